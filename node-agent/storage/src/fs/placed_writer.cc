@@ -71,6 +71,11 @@ class PlacedWriter : public rocksdb::FSWritableFile {
   uint64_t GetFileSize(const IOOptions& /*options*/, IODebugContext* /*debug*/) override { return file_->size; }
   bool IsSyncThreadSafe() const override { return true; }
 
+  void SetPreallocationBlockSize(size_t bytes) override {
+    std::scoped_lock lock(mutex_);
+    foreseen_bytes_ = bytes;
+  }
+
  private:
   bool is_table() const { return file_->kind == FileKind::kTable; }
 
@@ -130,9 +135,11 @@ class PlacedWriter : public rocksdb::FSWritableFile {
 
   uint64_t RoomFor(uint64_t end, const Device& device) const {
     if (file_->kind == FileKind::kMetadata) return RoundUp(end, kPageBytes);
-    const uint64_t most = device.tier.driver == DriverKind::kPmem ? kMostMappedStep : kMostStep;
-    const uint64_t step = std::min({std::max(end, kLeastStep), most, device.space.capacity() / 64});
-    return RoundUp(end + step, kPageBytes);
+    const bool mapped = device.tier.driver == DriverKind::kPmem;
+    uint64_t step = std::min(std::max(end, kLeastStep), mapped ? kMostMappedStep : kMostStep);
+    // A log in many extents makes each sync journal an extent block too. An unused log stays small.
+    if (use_ == Use::kLog && !mapped && end > kOpeningRecordBytes) step = std::max(step, foreseen_bytes_);
+    return RoundUp(end + std::min(step, device.space.capacity() / 64), kPageBytes);
   }
 
   Status Grow(uint64_t end) {
@@ -202,6 +209,7 @@ class PlacedWriter : public rocksdb::FSWritableFile {
   std::shared_ptr<Copy> copy_;
   std::unique_ptr<Writer> writer_;
   uint64_t room_bytes_ = 0;
+  uint64_t foreseen_bytes_ = 0;  // For a log, RocksDB says about one memtable.
   Status failure_;
 };
 
