@@ -713,6 +713,10 @@ type NodeReport struct {
 	Problems []string `protobuf:"bytes,4,rep,name=problems,proto3" json:"problems,omitempty"`
 	// The answer to the latest ProfileOrder.
 	ProfileResult *ProfileResult `protobuf:"bytes,5,opt,name=profile_result,json=profileResult,proto3" json:"profile_result,omitempty"`
+	// The highest feature level that the agent supports.
+	FeatureLevel uint32 `protobuf:"varint,6,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
+	// For people: why the node should lead no shard, such as a device that hangs. Empty when it is healthy.
+	Sickness      string `protobuf:"bytes,7,opt,name=sickness,proto3" json:"sickness,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -782,85 +786,23 @@ func (x *NodeReport) GetProfileResult() *ProfileResult {
 	return nil
 }
 
-type ShardReport struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	KeyspaceId uint64                 `protobuf:"varint,1,opt,name=keyspace_id,json=keyspaceId,proto3" json:"keyspace_id,omitempty"`
-	ShardId    uint64                 `protobuf:"varint,2,opt,name=shard_id,json=shardId,proto3" json:"shard_id,omitempty"`
-	Epoch      uint64                 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Serving    bool                   `protobuf:"varint,4,opt,name=serving,proto3" json:"serving,omitempty"`
-	// For people: why the shard does not serve.
-	Problem       string `protobuf:"bytes,5,opt,name=problem,proto3" json:"problem,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ShardReport) Reset() {
-	*x = ShardReport{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ShardReport) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ShardReport) ProtoMessage() {}
-
-func (x *ShardReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
+func (x *NodeReport) GetFeatureLevel() uint32 {
 	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ShardReport.ProtoReflect.Descriptor instead.
-func (*ShardReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{11}
-}
-
-func (x *ShardReport) GetKeyspaceId() uint64 {
-	if x != nil {
-		return x.KeyspaceId
+		return x.FeatureLevel
 	}
 	return 0
 }
 
-func (x *ShardReport) GetShardId() uint64 {
+func (x *NodeReport) GetSickness() string {
 	if x != nil {
-		return x.ShardId
-	}
-	return 0
-}
-
-func (x *ShardReport) GetEpoch() uint64 {
-	if x != nil {
-		return x.Epoch
-	}
-	return 0
-}
-
-func (x *ShardReport) GetServing() bool {
-	if x != nil {
-		return x.Serving
-	}
-	return false
-}
-
-func (x *ShardReport) GetProblem() string {
-	if x != nil {
-		return x.Problem
+		return x.Sickness
 	}
 	return ""
 }
 
-// Assignment is all that an agent needs to serve and to route. An agent hosts the
-// shards whose replica_node_ids name it. A shard's absence never deletes data.
+// Assignment is all that an agent needs to serve and to route. Nothing's absence from it
+// deletes data. An agent deletes a replica once a descriptor shows that the shard has removed it,
+// or once its keyspace is listed as purged.
 type Assignment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Grows with each change.
@@ -869,13 +811,16 @@ type Assignment struct {
 	ControllerEndpoints []string              `protobuf:"bytes,3,rep,name=controller_endpoints,json=controllerEndpoints,proto3" json:"controller_endpoints,omitempty"`
 	Nodes               []*NodeAddress        `protobuf:"bytes,4,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	Keyspaces           []*KeyspaceAssignment `protobuf:"bytes,5,rep,name=keyspaces,proto3" json:"keyspaces,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// Commands and formats of a higher level stay off. An agent that supports less refuses the assignment.
+	FeatureLevel      uint32   `protobuf:"varint,6,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
+	PurgedKeyspaceIds []uint64 `protobuf:"varint,7,rep,packed,name=purged_keyspace_ids,json=purgedKeyspaceIds,proto3" json:"purged_keyspace_ids,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -887,7 +832,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -900,7 +845,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Assignment) GetVersion() uint64 {
@@ -938,18 +883,38 @@ func (x *Assignment) GetKeyspaces() []*KeyspaceAssignment {
 	return nil
 }
 
+func (x *Assignment) GetFeatureLevel() uint32 {
+	if x != nil {
+		return x.FeatureLevel
+	}
+	return 0
+}
+
+func (x *Assignment) GetPurgedKeyspaceIds() []uint64 {
+	if x != nil {
+		return x.PurgedKeyspaceIds
+	}
+	return nil
+}
+
 type KeyspaceAssignment struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Routes        *KeyspaceRoutes        `protobuf:"bytes,1,opt,name=routes,proto3" json:"routes,omitempty"`
-	Engine        string                 `protobuf:"bytes,2,opt,name=engine,proto3" json:"engine,omitempty"`
-	DefaultTtl    *durationpb.Duration   `protobuf:"bytes,3,opt,name=default_ttl,json=defaultTtl,proto3" json:"default_ttl,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Without its shards.
+	Routes     *KeyspaceRoutes      `protobuf:"bytes,1,opt,name=routes,proto3" json:"routes,omitempty"`
+	Engine     string               `protobuf:"bytes,2,opt,name=engine,proto3" json:"engine,omitempty"`
+	DefaultTtl *durationpb.Duration `protobuf:"bytes,3,opt,name=default_ttl,json=defaultTtl,proto3" json:"default_ttl,omitempty"`
+	// In the order of their ranges, which cover all routing keys.
+	Shards []*ShardRecord `protobuf:"bytes,4,rep,name=shards,proto3" json:"shards,omitempty"`
+	Split  *SplitRule     `protobuf:"bytes,5,opt,name=split,proto3" json:"split,omitempty"`
+	// It takes no calls and its name is free, but its replicas live on, so that it can be brought back.
+	Deleted       bool `protobuf:"varint,6,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeyspaceAssignment) Reset() {
 	*x = KeyspaceAssignment{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +926,7 @@ func (x *KeyspaceAssignment) String() string {
 func (*KeyspaceAssignment) ProtoMessage() {}
 
 func (x *KeyspaceAssignment) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +939,7 @@ func (x *KeyspaceAssignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyspaceAssignment.ProtoReflect.Descriptor instead.
 func (*KeyspaceAssignment) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *KeyspaceAssignment) GetRoutes() *KeyspaceRoutes {
@@ -994,6 +959,90 @@ func (x *KeyspaceAssignment) GetEngine() string {
 func (x *KeyspaceAssignment) GetDefaultTtl() *durationpb.Duration {
 	if x != nil {
 		return x.DefaultTtl
+	}
+	return nil
+}
+
+func (x *KeyspaceAssignment) GetShards() []*ShardRecord {
+	if x != nil {
+		return x.Shards
+	}
+	return nil
+}
+
+func (x *KeyspaceAssignment) GetSplit() *SplitRule {
+	if x != nil {
+		return x.Split
+	}
+	return nil
+}
+
+func (x *KeyspaceAssignment) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
+}
+
+// ShardRecord is what the controller knows and wants of a shard.
+type ShardRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The founding descriptor, or the latest that a replica has reported.
+	Shard *ShardDescriptor `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// A hint for clients. In a founding record, the member that should stand for election first.
+	LeaderNodeId  string      `protobuf:"bytes,2,opt,name=leader_node_id,json=leaderNodeId,proto3" json:"leader_node_id,omitempty"`
+	Order         *ShardOrder `protobuf:"bytes,3,opt,name=order,proto3" json:"order,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShardRecord) Reset() {
+	*x = ShardRecord{}
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShardRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShardRecord) ProtoMessage() {}
+
+func (x *ShardRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShardRecord.ProtoReflect.Descriptor instead.
+func (*ShardRecord) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ShardRecord) GetShard() *ShardDescriptor {
+	if x != nil {
+		return x.Shard
+	}
+	return nil
+}
+
+func (x *ShardRecord) GetLeaderNodeId() string {
+	if x != nil {
+		return x.LeaderNodeId
+	}
+	return ""
+}
+
+func (x *ShardRecord) GetOrder() *ShardOrder {
+	if x != nil {
+		return x.Order
 	}
 	return nil
 }
@@ -1110,7 +1159,7 @@ var File_kaiso_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x16kaiso/v1/cluster.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kaiso/v1/routes.proto\x1a\x16kaiso/v1/storage.proto\"I\n" +
+	"\x16kaiso/v1/cluster.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kaiso/v1/routes.proto\x1a\x14kaiso/v1/shard.proto\x1a\x16kaiso/v1/storage.proto\"I\n" +
 	"\fStoredRecord\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\rR\rformatVersion\x12\x12\n" +
 	"\x04body\x18\x02 \x01(\fR\x04body\"|\n" +
@@ -1176,21 +1225,16 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
 	"\bPresence\x120\n" +
-	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xf9\x01\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xba\x02\n" +
 	"\n" +
 	"NodeReport\x121\n" +
 	"\astorage\x18\x01 \x01(\v2\x17.kaiso.v1.StorageReportR\astorage\x12-\n" +
 	"\x06shards\x18\x02 \x03(\v2\x15.kaiso.v1.ShardReportR\x06shards\x12-\n" +
 	"\x12assignment_version\x18\x03 \x01(\x04R\x11assignmentVersion\x12\x1a\n" +
 	"\bproblems\x18\x04 \x03(\tR\bproblems\x12>\n" +
-	"\x0eprofile_result\x18\x05 \x01(\v2\x17.kaiso.v1.ProfileResultR\rprofileResult\"\x93\x01\n" +
-	"\vShardReport\x12\x1f\n" +
-	"\vkeyspace_id\x18\x01 \x01(\x04R\n" +
-	"keyspaceId\x12\x19\n" +
-	"\bshard_id\x18\x02 \x01(\x04R\ashardId\x12\x14\n" +
-	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x18\n" +
-	"\aserving\x18\x04 \x01(\bR\aserving\x12\x18\n" +
-	"\aproblem\x18\x05 \x01(\tR\aproblem\"\xe1\x01\n" +
+	"\x0eprofile_result\x18\x05 \x01(\v2\x17.kaiso.v1.ProfileResultR\rprofileResult\x12#\n" +
+	"\rfeature_level\x18\x06 \x01(\rR\ffeatureLevel\x12\x1a\n" +
+	"\bsickness\x18\a \x01(\tR\bsickness\"\xb6\x02\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x1d\n" +
@@ -1198,12 +1242,21 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"cluster_id\x18\x02 \x01(\tR\tclusterId\x121\n" +
 	"\x14controller_endpoints\x18\x03 \x03(\tR\x13controllerEndpoints\x12+\n" +
 	"\x05nodes\x18\x04 \x03(\v2\x15.kaiso.v1.NodeAddressR\x05nodes\x12:\n" +
-	"\tkeyspaces\x18\x05 \x03(\v2\x1c.kaiso.v1.KeyspaceAssignmentR\tkeyspaces\"\x9a\x01\n" +
+	"\tkeyspaces\x18\x05 \x03(\v2\x1c.kaiso.v1.KeyspaceAssignmentR\tkeyspaces\x12#\n" +
+	"\rfeature_level\x18\x06 \x01(\rR\ffeatureLevel\x12.\n" +
+	"\x13purged_keyspace_ids\x18\a \x03(\x04R\x11purgedKeyspaceIds\"\x8e\x02\n" +
 	"\x12KeyspaceAssignment\x120\n" +
 	"\x06routes\x18\x01 \x01(\v2\x18.kaiso.v1.KeyspaceRoutesR\x06routes\x12\x16\n" +
 	"\x06engine\x18\x02 \x01(\tR\x06engine\x12:\n" +
 	"\vdefault_ttl\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"defaultTtl\"2\n" +
+	"defaultTtl\x12-\n" +
+	"\x06shards\x18\x04 \x03(\v2\x15.kaiso.v1.ShardRecordR\x06shards\x12)\n" +
+	"\x05split\x18\x05 \x01(\v2\x13.kaiso.v1.SplitRuleR\x05split\x12\x18\n" +
+	"\adeleted\x18\x06 \x01(\bR\adeleted\"\x90\x01\n" +
+	"\vShardRecord\x12/\n" +
+	"\x05shard\x18\x01 \x01(\v2\x19.kaiso.v1.ShardDescriptorR\x05shard\x12$\n" +
+	"\x0eleader_node_id\x18\x02 \x01(\tR\fleaderNodeId\x12*\n" +
+	"\x05order\x18\x03 \x01(\v2\x14.kaiso.v1.ShardOrderR\x05order\"2\n" +
 	"\fProfileOrder\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04tier\x18\x02 \x01(\tR\x04tier\"D\n" +
@@ -1237,9 +1290,9 @@ var file_kaiso_v1_cluster_proto_goTypes = []any{
 	(*NodeRecord)(nil),            // 8: kaiso.v1.NodeRecord
 	(*Presence)(nil),              // 9: kaiso.v1.Presence
 	(*NodeReport)(nil),            // 10: kaiso.v1.NodeReport
-	(*ShardReport)(nil),           // 11: kaiso.v1.ShardReport
-	(*Assignment)(nil),            // 12: kaiso.v1.Assignment
-	(*KeyspaceAssignment)(nil),    // 13: kaiso.v1.KeyspaceAssignment
+	(*Assignment)(nil),            // 11: kaiso.v1.Assignment
+	(*KeyspaceAssignment)(nil),    // 12: kaiso.v1.KeyspaceAssignment
+	(*ShardRecord)(nil),           // 13: kaiso.v1.ShardRecord
 	(*ProfileOrder)(nil),          // 14: kaiso.v1.ProfileOrder
 	(*ProfileResult)(nil),         // 15: kaiso.v1.ProfileResult
 	nil,                           // 16: kaiso.v1.Keyspace.LabelsEntry
@@ -1252,8 +1305,12 @@ var file_kaiso_v1_cluster_proto_goTypes = []any{
 	(*ShardRoute)(nil),            // 23: kaiso.v1.ShardRoute
 	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
 	(*StorageReport)(nil),         // 25: kaiso.v1.StorageReport
-	(*NodeAddress)(nil),           // 26: kaiso.v1.NodeAddress
-	(*KeyspaceRoutes)(nil),        // 27: kaiso.v1.KeyspaceRoutes
+	(*ShardReport)(nil),           // 26: kaiso.v1.ShardReport
+	(*NodeAddress)(nil),           // 27: kaiso.v1.NodeAddress
+	(*KeyspaceRoutes)(nil),        // 28: kaiso.v1.KeyspaceRoutes
+	(*SplitRule)(nil),             // 29: kaiso.v1.SplitRule
+	(*ShardDescriptor)(nil),       // 30: kaiso.v1.ShardDescriptor
+	(*ShardOrder)(nil),            // 31: kaiso.v1.ShardOrder
 }
 var file_kaiso_v1_cluster_proto_depIdxs = []int32{
 	16, // 0: kaiso.v1.Keyspace.labels:type_name -> kaiso.v1.Keyspace.LabelsEntry
@@ -1269,17 +1326,21 @@ var file_kaiso_v1_cluster_proto_depIdxs = []int32{
 	19, // 10: kaiso.v1.NodeRecord.labels:type_name -> kaiso.v1.NodeRecord.LabelsEntry
 	24, // 11: kaiso.v1.Presence.since:type_name -> google.protobuf.Timestamp
 	25, // 12: kaiso.v1.NodeReport.storage:type_name -> kaiso.v1.StorageReport
-	11, // 13: kaiso.v1.NodeReport.shards:type_name -> kaiso.v1.ShardReport
+	26, // 13: kaiso.v1.NodeReport.shards:type_name -> kaiso.v1.ShardReport
 	15, // 14: kaiso.v1.NodeReport.profile_result:type_name -> kaiso.v1.ProfileResult
-	26, // 15: kaiso.v1.Assignment.nodes:type_name -> kaiso.v1.NodeAddress
-	13, // 16: kaiso.v1.Assignment.keyspaces:type_name -> kaiso.v1.KeyspaceAssignment
-	27, // 17: kaiso.v1.KeyspaceAssignment.routes:type_name -> kaiso.v1.KeyspaceRoutes
+	27, // 15: kaiso.v1.Assignment.nodes:type_name -> kaiso.v1.NodeAddress
+	12, // 16: kaiso.v1.Assignment.keyspaces:type_name -> kaiso.v1.KeyspaceAssignment
+	28, // 17: kaiso.v1.KeyspaceAssignment.routes:type_name -> kaiso.v1.KeyspaceRoutes
 	22, // 18: kaiso.v1.KeyspaceAssignment.default_ttl:type_name -> google.protobuf.Duration
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	13, // 19: kaiso.v1.KeyspaceAssignment.shards:type_name -> kaiso.v1.ShardRecord
+	29, // 20: kaiso.v1.KeyspaceAssignment.split:type_name -> kaiso.v1.SplitRule
+	30, // 21: kaiso.v1.ShardRecord.shard:type_name -> kaiso.v1.ShardDescriptor
+	31, // 22: kaiso.v1.ShardRecord.order:type_name -> kaiso.v1.ShardOrder
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_cluster_proto_init() }
@@ -1288,6 +1349,7 @@ func file_kaiso_v1_cluster_proto_init() {
 		return
 	}
 	file_kaiso_v1_routes_proto_init()
+	file_kaiso_v1_shard_proto_init()
 	file_kaiso_v1_storage_proto_init()
 	file_kaiso_v1_cluster_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
