@@ -1,250 +1,295 @@
-// Package host keeps the set of shards that a node serves, and finds the shard of a key.
+// Package host keeps a node's replicas: it creates, opens and removes them, and finds the one for
+// a key or a message. It works from the node's own disk, and never waits for the controller.
 package host
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
+	"kaiso.dev/kaiso/internal/features"
 	"kaiso.dev/kaiso/internal/routing"
+	"kaiso.dev/kaiso/node-agent/peer"
+	"kaiso.dev/kaiso/node-agent/raftlog"
+	"kaiso.dev/kaiso/node-agent/replica"
 	"kaiso.dev/kaiso/node-agent/shard"
 	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-// aloneLabel is the instance of an agent without a cluster. No cluster's shard has this label.
-const aloneLabel = "alone"
+const (
+	// parallelWork bounds the replicas that are opened, founded or closed at once.
+	parallelWork = 4
+	maxFlushes   = 8
+)
 
 // Options describe the node.
 type Options struct {
 	Endpoint, Zone string
 	// Alone serves one keyspace, "default", unless the node has had an assignment.
 	Alone bool
-	Shard shard.Options
+	// LogBytes and SnapshotBytesPerSecond take their defaults when 0.
+	LogBytes, SnapshotBytesPerSecond uint64
+	Now                              func() time.Time
+	// TickEvery is how often an idle shard advances its time, so that compaction drops expired keys.
+	TickEvery time.Duration
+	Log       *slog.Logger
 }
 
 // Host is a node's shards. Its methods are safe for concurrent use, until Close.
 type Host struct {
-	node    *store.Node
+	storage *store.Node
 	self    *kaisov1.NodeAddress
-	options Options
+	roster  *roster
+	network *peer.Network
+	node    replica.Node
+	log     *slog.Logger
+
 	table   atomic.Pointer[table]
+	health  atomic.Pointer[store.Health]
+	changed chan struct{}
+	saved   *kaisov1.Assignment // As on disk. It belongs to Assign.
 
-	mu       sync.Mutex // Held to change the table.
-	created  []string
-	replicas map[string]*replica // By label. One that is no longer assigned stays open, unrouted.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+
+	mu         sync.Mutex // Never held during I/O.
+	assignment *kaisov1.Assignment
+	slots      map[uint64]slot // By shard ID.
+	claimed    map[uint64]bool // Shards whose slot someone is changing.
 }
 
-// replica is a shard on this node, or the reason why it cannot serve.
-type replica struct {
-	instance *store.Instance
-	shard    *shard.Shard
-	problem  error
-}
-
-// Open serves the node's last assignment, without asking anyone. The node must outlive the host.
-func Open(node *store.Node, options Options) (*Host, error) {
-	identity, err := node.Identity()
+// Open starts the node's replicas, and serves its last assignment. The storage must be
+// unlogged, and outlive the host.
+func Open(storage *store.Node, options Options) (*Host, error) {
+	identity, err := storage.Identity()
 	if err != nil {
 		return nil, err
 	}
 	h := &Host{
-		node: node, options: options, replicas: map[string]*replica{},
-		self: &kaisov1.NodeAddress{NodeId: identity.NodeID, Endpoint: options.Endpoint, Zone: options.Zone},
+		storage: storage, self: &kaisov1.NodeAddress{NodeId: identity.NodeID, Endpoint: options.Endpoint, Zone: options.Zone},
+		log: options.Log, changed: make(chan struct{}, 1), slots: map[uint64]slot{}, claimed: map[uint64]bool{},
 	}
-	if h.created, err = loadCreated(node); err != nil {
+	h.node = replica.Node{
+		ID: identity.NodeID, Host: h, Now: options.Now, TickEvery: options.TickEvery, Flushes: make(chan struct{}, maxFlushes), Log: h.log,
+	}
+	if err := h.load(options.Alone); err != nil {
 		return nil, err
 	}
-	assignment, err := loadAssignment(node)
-	switch {
-	case err != nil:
+	h.health.Store(new(storage.Health()))
+	h.Reroute()
+	if h.node.CommitLog, err = h.openLog(options.LogBytes); err != nil {
 		return nil, err
-	case !options.Alone && slices.Contains(h.created, aloneLabel):
-		return nil, errors.New("these tiers hold the keys of an agent that served alone, which a cluster would hide: " +
-			"remove etcd.endpoints and run `kaiso export`, then join with empty tiers and run `kaiso import`")
-	case options.Alone && assignment == nil:
-		h.serve(h.aloneAssignment(), func(uint64, uint64) string { return aloneLabel })
-	default:
-		if options.Alone {
-			options.Shard.Log.Warn("the tiers belong to a cluster, but etcd.endpoints is empty: serving the last assignment")
-		}
-		h.serve(assignment, shardLabel)
 	}
+	h.network = peer.New(peer.Options{
+		NodeID: identity.NodeID, Endpoint: options.Endpoint, Storage: storage, Handler: peerHandler{h}, Log: h.log,
+		ClusterID: func() string { return h.table.Load().assignment.GetClusterId() }, Sick: func() bool { return h.Sickness() != "" },
+		SnapshotBytesPerSecond: options.SnapshotBytesPerSecond,
+	})
+	h.node.Peers = h.network
+	h.ctx, h.cancel = context.WithCancel(context.Background())
+	h.network.SetAddresses(h.assignment.GetNodes())
+	h.openReplicas()
+	h.foundShards()
+	h.workers.Go(h.watchHealth)
+	h.workers.Go(h.keepUp)
 	return h, nil
 }
 
-func (h *Host) aloneAssignment() *kaisov1.Assignment {
-	id := h.self.NodeId
-	return &kaisov1.Assignment{Keyspaces: []*kaisov1.KeyspaceAssignment{{Routes: &kaisov1.KeyspaceRoutes{
-		Name: routing.DefaultKeyspace, Id: 1, Partitioning: kaisov1.Partitioning_PARTITIONING_RANGE,
-		Shards: []*kaisov1.ShardRoute{{ShardId: 1, Epoch: 1, LeaderNodeId: id, ReplicaNodeIds: []string{id}}},
-	}}}}
-}
-
-const shardLabelFormat = "keyspace-%d-shard-%d"
-
-func shardLabel(keyspaceID, shardID uint64) string {
-	return fmt.Sprintf(shardLabelFormat, keyspaceID, shardID)
-}
-
-// Assign makes an assignment durable, then serves it. A shard that cannot be opened is no
-// error: Report tells of it, and the next Assign tries it again. Nothing is ever deleted.
-func (h *Host) Assign(assignment *kaisov1.Assignment) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !proto.Equal(assignment, h.table.Load().assignment) {
-		if err := saveAssignment(h.node, assignment); err != nil {
-			return fmt.Errorf("store the assignment: %w", err)
+func (h *Host) load(alone bool) error {
+	stored := &kaisov1.Assignment{}
+	assigned, err := loadRecord(h.storage, assignmentRecord, stored)
+	if err != nil {
+		return err
+	}
+	if err := checkLevel(stored); err != nil {
+		return err
+	}
+	if h.roster, err = openRoster(h.storage, alone && !assigned); err != nil {
+		return err
+	}
+	switch wasAlone := h.roster.snapshot().Alone; {
+	case wasAlone && !alone:
+		return errors.New("these tiers hold the keys of an agent that served alone, which a cluster would hide: " +
+			"remove etcd.endpoints and run `kaiso export`, then join with empty tiers and run `kaiso import`")
+	case wasAlone:
+		h.assignment = aloneAssignment(h.self.NodeId)
+	case assigned:
+		h.assignment, h.saved = stored, stored
+		if alone {
+			h.log.Warn("the tiers belong to a cluster, but etcd.endpoints is empty: serving the last assignment")
 		}
 	}
-	h.serve(proto.CloneOf(assignment), shardLabel)
+	for _, entry := range h.roster.snapshot().Entries {
+		h.slots[entry.ShardId] = slot{RosterEntry: entry, problem: errStarting}
+	}
 	return nil
 }
 
-func (h *Host) serve(assignment *kaisov1.Assignment, label func(keyspaceID, shardID uint64) string) {
-	t := newTable(assignment, h.self)
-	for _, assigned := range assignment.GetKeyspaces() {
-		keyspace := t.add(assigned)
-		for _, route := range keyspace.Routes.GetShards() {
-			if !slices.Contains(route.ReplicaNodeIds, h.self.NodeId) {
-				continue
-			}
-			r := &replica{problem: unsupported(assigned, route)}
-			if r.problem == nil {
-				r = h.replica(label(keyspace.Routes.Id, route.ShardId))
-			}
-			if r.problem != nil {
-				h.options.Shard.Log.Error("a shard cannot serve",
-					"keyspace", keyspace.Routes.Name, "shard", route.ShardId, "error", r.problem)
-			}
-			keyspace.replicas[route.ShardId] = r
+func aloneAssignment(nodeID string) *kaisov1.Assignment {
+	return &kaisov1.Assignment{Keyspaces: []*kaisov1.KeyspaceAssignment{{
+		Routes: &kaisov1.KeyspaceRoutes{Name: routing.DefaultKeyspace, Id: 1, Partitioning: kaisov1.Partitioning_PARTITIONING_RANGE},
+		Shards: []*kaisov1.ShardRecord{{LeaderNodeId: nodeID, Shard: &kaisov1.ShardDescriptor{
+			KeyspaceId: 1, ShardId: 1, Epoch: 1, LastReplicaId: 1, Members: []*kaisov1.Member{{ReplicaId: 1, NodeId: nodeID}},
+		}}},
+	}}}
+}
+
+func checkLevel(assignment *kaisov1.Assignment) error {
+	if assignment.FeatureLevel > features.Supported {
+		return fmt.Errorf("the cluster is at feature level %d, and this agent supports up to %d: run a newer kaiso-agent",
+			assignment.FeatureLevel, features.Supported)
+	}
+	return nil
+}
+
+// openLog gives up a damaged commit log, and with it every replica, if others can rebuild them all.
+func (h *Host) openLog(maxBytes uint64) (*raftlog.Log, error) {
+	options := raftlog.Options{MaxBytes: maxBytes, Log: h.log, Pinned: func(shardID, index uint64) {
+		if r := h.table.Load().slots[shardID].replica; r != nil {
+			r.Unpin(index)
+		}
+	}}
+	log, err := raftlog.Open(h.storage, options)
+	if errors.Is(err, store.ErrCorrupt) {
+		if only := h.table.Load().onlyCopy(); only != 0 {
+			return nil, fmt.Errorf("the commit log is damaged, and may hold the only copy of writes to shard %d: restore its files: %w", only, err)
+		}
+		h.log.Error("the commit log is damaged, so this node's replicas are lost: the controller will rebuild them", "error", err)
+		if err = raftlog.Discard(h.storage); err == nil {
+			log, err = raftlog.Open(h.storage, options)
 		}
 	}
-	t.created = h.created
-	h.table.Store(t)
-}
-
-func unsupported(keyspace *kaisov1.KeyspaceAssignment, route *kaisov1.ShardRoute) error {
-	var feature string
-	switch partitioning := keyspace.Routes.Partitioning; {
-	case cmp.Or(keyspace.Engine, "lsm") != "lsm":
-		feature = fmt.Sprintf("the engine %q", keyspace.Engine)
-	case partitioning > kaisov1.Partitioning_PARTITIONING_RANGE:
-		feature = partitioning.String()
-	case len(route.ReplicaNodeIds) > 1:
-		feature = "more than one replica"
-	default:
-		return nil
-	}
-	return fmt.Errorf("this agent does not support %s: run the controller's version of kaiso-agent", feature)
-}
-
-func (h *Host) replica(label string) *replica {
-	if r := h.replicas[label]; r != nil {
-		return r
-	}
-	r, err := h.open(label)
 	if err != nil {
-		return &replica{problem: err}
+		return nil, fmt.Errorf("open the commit log: %w", err)
 	}
-	h.replicas[label] = r
-	return r
-}
-
-// open creates a shard only if this node never has. It records that before the shard takes
-// a write, so that lost files can never pass for an empty shard.
-func (h *Host) open(label string) (*replica, error) {
-	existed := slices.Contains(h.created, label)
-	openInstance, openShard := h.node.OpenOrCreateInstance, shard.Create
-	if existed {
-		openInstance, openShard = h.node.OpenInstance, shard.Open
-	}
-	instance, err := openInstance(label)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, fmt.Errorf("this node created the instance %s, which is gone: restore the tiers' files", label)
-	} else if err != nil {
-		return nil, fmt.Errorf("open the instance %s: %w", label, err)
-	}
-	options := h.options.Shard
-	options.Log = options.Log.With("instance", label)
-	r := &replica{instance: instance}
-	if r.shard, err = openShard(instance, options); err != nil {
-		instance.Close()
-		return nil, err
-	}
-	// RocksDB would not miss a replayed log that went astray, so their writes go into a table now.
-	if err := instance.Flush(); err != nil {
-		options.Log.Warn("could not flush the replayed writes", "error", err)
-	}
-	if !existed {
-		created := append(slices.Clip(h.created), label)
-		if err := saveCreated(h.node, created); err != nil {
-			r.close()
-			return nil, fmt.Errorf("record the instance %s: %w", label, err)
+	for _, shardID := range log.Groups() {
+		if h.slots[shardID].held() {
+			continue
 		}
-		h.created = created
-	}
-	options.Log.Info("opened a shard", "new", !existed)
-	return r, nil
-}
-
-func (r *replica) close() {
-	r.shard.Close()
-	r.instance.Close()
-}
-
-// Report describes the node's shards. One that cannot write does not count as serving,
-// though it answers reads.
-func (h *Host) Report() []*kaisov1.ShardReport {
-	t := h.table.Load()
-	return append(t.reportAssigned(), t.reportUnassigned()...)
-}
-
-// reportUnassigned keeps a controller whose etcd was restored from giving a forgotten shard's
-// IDs, and so its keys, to a new keyspace.
-func (t *table) reportUnassigned() (reports []*kaisov1.ShardReport) {
-	for _, label := range t.created {
-		report := &kaisov1.ShardReport{Problem: "the assignment does not name it"}
-		if _, err := fmt.Sscanf(label, shardLabelFormat, &report.KeyspaceId, &report.ShardId); err != nil {
-			continue // It is aloneLabel.
+		if err := log.Remove(shardID); err != nil {
+			log.Close()
+			return nil, fmt.Errorf("drop the unfinished log of shard %d: %w", shardID, err)
 		}
-		if k := t.byID[report.KeyspaceId]; k == nil || k.replicas[report.ShardId] == nil {
+	}
+	return log, nil
+}
+
+// Register adds the service that other agents call.
+func (h *Host) Register(server grpc.ServiceRegistrar) { h.network.Register(server) }
+
+// Assign makes an assignment durable, then serves it. A shard that cannot be founded is no
+// error: Report tells of it, and it is tried again. One caller at a time.
+func (h *Host) Assign(assignment *kaisov1.Assignment) error {
+	if err := checkLevel(assignment); err != nil {
+		return err
+	}
+	assignment = proto.CloneOf(assignment)
+	h.table.Load().keepNewerShards(assignment)
+	// A full or failing device must not keep the node from the orders that relieve it.
+	var err error
+	if !proto.Equal(assignment, h.saved) {
+		if err = saveRecord(h.storage, assignmentRecord, assignment); err == nil {
+			h.saved = assignment
+		}
+	}
+	h.network.SetAddresses(assignment.Nodes)
+	h.change(func() { h.assignment = assignment })
+	h.foundShards()
+	return err
+}
+
+// change runs an edit of the assignment or the slots, puts the result in force, and passes on new orders.
+func (h *Host) change(edit func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	edit()
+	next := h.newTable()
+	last := h.table.Swap(next)
+	for id, s := range next.slots {
+		order := next.records[id].GetOrder()
+		if s.replica != nil && (last.slots[id].replica != s.replica || !proto.Equal(order, last.records[id].GetOrder())) {
+			s.replica.Obey(order)
+		}
+	}
+}
+
+// Reroute puts the replicas' present descriptors into the routes.
+func (h *Host) Reroute() { h.change(func() {}) }
+
+// Notify says that the node's report has news. It never blocks.
+func (h *Host) Notify() {
+	select {
+	case h.changed <- struct{}{}:
+	default:
+	}
+}
+
+// Changed signals that a leader, a descriptor or the node's health has changed.
+func (h *Host) Changed() <-chan struct{} { return h.changed }
+
+// Report describes the node's replicas, also those that the assignment does not name: a
+// controller whose etcd was restored must not use their IDs again.
+func (h *Host) Report() (reports []*kaisov1.ShardReport) {
+	for _, s := range h.table.Load().slots {
+		if report := s.report(); report != nil {
 			reports = append(reports, report)
 		}
 	}
+	slices.SortFunc(reports, func(a, b *kaisov1.ShardReport) int { return cmp.Compare(a.Shard.ShardId, b.Shard.ShardId) })
 	return reports
 }
 
-func (t *table) reportAssigned() (reports []*kaisov1.ShardReport) {
-	for _, keyspace := range t.keyspaces {
-		for _, route := range keyspace.Routes.GetShards() {
-			r := keyspace.replicas[route.ShardId]
-			if r == nil {
-				continue
-			}
-			problem := ""
-			if r.problem != nil {
-				problem = keyspace.broken(route, r).Message
-			} else {
-				problem = r.shard.Problem()
-			}
-			reports = append(reports, &kaisov1.ShardReport{
-				KeyspaceId: keyspace.Routes.Id, ShardId: route.ShardId, Epoch: route.Epoch,
-				Serving: problem == "", Problem: problem,
-			})
-		}
+// Resign hands the node's leaderships on, and waits until that is done or ctx ends.
+func (h *Host) Resign(ctx context.Context) {
+	replicas := h.table.Load().running()
+	for _, r := range replicas {
+		r.Resign()
 	}
-	return reports
+	leads := func(r *replica.Replica) bool {
+		return r.Leader() == h.self.NodeId && slices.ContainsFunc(shard.Voters(r.Descriptor()), func(m *kaisov1.Member) bool {
+			return m.NodeId != h.self.NodeId && h.network.State(m.NodeId) == peer.State{Up: true}
+		})
+	}
+	for ctx.Err() == nil && slices.ContainsFunc(replicas, leads) {
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
-// Close closes the shards. No call to them may be in progress.
+// Stop makes the replicas refuse their waiting calls and all later ones.
+func (h *Host) Stop() { h.cancel() }
+
+// Close closes the replicas and the commit log.
 func (h *Host) Close() {
-	for _, r := range h.replicas {
-		r.close()
+	h.cancel()
+	h.network.Close()
+	h.workers.Wait()
+	// A split that was under way may leave one more replica behind it.
+	for replicas := h.table.Load().running(); len(replicas) > 0; replicas = h.table.Load().running() {
+		inParallel(replicas, func(r *replica.Replica) { h.stop(r.Descriptor().ShardId, errStopping) })
 	}
+	h.node.CommitLog.Close()
+}
+
+func inParallel[T any](items []T, work func(T)) {
+	var group errgroup.Group
+	group.SetLimit(parallelWork)
+	for _, item := range items {
+		group.Go(func() error {
+			work(item)
+			return nil
+		})
+	}
+	_ = group.Wait()
 }

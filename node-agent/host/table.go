@@ -1,151 +1,150 @@
 package host
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
-	"kaiso.dev/kaiso/internal/apierror"
+	"google.golang.org/protobuf/proto"
+
 	"kaiso.dev/kaiso/internal/routing"
+	"kaiso.dev/kaiso/node-agent/replica"
 	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-// maxNamesInError bounds the keyspaces that an error lists.
-const maxNamesInError = 20
-
-// table is one assignment, indexed for calls. It never changes once it is in force.
+// table is an assignment and the node's replicas at one moment, indexed. It never changes.
 type table struct {
+	self       string              // This node's ID.
 	assignment *kaisov1.Assignment // Nil until the node has had one.
-	nodes      []*kaisov1.NodeAddress
-	keyspaces  []*Keyspace
-	byName     map[string]*Keyspace
-	byID       map[uint64]*Keyspace
-	created    []string // The label of each shard that the node has created, assigned or not.
+	slots      map[uint64]slot
+	records    map[uint64]*kaisov1.ShardRecord
+	assigned   map[uint64]*kaisov1.KeyspaceAssignment
+	// These leave deleted keyspaces out.
+	byName map[string]*Keyspace
+	byID   map[uint64]*Keyspace
 }
 
-// Keyspace is a keyspace as one assignment describes it. It is read-only.
-type Keyspace struct {
-	Routes       *kaisov1.KeyspaceRoutes
-	DefaultTTLMs int64
-
-	table    *table
-	replicas map[uint64]*replica // This node's, by shard ID.
-}
-
-func newTable(assignment *kaisov1.Assignment, self *kaisov1.NodeAddress) *table {
-	t := &table{assignment: assignment, byName: map[string]*Keyspace{}, byID: map[uint64]*Keyspace{}}
-	// A stored assignment has the address from before the restart.
-	t.nodes = append(t.nodes, self)
-	for _, node := range assignment.GetNodes() {
-		if node.NodeId != self.NodeId {
-			t.nodes = append(t.nodes, node)
+func (h *Host) newTable() *table {
+	t := &table{
+		self: h.self.NodeId, assignment: h.assignment, slots: maps.Clone(h.slots), records: map[uint64]*kaisov1.ShardRecord{},
+		assigned: map[uint64]*kaisov1.KeyspaceAssignment{}, byName: map[string]*Keyspace{}, byID: map[uint64]*Keyspace{},
+	}
+	local := map[uint64][]*kaisov1.ShardRecord{}
+	for _, r := range t.running() {
+		d := r.Descriptor()
+		local[d.KeyspaceId] = append(local[d.KeyspaceId], &kaisov1.ShardRecord{Shard: d})
+	}
+	for _, assigned := range h.assignment.GetKeyspaces() {
+		id := assigned.Routes.GetId()
+		t.assigned[id] = assigned
+		for _, record := range assigned.Shards {
+			t.records[record.Shard.GetShardId()] = record
+		}
+		if !assigned.Deleted {
+			k := &Keyspace{DefaultTTLMs: shard.Milliseconds(assigned.DefaultTtl), host: h, table: t}
+			k.Routes = withShards(assigned.Routes, routesOf(overlay(assigned.Shards, local[id])))
+			t.byName[k.Routes.Name], t.byID[id] = k, k
 		}
 	}
 	return t
 }
 
-func (t *table) add(assigned *kaisov1.KeyspaceAssignment) *Keyspace {
-	k := &Keyspace{
-		Routes: assigned.Routes, DefaultTTLMs: shard.Milliseconds(assigned.DefaultTtl),
-		table: t, replicas: map[uint64]*replica{},
-	}
-	t.keyspaces = append(t.keyspaces, k)
-	t.byName[k.Routes.GetName()], t.byID[k.Routes.GetId()] = k, k
-	return k
-}
-
-// Routes answers RouteService.
-func (h *Host) Routes(keyspace string) (*kaisov1.GetRoutesResponse, *kaisov1.Error) {
-	t := h.table.Load()
-	response := &kaisov1.GetRoutesResponse{
-		ClusterId: t.assignment.GetClusterId(), ControllerEndpoints: t.assignment.GetControllerEndpoints(), Nodes: t.nodes,
-	}
-	if keyspace != "" {
-		k, refusal := t.named(keyspace)
-		if refusal != nil {
-			return nil, refusal
-		}
-		response.Keyspace = k.Routes
-	}
-	return response, nil
-}
-
-// Keyspace finds a request's keyspace: by its route if it has one, or else by name.
-func (h *Host) Keyspace(name string, route *kaisov1.Route) (*Keyspace, *kaisov1.Error) {
-	t := h.table.Load()
-	if route == nil {
-		return t.named(cmp.Or(name, routing.DefaultKeyspace))
-	}
-	k := t.byID[route.KeyspaceId]
-	if k == nil || (name != "" && name != k.Routes.GetName()) {
-		return nil, wrongShard("the route's keyspace ID %d is out of date on this node: get the routes again", route.KeyspaceId)
-	}
-	return k, nil
-}
-
-func (t *table) named(name string) (*Keyspace, *kaisov1.Error) {
-	if k := t.byName[name]; k != nil {
-		return k, nil
-	}
-	if t.assignment == nil {
-		return nil, unavailable("this agent has had no assignment yet: check that etcd and the controller run")
-	}
-	names := slices.Sorted(maps.Keys(t.byName))
-	if len(names) > maxNamesInError {
-		names = append(names[:maxNamesInError], "...")
-	}
-	return nil, apierror.New(kaisov1.ErrorCode_ERROR_CODE_UNKNOWN_KEYSPACE,
-		"no keyspace is named %.64q (known: %s): use a known one, or create it in a cluster with `kaiso apply -f FILE`",
-		name, cmp.Or(strings.Join(names, ", "), "none"))
-}
-
-// ShardOf is like Shard, for the shard that holds a key.
-func (k *Keyspace) ShardOf(key []byte, believed *kaisov1.Route) (*shard.Shard, *kaisov1.Error) {
-	return k.Shard(routing.ShardOf(k.Routes, key), believed)
-}
-
-// Shard returns one of the keyspace's shards, if this node serves it and the client's route,
-// which may be nil, names it.
-func (k *Keyspace) Shard(route *kaisov1.ShardRoute, believed *kaisov1.Route) (*shard.Shard, *kaisov1.Error) {
-	if route == nil {
-		return nil, unavailable("keyspace %q has no shard for the key yet: see `kaiso status`", k.Routes.GetName())
-	}
-	r := k.replicas[route.ShardId]
-	switch {
-	case r == nil:
-		endpoint := k.table.endpointOf(route.LeaderNodeId)
-		refusal := wrongShard("shard %d of keyspace %q is not on this node: call %s",
-			route.ShardId, k.Routes.Name, cmp.Or(endpoint, "the agent that GetRoutes names"))
-		refusal.LeaderEndpoint = endpoint
-		return nil, refusal
-	case believed != nil && (believed.ShardId != route.ShardId || believed.Epoch != route.Epoch):
-		return nil, wrongShard("the route names shard %d at epoch %d, but the key is in shard %d at epoch %d: get the routes again",
-			believed.ShardId, believed.Epoch, route.ShardId, route.Epoch)
-	case r.problem != nil:
-		return nil, k.broken(route, r)
-	}
-	return r.shard, nil
-}
-
-func (k *Keyspace) broken(route *kaisov1.ShardRoute, r *replica) *kaisov1.Error {
-	return unavailable("shard %d of keyspace %q cannot serve: %v", route.ShardId, k.Routes.Name, r.problem)
-}
-
-func (t *table) endpointOf(nodeID string) string {
-	for _, node := range t.nodes {
-		if node.NodeId == nodeID {
-			return node.Endpoint
+func (t *table) running() (replicas []*replica.Replica) {
+	for _, s := range t.slots {
+		if s.replica != nil {
+			replicas = append(replicas, s.replica)
 		}
 	}
-	return ""
+	return replicas
 }
 
-func wrongShard(format string, args ...any) *kaisov1.Error {
-	return apierror.New(kaisov1.ErrorCode_ERROR_CODE_WRONG_SHARD, format, args...)
+func (t *table) purged(keyspaceID uint64) bool {
+	return slices.Contains(t.assignment.GetPurgedKeyspaceIds(), keyspaceID)
 }
 
-func unavailable(format string, args ...any) *kaisov1.Error {
-	return apierror.New(kaisov1.ErrorCode_ERROR_CODE_UNAVAILABLE, format, args...)
+// onlyCopy returns a shard that this node holds and no other is known to, or 0.
+func (t *table) onlyCopy() uint64 {
+	elsewhere := func(m *kaisov1.Member) bool { return m.NodeId != t.self }
+	for id, s := range t.slots {
+		if s.held() && !t.purged(s.KeyspaceId) && !slices.ContainsFunc(shard.Voters(t.records[id].GetShard()), elsewhere) {
+			return id
+		}
+	}
+	return 0
+}
+
+// keepNewerShards keeps an assignment from a restored etcd from taking a keyspace back to earlier
+// epochs, until the controller has caught up with the reports.
+func (t *table) keepNewerShards(next *kaisov1.Assignment) {
+	older := func(record *kaisov1.ShardRecord) bool {
+		return record.Shard.GetEpoch() < t.records[record.Shard.GetShardId()].GetShard().GetEpoch()
+	}
+	for _, keyspace := range next.Keyspaces {
+		if known := t.assigned[keyspace.Routes.GetId()]; known != nil && slices.ContainsFunc(keyspace.Shards, older) {
+			keyspace.Shards = known.Shards
+		}
+	}
+}
+
+// overlay gives each routing key to the record of the greatest epoch that holds it. `base` is in
+// order and covers all keys, and so does the result. Where it lacks the child of a split, the
+// parent's older record keeps those keys, since its members are the ones to ask.
+func overlay(base, others []*kaisov1.ShardRecord) []*kaisov1.ShardRecord {
+	result := slices.Clone(base)
+	slices.SortFunc(others, func(a, b *kaisov1.ShardRecord) int { return cmp.Compare(a.Shard.Epoch, b.Shard.Epoch) })
+	for _, other := range others {
+		span := shard.SpanOf(other.Shard)
+		first, _ := slices.BinarySearchFunc(result, span.Start, func(record *kaisov1.ShardRecord, start []byte) int {
+			if (routing.Span{End: record.Shard.End}).Contains(start) {
+				return 1
+			}
+			return -1
+		})
+		last := first
+		for last < len(result) && !shard.SpanOf(result[last].Shard).Intersect(span).Empty() {
+			last++
+		}
+		// Shards never merge, so a newer record lies within one older record.
+		if last == first+1 && result[first].Shard.Epoch < other.Shard.Epoch {
+			result = slices.Replace(result, first, last, carve(result[first], other)...)
+		}
+	}
+	return result
+}
+
+// carve returns the inner record, between what is left of the outer one.
+func carve(outer, inner *kaisov1.ShardRecord) (parts []*kaisov1.ShardRecord) {
+	part := func(start, end []byte) *kaisov1.ShardRecord {
+		rest := proto.CloneOf(outer)
+		rest.Shard.Start, rest.Shard.End = start, end
+		return rest
+	}
+	if !bytes.Equal(outer.Shard.Start, inner.Shard.Start) {
+		parts = append(parts, part(outer.Shard.Start, inner.Shard.Start))
+	}
+	parts = append(parts, inner)
+	if !bytes.Equal(outer.Shard.End, inner.Shard.End) {
+		parts = append(parts, part(inner.Shard.End, outer.Shard.End))
+	}
+	return parts
+}
+
+func routesOf(records []*kaisov1.ShardRecord) []*kaisov1.ShardRoute {
+	routes := make([]*kaisov1.ShardRoute, len(records))
+	for i, record := range records {
+		d := record.Shard
+		routes[i] = &kaisov1.ShardRoute{ShardId: d.ShardId, Epoch: d.Epoch, Start: d.Start, End: d.End, LeaderNodeId: record.LeaderNodeId}
+		for _, voter := range shard.Voters(d) {
+			routes[i].ReplicaNodeIds = append(routes[i].ReplicaNodeIds, voter.NodeId)
+		}
+	}
+	return routes
+}
+
+func withShards(keyspace *kaisov1.KeyspaceRoutes, shards []*kaisov1.ShardRoute) *kaisov1.KeyspaceRoutes {
+	return &kaisov1.KeyspaceRoutes{
+		Name: keyspace.GetName(), Id: keyspace.GetId(), Partitioning: keyspace.GetPartitioning(), Groups: keyspace.GetGroups(), Shards: shards,
+	}
 }

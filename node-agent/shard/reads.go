@@ -25,7 +25,7 @@ type moment struct {
 	shardMs, clockMs int64
 }
 
-func (s *Shard) moment() moment { return moment{s.timeMs.Load(), s.nowMs()} }
+func (s *Shard) moment() moment { return moment{s.timeMs.Load(), s.clock.NowMs()} }
 
 // undecided reports whether only the clock has expired an entry. A queued write may yet
 // extend it, and a clock may go back, so the read must tick and look again.
@@ -34,7 +34,7 @@ func (m moment) undecided(entry store.Entry) bool {
 }
 
 func (s *Shard) catchUp(ctx context.Context, m *moment) error {
-	if err := s.tick(ctx, m.clockMs); err != nil {
+	if err := s.clock.Tick(ctx, m.clockMs); err != nil {
 		return err
 	}
 	m.shardMs = m.clockMs
@@ -43,16 +43,25 @@ func (s *Shard) catchUp(ctx context.Context, m *moment) error {
 
 // Lookup is a list of keys and, after a Get, their entries. The zero value is empty.
 type Lookup struct {
+	keys   [][]byte
 	reads  store.Reads
 	moment moment
+	after  *kaisov1.ShardDescriptor // As it was once the keys had been read.
 	err    error
 }
 
-// Add appends a copy of a key.
-func (l *Lookup) Add(key []byte) { l.reads.Add(store.Data, key) }
+// Add appends a key, which must not change until Reset.
+func (l *Lookup) Add(key []byte) {
+	l.keys = append(l.keys, key)
+	l.reads.Add(store.Data, key)
+}
 
 // Reset removes the keys and keeps the memory.
-func (l *Lookup) Reset() { l.reads.Reset() }
+func (l *Lookup) Reset() {
+	clear(l.keys)
+	l.keys = l.keys[:0]
+	l.reads.Reset()
+}
 
 // Entry returns a key's entry, which is valid until the lookup is used again. It fails with
 // store.ErrNotFound for an absent or expired key, and with store.ErrBusy for one past maxBytes.
@@ -62,6 +71,8 @@ func (l *Lookup) Entry(index int) (store.Entry, error) {
 	}
 	entry, err := l.reads.Result(index)
 	switch {
+	case !SpanOf(l.after).Contains(l.keys[index]):
+		return store.Entry{}, Refusal{moved(l.after)}
 	case err != nil:
 		return store.Entry{}, err
 	case expired(entry, l.moment.shardMs):
@@ -76,17 +87,23 @@ func (l *Lookup) Entry(index int) (store.Entry, error) {
 // The keys that would fail with store.ErrWouldBlock.
 func (s *Shard) GetNow(l *Lookup, maxBytes int) {
 	l.reads.NoWait, l.reads.MaxBytes, l.moment = true, maxBytes, s.moment()
-	l.err = s.instance.Get(&l.reads)
+	s.read(l)
+}
+
+// read looks at the bounds last, since a split changes them before it deletes the other half.
+func (s *Shard) read(l *Lookup) {
+	l.err = s.use(func(instance *store.Instance) error { return instance.Get(&l.reads) })
+	l.after = s.Descriptor()
 }
 
 // Get reads the keys until their values reach maxBytes.
 func (s *Shard) Get(ctx context.Context, l *Lookup, maxBytes int) {
 	l.reads.NoWait, l.reads.MaxBytes, l.moment = false, maxBytes, s.moment()
-	l.err = s.instance.Get(&l.reads)
+	s.read(l)
 	for i := 0; l.err == nil && i < l.reads.Len(); i++ {
 		if entry, err := l.reads.Result(i); err == nil && l.moment.undecided(entry) {
 			if l.err = s.catchUp(ctx, &l.moment); l.err == nil {
-				l.err = s.instance.Get(&l.reads)
+				s.read(l)
 			}
 			return
 		}
@@ -116,8 +133,11 @@ func (s *Shard) Scan(ctx context.Context, q Query) (entries []*kaisov1.Entry, ne
 	effort := store.Range{Start: q.Span.Start, End: q.Span.End, Reverse: q.Reverse, NoValues: q.KeysOnly,
 		MaxEntries: q.Limit, MaxBytes: q.Bytes}
 	for {
-		if err := s.instance.Scan(effort, page); err != nil {
+		if err := s.use(func(instance *store.Instance) error { return instance.Scan(effort, page) }); err != nil {
 			return nil, nil, err
+		}
+		if after := s.Descriptor(); !covers(SpanOf(after), q.Span) {
+			return nil, nil, Refusal{moved(after)}
 		}
 		c := q.cut(page, now)
 		if c.undecided {

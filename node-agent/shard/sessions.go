@@ -110,11 +110,8 @@ func sessionExpired() *kaisov1.Reply {
 }
 
 // remember keeps the reply to a write that recall let through.
-func (t *sessions) remember(id *kaisov1.WriteId, kind byte, reply *kaisov1.Reply) error {
-	encoded, err := proto.Marshal(reply)
-	if err != nil {
-		return err
-	}
+func (t *sessions) remember(id *kaisov1.WriteId, kind byte, reply *kaisov1.Reply) {
+	encoded, _ := proto.Marshal(reply) // Only a string that is not UTF-8 fails, and apierror makes none.
 	r := result{id.Sequence, kind, encoded}
 	s := t.use(clientID(id.ClientId), t.counters.forgottenMs)
 	s.usedMs, s.floor = t.counters.timeMs, max(s.floor, id.LowestUnanswered)
@@ -128,7 +125,6 @@ func (t *sessions) remember(id *kaisov1.WriteId, kind byte, reply *kaisov1.Reply
 	for t.byUse.Len() > maxSessions || t.bytes > maxResultBytes {
 		t.forgetIdlest()
 	}
-	return nil
 }
 
 // use returns a client's session, which it begins if need be, and makes it the latest used.

@@ -21,9 +21,7 @@ func TestSessionsAreBoundedInSizeAndNeverApplyWhatTheyForgot(t *testing.T) {
 	for client := range 12 {
 		for sequence := range uint64(5) {
 			table.writes.Reset()
-			if err := table.remember(resend(client, sequence+1), 0, large); err != nil {
-				t.Fatal(err)
-			}
+			table.remember(resend(client, sequence+1), 0, large)
 		}
 	}
 	if table.bytes > maxResultBytes {

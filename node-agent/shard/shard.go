@@ -1,254 +1,182 @@
-// Package shard is one shard of a keyspace: a state machine with a single writer, over one
-// storage instance. It trusts its caller to have checked and routed each request.
+// Package shard is the state of one replica: a deterministic machine over one storage instance,
+// and the reads of it. It knows nothing of Raft, and trusts its caller to have checked each request.
 package shard
 
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"google.golang.org/protobuf/proto"
-
-	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-const (
-	// A write is refused once this much waits for the shard's writer.
-	maxQueuedWrites = 16_384
-	maxQueuedBytes  = 64 << 20
-	// stepOverhead is about what a write of a Batch takes in memory, however little on the wire.
-	stepOverhead = 256
-	// probeEvery is how often a shard that cannot write looks whether it can again.
-	probeEvery = 100 * time.Millisecond
-)
+// Origin is where every shard's log begins, whether it was founded or split off.
+var Origin = Position{Index: 1, Term: 1}
 
-// Options are what a shard needs from its node.
-type Options struct {
-	Now func() time.Time
-	// TickEvery is how often an idle shard advances its time, so that compaction drops expired keys.
-	TickEvery time.Duration
-	Log       *slog.Logger
+// Clock is what reads need in order to decide that a key has expired.
+type Clock interface {
+	NowMs() int64
+	// Tick returns nil once the shard's time has reached nowMs.
+	Tick(ctx context.Context, nowMs int64) error
 }
 
-// Proposal is a command that waits for the shard's writer.
-type Proposal struct {
-	Command
-	// Deadline, unless zero, refuses the command if the writer reaches it later.
-	Deadline time.Time
-	// Done is called once, after the command is durable or has failed. It owns the reply,
-	// and must not block: it runs on the shard's writer.
-	Done func(*kaisov1.Reply)
-
-	bytes int
-}
-
-// Shard serves reads and orders writes. Its methods are safe for concurrent use, until Close.
+// Shard is one replica's keys and state. Applied, Apply, Change and Store belong to one writer, who
+// must stop before Close. All other methods are safe for concurrent use, also after Close.
+//
+// Durability: nothing is durable before a flush. A flush keeps data and state from the same moment.
 type Shard struct {
-	instance *store.Instance
-	options  Options
-	machine  *machine // The writer's alone.
+	machine *machine
+	clock   Clock
 
-	timeMs  atomic.Int64                  // The durable shard time.
-	refusal atomic.Pointer[kaisov1.Error] // Set while the shard cannot write.
+	timeMs     atomic.Int64 // As far as reads can see.
+	descriptor atomic.Pointer[kaisov1.ShardDescriptor]
 
-	mu          sync.Mutex
-	queue       []*Proposal
-	queuedBytes int
-	stampMs     int64 // The latest stamp. Stamps never fall, though the clock may.
-
-	wake, stop, stopped chan struct{}
+	open     sync.RWMutex
+	instance *store.Instance // Nil once closed.
 }
 
-// Create is like Open, but first gives an instance without a shard's state an empty one.
-func Create(instance *store.Instance, options Options) (*Shard, error) {
-	if err := initialize(instance); err != nil {
-		return nil, err
+// Found makes a new instance an empty shard, durably.
+func Found(instance *store.Instance, descriptor *kaisov1.ShardDescriptor) error {
+	return (&machine{instance: instance}).begin(descriptor)
+}
+
+// Inherit makes a checkpoint of a shard the child of a split, durably. The child keeps its
+// parent's version counter, time and sessions.
+func Inherit(checkpoint *store.Instance, child *kaisov1.ShardDescriptor) error {
+	m, err := loadMachine(checkpoint)
+	if err != nil {
+		return err
 	}
-	return Open(instance, options)
+	return m.begin(child)
 }
 
-// Open loads the shard's state and starts its writer. The instance must outlive the shard.
-func Open(instance *store.Instance, options Options) (*Shard, error) {
+func (m *machine) begin(descriptor *kaisov1.ShardDescriptor) error {
+	m.progress = progress{applied: Origin}
+	m.saveDescriptor(descriptor)
+	m.saveCounters()
+	if err := m.store(); err != nil {
+		return err
+	}
+	return m.instance.Flush()
+}
+
+// Open loads a shard. It takes over the instance, which it closes if it fails.
+func Open(instance *store.Instance) (*Shard, error) {
 	m, err := loadMachine(instance)
 	if err != nil {
+		instance.Close()
 		return nil, err
 	}
-	s := &Shard{
-		instance: instance, options: options, machine: m, stampMs: m.timeMs,
-		wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
-	}
+	s := &Shard{machine: m, instance: instance}
 	s.timeMs.Store(m.timeMs)
-	go s.run()
+	s.descriptor.Store(m.descriptor)
 	return s, nil
 }
 
-// Close answers the waiting proposals and stops the writer.
+// SetClock must be called before the first read.
+func (s *Shard) SetClock(clock Clock) { s.clock = clock }
+
+// Close waits for the reads in progress, and closes the instance.
 func (s *Shard) Close() {
-	close(s.stop)
-	<-s.stopped
+	s.open.Lock()
+	defer s.open.Unlock()
+	s.instance.Close()
+	s.instance = nil
 }
 
-// Problem says why the shard takes no writes, or is empty.
-func (s *Shard) Problem() string { return s.refusal.Load().GetMessage() }
-
-// Propose stamps a command and queues it. It never blocks, and may call Done before it returns.
-func (s *Shard) Propose(p *Proposal) {
-	p.bytes = proto.Size(p.Call) + stepOverhead*len(p.Call.GetBatch().GetWrites())
-	if refusal := s.enqueue(p, s.nowMs()); refusal != nil {
-		p.Done(Failure(refusal))
+// use keeps the instance open during a call. It never waits for Close, which may wait for a hung device.
+func (s *Shard) use(call func(*store.Instance) error) error {
+	if !s.open.TryRLock() {
+		return errClosed
 	}
+	defer s.open.RUnlock()
+	if s.instance == nil {
+		return errClosed
+	}
+	return call(s.instance)
 }
 
-func (s *Shard) nowMs() int64 { return s.options.Now().UnixMilli() }
+// Descriptor returns the range and members, which the caller must not change.
+func (s *Shard) Descriptor() *kaisov1.ShardDescriptor { return s.descriptor.Load() }
 
-func (s *Shard) enqueue(p *Proposal, nowMs int64) *kaisov1.Error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// Ticks always get in: reads wait for them, and the readers bound their number.
-	if p.Call != nil && (len(s.queue) >= maxQueuedWrites || s.queuedBytes >= maxQueuedBytes) {
-		return apierror.Overloaded("shard_write_queue",
-			"the shard's queue of %d writes or %d MiB is full: send fewer writes at once", maxQueuedWrites, maxQueuedBytes>>20)
+// TimeMs is the shard's time: the greatest stamp applied.
+func (s *Shard) TimeMs() int64 { return s.timeMs.Load() }
+
+// Applied is the last entry that has been applied whole.
+func (s *Shard) Applied() Position { return s.machine.applied }
+
+// Apply goes on with the entry after Applied, and may stop before its end. It returns the replies
+// to the commands that it took, which hold once Store has succeeded. An error says that the
+// next command could not read a key, and must be tried again.
+func (s *Shard) Apply(entry Entry) ([]*kaisov1.Reply, error) {
+	replies, err := s.machine.evaluate(entry)
+	if err == nil || len(replies) > 0 {
+		s.machine.saveCounters()
 	}
-	s.stampMs = max(s.stampMs, nowMs)
-	p.StampMs = s.stampMs
-	s.queue = append(s.queue, p)
-	s.queuedBytes += p.bytes
-	select {
-	case s.wake <- struct{}{}:
-	default:
+	return replies, err
+}
+
+// Change applies the entry after Applied, which gives the shard a new range or new members.
+// Reads follow the new range at once. Store must follow.
+func (s *Shard) Change(at Position, next *kaisov1.ShardDescriptor) {
+	s.descriptor.Store(next)
+	s.machine.progress = progress{applied: at}
+	s.machine.saveDescriptor(next)
+	s.machine.saveCounters()
+}
+
+// Store shows readers what has been applied. After a failure, it must succeed before more is applied.
+func (s *Shard) Store() error {
+	if err := s.machine.store(); err != nil {
+		return err
 	}
+	s.timeMs.Store(s.machine.timeMs)
 	return nil
 }
 
-// tick returns once every command stamped before nowMs is settled. The shard's time has then
-// reached nowMs, unless the shard cannot write; even so, no later command gets a lower stamp.
-func (s *Shard) tick(ctx context.Context, nowMs int64) error {
-	if s.timeMs.Load() >= nowMs {
-		return nil
+// Flush makes all that has been stored durable.
+func (s *Shard) Flush() error { return s.use((*store.Instance).Flush) }
+
+// Flushed returns the index up to which a crash would leave the log applied.
+func (s *Shard) Flushed() (index uint64, err error) {
+	reads := store.Reads{Flushed: true}
+	reads.Add(store.State, []byte(countersKey))
+	if err := s.use(func(instance *store.Instance) error { return instance.Get(&reads) }); err != nil {
+		return 0, err
 	}
-	done := make(chan struct{})
-	s.enqueue(&Proposal{Done: func(*kaisov1.Reply) { close(done) }}, nowMs)
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+	entry, err := reads.Result(0)
+	if err != nil {
+		return 0, err
 	}
+	_, flushed, err := parseCounters(entry.Value)
+	return flushed.applied.Index, err
 }
 
-func (s *Shard) run() {
-	defer close(s.stopped)
-	idle := time.NewTicker(s.options.TickEvery)
-	defer idle.Stop()
-	var probe <-chan time.Time
-	for {
-		select {
-		case <-s.wake:
-			s.commitQueue()
-		case <-idle.C:
-			s.enqueue(&Proposal{Done: func(*kaisov1.Reply) {}}, s.nowMs())
-		case <-probe:
-			probe = nil
-			s.setFailure(s.machine.resume())
-		case <-s.stop:
-			for s.commitQueue() {
-			}
-			return
+// Checkpoint creates a closed instance that shares the shard's files.
+func (s *Shard) Checkpoint(label string) error {
+	return s.use(func(instance *store.Instance) error { return instance.Checkpoint(label) })
+}
+
+// Export lends a way to export the shard's files, for as long as send runs.
+func (s *Shard) Export(send func(export func() (*store.Export, error)) error) error {
+	return s.use(func(instance *store.Instance) error { return send(instance.Export) })
+}
+
+// Damage returns the error of a key that the command would have to read, if that key is damaged.
+func (s *Shard) Damage(command *kaisov1.WriteCommand) error {
+	for _, step := range Steps(command.Call) {
+		if !readsKey(step) {
+			continue
 		}
-		if probe == nil && s.refusal.Load() != nil {
-			probe = time.After(probeEvery)
-		}
-	}
-}
-
-// commitQueue answers the proposals that wait now, and reports whether there were any.
-func (s *Shard) commitQueue() bool {
-	s.mu.Lock()
-	waiting := s.queue
-	s.queue, s.queuedBytes = nil, 0
-	s.mu.Unlock()
-	found := len(waiting) > 0
-	for len(waiting) > 0 {
-		waiting = s.commitGroup(slices.DeleteFunc(waiting, s.refuse))
-	}
-	return found
-}
-
-// refuse answers a proposal that must not be applied, and reports whether it did.
-func (s *Shard) refuse(p *Proposal) bool {
-	switch refusal := s.refusal.Load(); {
-	case refusal != nil:
-		p.Done(Failure(refusal))
-	case !p.Deadline.IsZero() && time.Now().After(p.Deadline):
-		p.Done(Failure(ReadError(context.DeadlineExceeded)))
-	default:
-		return false
-	}
-	return true
-}
-
-// commitGroup applies and answers the first proposals with one sync, and returns the rest.
-// A replicated shard would put its log here, between the queue and the machine.
-func (s *Shard) commitGroup(waiting []*Proposal) []*Proposal {
-	commands := make([]*Command, len(waiting))
-	for i, p := range waiting {
-		commands[i] = &p.Command
-	}
-	replies, err := s.machine.apply(commands)
-	if err == nil {
-		s.timeMs.Store(s.machine.timeMs)
-	} else {
-		s.setFailure(err)
-		unknown := writeError(err)
-		unknown.Outcome = kaisov1.Outcome_OUTCOME_MAY_HAVE_APPLIED
-		for i := range replies {
-			replies[i] = Failure(unknown)
+		err := s.use(func(instance *store.Instance) error {
+			_, err := readOne(instance, store.Data, StepOf(step).GetKey())
+			return err
+		})
+		if errors.Is(err, store.ErrCorrupt) {
+			return err
 		}
 	}
-	for i, reply := range replies {
-		waiting[i].Done(reply)
-	}
-	return waiting[len(replies):]
-}
-
-func (s *Shard) setFailure(err error) {
-	if err == nil {
-		s.timeMs.Store(s.machine.timeMs)
-		s.refusal.Store(nil)
-		s.options.Log.Info("the shard takes writes again")
-	} else if s.refusal.Swap(writeError(err)) == nil {
-		s.options.Log.Error("the shard refuses writes, and still serves reads", "error", err)
-	}
-}
-
-// Failure returns the reply that carries an error.
-func Failure(e *kaisov1.Error) *kaisov1.Reply {
-	return &kaisov1.Reply{Response: &kaisov1.Reply_Error{Error: e}}
-}
-
-func writeError(err error) *kaisov1.Error {
-	if errors.Is(err, store.ErrNoSpace) {
-		return apierror.New(kaisov1.ErrorCode_ERROR_CODE_NO_SPACE,
-			"the node's tiers are full (%v): writes resume once there is room; free some, or raise a device's capacity", err)
-	}
-	return apierror.New(kaisov1.ErrorCode_ERROR_CODE_UNAVAILABLE,
-		"the shard takes no writes after a storage failure (%v): repair the device, then restart the agent", err)
-}
-
-// ReadError returns the API's form of an error that Get, Lookup.Entry or Scan gave.
-func ReadError(err error) *kaisov1.Error {
-	switch {
-	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
-		return apierror.New(kaisov1.ErrorCode_ERROR_CODE_DEADLINE_EXCEEDED, "the call's time ran out while it waited in the agent")
-	case errors.Is(err, store.ErrCorrupt):
-		return apierror.New(kaisov1.ErrorCode_ERROR_CODE_CORRUPT, "stored data is damaged: %v", err)
-	default:
-		return apierror.New(kaisov1.ErrorCode_ERROR_CODE_UNAVAILABLE, "a read from storage failed: %v", err)
-	}
+	return nil
 }

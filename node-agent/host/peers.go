@@ -1,0 +1,37 @@
+package host
+
+import (
+	"go.etcd.io/raft/v3/raftpb"
+
+	"kaiso.dev/kaiso/node-agent/peer"
+	"kaiso.dev/kaiso/node-agent/shard"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+// peerHandler is the host as the network sees it.
+type peerHandler struct{ *Host }
+
+func (h peerHandler) Deliver(fromNodeID string, messages []peer.Message) {
+	t := h.table.Load()
+	for _, m := range messages {
+		switch s, to := t.slots[m.ShardID], m.Raft.GetTo(); {
+		case to == s.GetReplicaId() && s.replica != nil:
+			s.replica.Deliver(fromNodeID, m)
+		case to > s.GetReplicaId() && !m.Absent:
+			// Only a replica that this node has never been can be filled. One that it lost stays silent.
+			h.network.Send(fromNodeID, peer.Message{ShardID: m.ShardID, Absent: true, Raft: &raftpb.Message{From: &to, To: m.Raft.From}})
+		}
+	}
+}
+
+func (h peerHandler) PeerChanged(nodeID string) {
+	for _, r := range h.table.Load().running() {
+		if shard.MemberOn(r.Descriptor(), nodeID) != nil || r.Leader() == nodeID {
+			r.Wake()
+		}
+	}
+}
+
+func (h peerHandler) AcceptSnapshot(offered *kaisov1.ShardDescriptor) (string, func(error) error, error) {
+	return h.acceptSnapshot(offered)
+}

@@ -1,0 +1,80 @@
+package host
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"kaiso.dev/kaiso/node-agent/store"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+const labelPrefix = "shard-"
+
+// roster says which replicas this node holds, and which it must never hold again. A replica is
+// created, replaced or removed at the moment when that is stored: instances and logs that the
+// roster does not name are unfinished work. Its methods are safe for concurrent use.
+type roster struct {
+	node *store.Node
+
+	mu         sync.Mutex
+	stored     *kaisov1.Roster
+	lastSerial uint64
+}
+
+// openRoster also drops the instances that a crash left unfinished.
+func openRoster(node *store.Node, alone bool) (*roster, error) {
+	r := &roster{node: node, stored: &kaisov1.Roster{}}
+	found, err := loadRecord(node, rosterRecord, r.stored)
+	if err != nil {
+		return nil, err
+	}
+	labels, err := node.Instances()
+	if err != nil {
+		return nil, err
+	}
+	labels = slices.DeleteFunc(labels, func(label string) bool {
+		named := func(entry *kaisov1.RosterEntry) bool { return entry.Instance == label }
+		return !strings.HasPrefix(label, labelPrefix) || slices.ContainsFunc(r.stored.Entries, named)
+	})
+	if !found && len(labels) > 0 {
+		return nil, fmt.Errorf("the tiers hold shards, but the node's record %q, which lists them, is gone: restore it", rosterRecord)
+	}
+	for _, label := range labels {
+		if err := node.DropInstance(label); err != nil {
+			return nil, fmt.Errorf("drop the unfinished instance %s: %w", label, err)
+		}
+	}
+	if r.lastSerial = r.stored.LastSerial; len(r.stored.Entries) == 0 && (!found || r.stored.Alone != alone) {
+		r.stored.Alone = alone
+		err = saveRecord(node, rosterRecord, r.stored)
+	}
+	return r, err
+}
+
+func (r *roster) snapshot() *kaisov1.Roster {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.stored
+}
+
+func (r *roster) newLabel(shardID uint64) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.lastSerial++
+	return fmt.Sprintf("%s%d-%d", labelPrefix, shardID, r.lastSerial)
+}
+
+// put replaces a shard's entry, durably. After a failure, a restart may find either.
+func (r *roster) put(entry *kaisov1.RosterEntry) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	others := slices.DeleteFunc(slices.Clone(r.stored.Entries), func(old *kaisov1.RosterEntry) bool { return old.ShardId == entry.ShardId })
+	next := &kaisov1.Roster{Entries: append(others, entry), LastSerial: r.lastSerial, Alone: r.stored.Alone}
+	if err := saveRecord(r.node, rosterRecord, next); err != nil {
+		return err
+	}
+	r.stored = next
+	return nil
+}
