@@ -18,13 +18,13 @@ import (
 	"kaiso.dev/kaiso/node-agent/api"
 	"kaiso.dev/kaiso/node-agent/control"
 	"kaiso.dev/kaiso/node-agent/host"
-	"kaiso.dev/kaiso/node-agent/shard"
 	"kaiso.dev/kaiso/node-agent/store"
 )
 
 const (
 	eventsEvery  = time.Second
 	maxTickEvery = time.Minute
+	resignWithin = 2 * time.Second
 )
 
 // Agent is a running agent.
@@ -57,6 +57,40 @@ func Start(config Config, log *slog.Logger) (_ *Agent, err error) {
 	address := listener.Addr().String()
 	config.Advertise = cmp.Or(config.Advertise, address)
 
+	ctx, stop := context.WithCancel(context.Background())
+	open := func() (*parts, error) { return openParts(config, storage, log) }
+	opened, err := open()
+	if err != nil && !errors.Is(err, store.ErrIO) {
+		stop()
+		return nil, err
+	}
+	stopped := make(chan error, 1)
+	go func(err error) {
+		if err != nil {
+			opened, err = awaitDevices(ctx, listener, err, open, log)
+		}
+		if opened == nil {
+			listener.Close()
+		} else {
+			log.Info("serving", "address", address, "advertise", config.Advertise)
+			err = serve(ctx, config, listener, opened.node, opened.shards, log)
+			opened.shards.Close()
+			forwardEvents(opened.node, log)
+			opened.node.Close()
+		}
+		log.Info("stopped")
+		stopped <- err
+	}(err)
+	return &Agent{address: address, stop: stop, wait: sync.OnceValue(func() error { return <-stopped })}, nil
+}
+
+// parts is what an agent holds open.
+type parts struct {
+	node   *store.Node
+	shards *host.Host
+}
+
+func openParts(config Config, storage store.Config, log *slog.Logger) (*parts, error) {
 	node, err := store.Open(storage)
 	if err != nil {
 		return nil, fmt.Errorf("open the tiers: %w", err)
@@ -64,25 +98,14 @@ func Start(config Config, log *slog.Logger) (_ *Agent, err error) {
 	forwardEvents(node, log)
 	shards, err := host.Open(node, host.Options{
 		Endpoint: config.Advertise, Zone: config.Zone, Alone: len(config.Etcd.Endpoints) == 0,
-		Shard: shard.Options{Now: time.Now, TickEvery: config.Engine.tickEvery(), Log: log},
+		LogBytes: uint64(config.Replication.LogSize), SnapshotBytesPerSecond: uint64(config.Replication.SnapshotRate),
+		Now: time.Now, TickEvery: config.Engine.tickEvery(), Log: log,
 	})
 	if err != nil {
 		node.Close()
 		return nil, err
 	}
-
-	ctx, stop := context.WithCancel(context.Background())
-	stopped := make(chan error, 1)
-	go func() {
-		err := serve(ctx, config, listener, node, shards, log)
-		shards.Close()
-		forwardEvents(node, log)
-		node.Close()
-		log.Info("stopped")
-		stopped <- err
-	}()
-	log.Info("serving", "address", address, "advertise", config.Advertise)
-	return &Agent{address: address, stop: stop, wait: sync.OnceValue(func() error { return <-stopped })}, nil
+	return &parts{node, shards}, nil
 }
 
 // Address is the host and port that the agent listens on.
@@ -98,21 +121,21 @@ func (a *Agent) Close() {
 // Wait returns once the agent has stopped: nil after Close, or else why it could not go on.
 func (a *Agent) Wait() error { return a.wait() }
 
-func listen(address string) (net.Listener, error) {
+func listen(address string) (*net.TCPListener, error) {
 	listener, err := net.Listen("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("another program already listens on %s: stop it, or set listen to another port", address)
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: set listen to an address of this machine", err)
 	}
-	return listener, nil
+	return listener.(*net.TCPListener), nil
 }
 
 // serve runs until the context ends or a part fails.
 func serve(ctx context.Context, config Config, listener net.Listener, node *store.Node, shards *host.Host, log *slog.Logger) error {
-	parts, ctx := errgroup.WithContext(ctx)
+	tasks, ctx := errgroup.WithContext(ctx)
 	untilStopped := func(run func() error) {
-		parts.Go(func() error {
+		tasks.Go(func() error {
 			if err := run(); ctx.Err() == nil {
 				return err
 			}
@@ -137,8 +160,11 @@ func serve(ctx context.Context, config Config, listener net.Listener, node *stor
 			forwardEvents(node, log)
 		case <-ctx.Done():
 			log.Info("stopping")
+			resigning, cancel := context.WithTimeout(context.Background(), resignWithin)
+			shards.Resign(resigning)
+			cancel()
 			server.Stop()
-			return parts.Wait()
+			return tasks.Wait()
 		}
 	}
 }

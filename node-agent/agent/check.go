@@ -6,6 +6,8 @@ import (
 	"net"
 	"strconv"
 	"time"
+
+	"kaiso.dev/kaiso/internal/size"
 )
 
 // fault is what is wrong with one field of a Config.
@@ -30,6 +32,12 @@ func (c Config) check() *fault {
 	}
 	if within := c.Engine.ReclaimWithin; within != 0 && within < time.Second {
 		return faultf("engine.reclaimWithin", "%s is too short: give 1s or more", within)
+	}
+	if logSize := c.Replication.LogSize; logSize != 0 && logSize < size.MiB {
+		return faultf("replication.logSize", "%s is too small: give 1MiB or more", logSize)
+	}
+	if rate := c.Replication.SnapshotRate; rate != 0 && rate < size.MiB {
+		return faultf("replication.snapshotRate", "%s a second is too slow: give 1MiB or more", rate)
 	}
 	return cmp.Or(c.checkTiers(), c.checkAddresses())
 }

@@ -27,6 +27,7 @@ type Config struct {
 	Tiers                []Tier            `yaml:"tiers"` // Fastest first.
 	Memory               Memory            `yaml:"memory,omitempty"`
 	Engine               Engine            `yaml:"engine,omitempty"`
+	Replication          Replication       `yaml:"replication,omitempty"`
 	SkipProfiling        bool              `yaml:"skipProfiling,omitempty"`
 	Log                  Log               `yaml:"log,omitempty"`
 }
@@ -83,6 +84,12 @@ type Engine struct {
 	TableFileSize     size.Bytes    `yaml:"tableFileSize,omitempty"`
 	BaseLevelSize     size.Bytes    `yaml:"baseLevelSize,omitempty"`
 	ReclaimWithin     time.Duration `yaml:"reclaimWithin,omitempty"`
+}
+
+// Replication bounds what it takes to keep replicas.
+type Replication struct {
+	LogSize      size.Bytes `yaml:"logSize,omitempty"`
+	SnapshotRate size.Bytes `yaml:"snapshotRate,omitempty"` // A second.
 }
 
 // Log says what kaiso-agent writes to standard error.
@@ -145,6 +152,7 @@ func (c Config) storage() (store.Config, error) {
 		BaseLevelBytes:      uint64(c.Engine.BaseLevelSize),
 		ReclaimSeconds:      uint64(c.Engine.ReclaimWithin / time.Second),
 		SkipProfiling:       c.SkipProfiling,
+		Unlogged:            true,
 	}
 	for _, t := range c.Tiers {
 		tier := store.Tier{

@@ -267,9 +267,6 @@ func (h *Host) Resign(ctx context.Context) {
 	}
 }
 
-// Stop makes the replicas refuse their waiting calls and all later ones.
-func (h *Host) Stop() { h.cancel() }
-
 // Close closes the replicas and the commit log.
 func (h *Host) Close() {
 	h.cancel()

@@ -21,6 +21,7 @@ type roster struct {
 	mu         sync.Mutex
 	stored     *kaisov1.Roster
 	lastSerial uint64
+	doubtful   []string // Instances that a failed put may have listed.
 }
 
 // openRoster also drops the instances that a crash left unfinished.
@@ -73,8 +74,12 @@ func (r *roster) put(entry *kaisov1.RosterEntry) error {
 	others := slices.DeleteFunc(slices.Clone(r.stored.Entries), func(old *kaisov1.RosterEntry) bool { return old.ShardId == entry.ShardId })
 	next := &kaisov1.Roster{Entries: append(others, entry), LastSerial: r.lastSerial, Alone: r.stored.Alone}
 	if err := saveRecord(r.node, rosterRecord, next); err != nil {
+		r.doubtful = append(r.doubtful, entry.Instance)
 		return err
 	}
-	r.stored = next
+	for _, label := range r.doubtful {
+		_ = r.node.DropInstance(label) // Or the next start will.
+	}
+	r.stored, r.doubtful = next, nil
 	return nil
 }

@@ -112,7 +112,7 @@ func (h *Host) enrol(label string, opened *shard.Shard, old slot) (*kaisov1.Rost
 		}
 	}
 	if err := h.roster.put(entry); err != nil {
-		opened.Close() // The roster may name the instance all the same, so the next start must judge it.
+		opened.Close() // The roster may name the instance all the same, so it stays.
 		return nil, err
 	}
 	return entry, nil

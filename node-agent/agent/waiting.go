@@ -1,0 +1,55 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+
+	"kaiso.dev/kaiso/internal/apierror"
+	"kaiso.dev/kaiso/node-agent/store"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+const reopenEvery = time.Second
+
+// awaitDevices tries to open until the I/O errors end, and tells callers why it does not serve.
+// It leaves the listener open. If ctx ends first, it returns neither parts nor an error.
+func awaitDevices(ctx context.Context, listener *net.TCPListener, cause error, open func() (*parts, error), log *slog.Logger) (*parts, error) {
+	log.Error("a device fails, so the agent waits for it", "error", cause)
+	borrowed, err := duplicate(listener)
+	if err != nil {
+		return nil, err
+	}
+	refusal := apierror.ToStatus(apierror.New(kaisov1.ErrorCode_ERROR_CODE_UNAVAILABLE, "the agent waits for a failing device: %v", cause))
+	server, state := grpc.NewServer(grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return refusal })), health.NewServer()
+	state.Shutdown()
+	grpc_health_v1.RegisterHealthServer(server, state)
+	go func() { _ = server.Serve(borrowed) }() // It only explains the wait.
+	defer server.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil, nil
+		case <-time.After(reopenEvery):
+		}
+		if opened, err := open(); !errors.Is(err, store.ErrIO) {
+			return opened, err
+		}
+	}
+}
+
+// duplicate returns a listener on the same socket, which can be closed without closing that.
+func duplicate(listener *net.TCPListener) (net.Listener, error) {
+	file, err := listener.File()
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return net.FileListener(file)
+}
