@@ -1,0 +1,201 @@
+package host
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"kaiso.dev/kaiso/internal/features"
+	"kaiso.dev/kaiso/node-agent/raftlog"
+	"kaiso.dev/kaiso/node-agent/replica"
+	"kaiso.dev/kaiso/node-agent/store"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+func bytesOf(paths []string) (total int64) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			total += info.Size()
+		}
+	}
+	return total
+}
+
+func TestShardsShareOneLogOnTheFastestTier(t *testing.T) {
+	c := newCluster(t, 1, 1, "m")
+	n, value := c.nodes[0], strings.Repeat("v", 100_000)
+	c.write(put("a", value))
+	c.write(put("z", value))
+	n.crash()
+	c.equal([]bool{len(n.files("fast", "log", "*")) > 0, len(n.files("slow", "log", "*")) > 0}, "[true false]")
+	if inRocksDB := bytesOf(append(n.files("*", "shard-*", "*.log"), n.files("*", "shard-*", "*.sst")...)); inRocksDB > 50_000 {
+		t.Fatalf("RocksDB holds %d bytes, so the commit log is not what keeps the writes", inRocksDB)
+	}
+	n.start()
+	c.equal([]bool{n.value("a") == value, n.value("z") == value}, "[true true]")
+}
+
+func TestTheLogIsBoundedAndCutOnlyBelowWhatIsFlushed(t *testing.T) {
+	c := newCluster(t, 1, 1, "m")
+	n := c.nodes[0]
+	c.write(put("idle", "kept"))
+	c.overflowLog("z")
+	if size := bytesOf(n.files("*", "log", "*")); size > 2*testLogBytes {
+		t.Errorf("the log takes %d bytes", size)
+	}
+	n.crash()
+	n.start()
+	c.equal([]any{n.value("idle"), len(n.value("z000")), len(n.value("z127"))}, "[kept 65536 65536]")
+}
+
+func TestReplayAppliesEachWriteOnce(t *testing.T) {
+	c := newCluster(t, 1, 1)
+	n := c.nodes[0]
+	count := func() {
+		call := increment("n")
+		call.GetIncrement().WriteId = nil // A session would hide a second apply.
+		c.write(call)
+	}
+	count()
+	// The flush now holds an entry that the log does not know to be committed.
+	c.ok(n.replica(1).Flush())
+	n.crash()
+	n.start()
+	count()
+	count()
+	n.crash()
+	n.start()
+	c.equal(n.value("n"), 3)
+}
+
+func TestALoneLeaderReadsNothingBeforeItHasCaughtUp(t *testing.T) {
+	c := newCluster(t, 1, 1)
+	n := c.nodes[0]
+	for round := range 5 {
+		for i := range 100 {
+			c.write(put("k", fmt.Sprint(round, "/", i)))
+		}
+		n.crash()
+		n.start()
+		c.equal(n.value("k"), fmt.Sprint(round, "/99"))
+	}
+}
+
+func TestLargeEffectsOfOneEntrySurviveACrashWhole(t *testing.T) {
+	c := newCluster(t, 1, 1)
+	n := c.nodes[0]
+	c.write(put("big", strings.Repeat("v", 1<<20)))
+	var replies []<-chan *kaisov1.Reply
+	for range 40 {
+		replies = append(replies, propose(n.replica(1), &kaisov1.Call{Request: &kaisov1.Call_Touch{Touch: &kaisov1.TouchRequest{Key: []byte("big")}}}))
+	}
+	for i, reply := range replies {
+		c.equal((<-reply).GetTouch().GetVersion(), i+2)
+	}
+	n.crash()
+	n.start()
+	c.equal(c.write(put("next", "")).GetPut().GetVersion(), 42)
+}
+
+func (n *node) damageLog() {
+	for _, segment := range n.files("*", "log", "*") {
+		n.c.ok(os.Remove(segment))
+	}
+}
+
+func TestAReplicaThatLostItsLogNeverVotesAgain(t *testing.T) {
+	c := newCluster(t, 3, 3)
+	a, b, behind := c.nodes[0], c.nodes[1], c.nodes[2]
+	behind.value("k")
+	c.isolate(behind)
+	c.write(put("k", "acknowledged"), a, b)
+	a.stop()
+	b.crash()
+	b.damageLog()
+	b.start()
+	c.heal()
+	c.assign() // It still shows the founding descriptor.
+	c.never("a replica without the write leads", func() bool { return behind.report(1).Leading || b.report(1).Leading })
+	c.equal(b.report(1).Lost, true)
+
+	a.start()
+	c.order(1, remove(b))
+	c.add(1, b)
+	c.equal([]any{b.value("k"), b.report(1).ReplicaId}, "[acknowledged 4]")
+}
+
+func TestADamagedLogIsKeptIfItIsTheOnlyCopy(t *testing.T) {
+	c := newCluster(t, 1, 1)
+	n := c.nodes[0]
+	c.write(put("k", "v"))
+	n.crash()
+	whole := n.image()
+	n.damageLog()
+	if err := n.tryStart(); err == nil || !strings.Contains(err.Error(), "only copy of writes to shard 1") {
+		t.Fatalf("got %v", err)
+	}
+	for _, segment := range (&node{folder: whole}).files("*", "log", "*") {
+		c.ok(os.Rename(segment, strings.Replace(segment, whole, n.folder, 1)))
+	}
+	n.start()
+	c.equal(n.value("k"), "v")
+}
+
+func TestAnUnknownCommandStopsTheReplica(t *testing.T) {
+	writes := func(call *kaisov1.Call) *kaisov1.LogCommand_Writes {
+		return &kaisov1.LogCommand_Writes{Writes: &kaisov1.WriteCommands{Commands: []*kaisov1.WriteCommand{{Call: call}}}}
+	}
+	for name, unknown := range map[string]*kaisov1.LogCommand{
+		"level": {FeatureLevel: features.Supported + 1, Kind: writes(put("k", "newer"))},
+		"kind":  {FeatureLevel: features.Supported},
+		"write": {FeatureLevel: features.Supported, Kind: writes(&kaisov1.Call{})},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, 1, 1)
+			n := c.nodes[0]
+			c.write(put("k", "before"))
+			n.stop()
+			storage := must(store.Open(n.config()))
+			log := must(raftlog.Open(storage, raftlog.Options{MaxBytes: testLogBytes, Pinned: func(uint64, uint64) {}, Log: slog.New(slog.DiscardHandler)}))
+			group, appended := log.Group(1), make(chan error, 1)
+			index := must(group.LastIndex()) + 1
+			group.Append(nil, []*raftpb.Entry{{Index: &index, Term: group.HardState().Term, Data: must(proto.Marshal(unknown))}},
+				func(err error) { appended <- err })
+			c.ok(<-appended)
+			log.Close()
+			storage.Close()
+
+			n.start()
+			c.eventually("the replica to stop", func() bool { return strings.Contains(n.report(1).Problem, "run a newer kaiso-agent") })
+			c.equal([]any{n.read("k", replica.Linearizable), codeOf(n.try(put("k", "after")).GetError()), n.report(1).Lost},
+				"[UNAVAILABLE UNAVAILABLE false]")
+		})
+	}
+}
+
+func TestAHigherFeatureLevelIsRefused(t *testing.T) {
+	c := newCluster(t, 1, 1)
+	n := c.nodes[0]
+	c.assignment.FeatureLevel = features.Supported + 1
+	c.equal(strings.Contains(fmt.Sprint(n.Assign(c.assignment)), "run a newer kaiso-agent"), true)
+	c.ok(saveRecord(n.storage, assignmentRecord, c.assignment)) // As a newer agent would have.
+	n.stop()
+	c.equal(strings.Contains(fmt.Sprint(n.tryStart()), "run a newer kaiso-agent"), true)
+}
+
+func TestAnIdleShardsTimeGoesOn(t *testing.T) {
+	c := newCluster(t, 1, 1)
+	n := c.nodes[0]
+	n.stop()
+	n.tickEvery = 100 * time.Millisecond
+	n.start()
+	c.write(fleeting("k", 200*time.Millisecond))
+	expiresMs := time.Now().Add(200 * time.Millisecond).UnixMilli()
+	c.eventually("the shard's time to pass the expiry", func() bool { return n.replica(1).TimeMs() > expiresMs })
+}
