@@ -55,15 +55,6 @@ Status Run(Baseline& baseline, std::string_view command, const Json& argument, s
   return Status::OK();
 }
 
-Status Run(kaiso_instance& instance, std::string_view command, const Json& argument) {
-  if (command == "flush") return instance.lsm->Flush();
-  if (command == "compact") return instance.lsm->Compact();
-  if (command == "wait_for_compactions") return instance.lsm->WaitForCompactions();
-  if (command != "checkpoint") return Unknown(command);
-  if (instance.owner->node == nullptr) return NotForBaselines();
-  return instance.owner->node->instances().Checkpoint(instance.label, *instance.lsm, argument.get<std::string>());
-}
-
 }  // namespace
 }  // namespace kaiso::storage
 
@@ -75,12 +66,5 @@ kaiso_result kaiso_node_call(kaiso_node* node, kaiso_bytes command, kaiso_bytes 
       return node->node ? Run(*node->node, ViewOf(command), argument, reply)
                         : Run(*node->baseline, ViewOf(command), argument, reply);
     });
-  });
-}
-
-kaiso_result kaiso_instance_call(kaiso_instance* instance, kaiso_bytes command, kaiso_bytes arguments) {
-  return Guarded([&](std::string*) {
-    return ParseJson(ViewOf(arguments), ViewOf(command),
-                     [&](const Json& argument) { return Run(*instance, ViewOf(command), argument); });
   });
 }

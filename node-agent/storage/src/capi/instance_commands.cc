@@ -1,0 +1,26 @@
+#include "base/json.h"
+#include "capi/handles.h"
+
+namespace kaiso::storage {
+namespace {
+
+Status Run(kaiso_instance& instance, std::string_view command, const Json& argument) {
+  if (command == "flush") return instance.lsm->Flush();
+  if (command == "compact") return instance.lsm->Compact();
+  if (command == "wait_for_compactions") return instance.lsm->WaitForCompactions();
+  if (command != "checkpoint") return Status::InvalidArgument(std::format("unknown command {}", command));
+  if (instance.owner->node == nullptr) return NotForBaselines();
+  return instance.owner->node->instances().Checkpoint(instance.label, *instance.lsm, argument.get<std::string>());
+}
+
+}  // namespace
+}  // namespace kaiso::storage
+
+using namespace kaiso::storage;
+
+kaiso_result kaiso_instance_call(kaiso_instance* instance, kaiso_bytes command, kaiso_bytes arguments) {
+  return Guarded([&](std::string*) {
+    return ParseJson(ViewOf(arguments), ViewOf(command),
+                     [&](const Json& argument) { return Run(*instance, ViewOf(command), argument); });
+  });
+}
