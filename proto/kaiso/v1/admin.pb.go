@@ -9,6 +9,8 @@ package kaisov1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -353,13 +355,15 @@ func (*GetStatusRequest) Descriptor() ([]byte, []int) {
 type GetStatusResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	ClusterId string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	// Each list is in order of name.
+	// Each list is in order of name. Deleted keyspaces are listed, with their shards, until they are purged.
 	Nodes     []*NodeStatus     `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	Keyspaces []*KeyspaceRecord `protobuf:"bytes,3,rep,name=keyspaces,proto3" json:"keyspaces,omitempty"`
 	Policies  []*TierPolicy     `protobuf:"bytes,4,rep,name=policies,proto3" json:"policies,omitempty"`
-	Shards    []*ShardStatus    `protobuf:"bytes,5,rep,name=shards,proto3" json:"shards,omitempty"`
+	// By keyspace, then in the order of their ranges.
+	Shards []*ShardStatus `protobuf:"bytes,5,rep,name=shards,proto3" json:"shards,omitempty"`
 	// For people: faults of the cluster as a whole.
 	Problems      []string `protobuf:"bytes,6,rep,name=problems,proto3" json:"problems,omitempty"`
+	FeatureLevel  uint32   `protobuf:"varint,7,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -436,6 +440,13 @@ func (x *GetStatusResponse) GetProblems() []string {
 	return nil
 }
 
+func (x *GetStatusResponse) GetFeatureLevel() uint32 {
+	if x != nil {
+		return x.FeatureLevel
+	}
+	return 0
+}
+
 type NodeStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *NodeRecord            `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -445,8 +456,17 @@ type NodeStatus struct {
 	// The version of the latest scheme written for the node.
 	WantedSchemeVersion uint64 `protobuf:"varint,4,opt,name=wanted_scheme_version,json=wantedSchemeVersion,proto3" json:"wanted_scheme_version,omitempty"`
 	// The policy that selects the node, if any.
-	Policy        string   `protobuf:"bytes,5,opt,name=policy,proto3" json:"policy,omitempty"`
-	Problems      []string `protobuf:"bytes,6,rep,name=problems,proto3" json:"problems,omitempty"`
+	Policy   string   `protobuf:"bytes,5,opt,name=policy,proto3" json:"policy,omitempty"`
+	Problems []string `protobuf:"bytes,6,rep,name=problems,proto3" json:"problems,omitempty"`
+	Draining bool     `protobuf:"varint,7,opt,name=draining,proto3" json:"draining,omitempty"`
+	// For people: why it should lead no shard. Empty when it is healthy.
+	Sickness string `protobuf:"bytes,8,opt,name=sickness,proto3" json:"sickness,omitempty"`
+	// The highest that it supports.
+	FeatureLevel uint32 `protobuf:"varint,9,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
+	// Learners included.
+	Replicas      uint32 `protobuf:"varint,10,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	Leaders       uint32 `protobuf:"varint,11,opt,name=leaders,proto3" json:"leaders,omitempty"`
+	ReplicaBytes  uint64 `protobuf:"varint,12,opt,name=replica_bytes,json=replicaBytes,proto3" json:"replica_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -523,18 +543,74 @@ func (x *NodeStatus) GetProblems() []string {
 	return nil
 }
 
+func (x *NodeStatus) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
+func (x *NodeStatus) GetSickness() string {
+	if x != nil {
+		return x.Sickness
+	}
+	return ""
+}
+
+func (x *NodeStatus) GetFeatureLevel() uint32 {
+	if x != nil {
+		return x.FeatureLevel
+	}
+	return 0
+}
+
+func (x *NodeStatus) GetReplicas() uint32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *NodeStatus) GetLeaders() uint32 {
+	if x != nil {
+		return x.Leaders
+	}
+	return 0
+}
+
+func (x *NodeStatus) GetReplicaBytes() uint64 {
+	if x != nil {
+		return x.ReplicaBytes
+	}
+	return 0
+}
+
 type ShardStatus struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Keyspace string                 `protobuf:"bytes,1,opt,name=keyspace,proto3" json:"keyspace,omitempty"`
 	ShardId  uint64                 `protobuf:"varint,2,opt,name=shard_id,json=shardId,proto3" json:"shard_id,omitempty"`
 	Epoch    uint64                 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// Empty while no live node reports that it serves the shard.
-	LeaderNodeId   string   `protobuf:"bytes,4,opt,name=leader_node_id,json=leaderNodeId,proto3" json:"leader_node_id,omitempty"`
+	LeaderNodeId string `protobuf:"bytes,4,opt,name=leader_node_id,json=leaderNodeId,proto3" json:"leader_node_id,omitempty"`
+	// The voters.
 	ReplicaNodeIds []string `protobuf:"bytes,5,rep,name=replica_node_ids,json=replicaNodeIds,proto3" json:"replica_node_ids,omitempty"`
-	// For people: why there is no leader.
-	Problem       string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// For people: why there is no leader, or what the controller would mend and cannot.
+	Problem    string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
+	KeyspaceId uint64 `protobuf:"varint,7,opt,name=keyspace_id,json=keyspaceId,proto3" json:"keyspace_id,omitempty"`
+	// The range of routing keys, as in ShardRoute.
+	Start []byte `protobuf:"bytes,8,opt,name=start,proto3" json:"start,omitempty"`
+	End   []byte `protobuf:"bytes,9,opt,name=end,proto3" json:"end,omitempty"`
+	// Voters and learners.
+	Members []*MemberStatus `protobuf:"bytes,10,rep,name=members,proto3" json:"members,omitempty"`
+	// Estimates, which may be some seconds old.
+	Bytes          uint64 `protobuf:"varint,11,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	CallsPerSecond uint64 `protobuf:"varint,12,opt,name=calls_per_second,json=callsPerSecond,proto3" json:"calls_per_second,omitempty"`
+	// For people: the step in progress, and why. Empty if there is none.
+	Step string `protobuf:"bytes,13,opt,name=step,proto3" json:"step,omitempty"`
+	// The first routing key of a group that is too big to split, if there is one.
+	OversizedGroup []byte `protobuf:"bytes,14,opt,name=oversized_group,json=oversizedGroup,proto3" json:"oversized_group,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ShardStatus) Reset() {
@@ -609,6 +685,149 @@ func (x *ShardStatus) GetProblem() string {
 	return ""
 }
 
+func (x *ShardStatus) GetKeyspaceId() uint64 {
+	if x != nil {
+		return x.KeyspaceId
+	}
+	return 0
+}
+
+func (x *ShardStatus) GetStart() []byte {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *ShardStatus) GetEnd() []byte {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
+func (x *ShardStatus) GetMembers() []*MemberStatus {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *ShardStatus) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *ShardStatus) GetCallsPerSecond() uint64 {
+	if x != nil {
+		return x.CallsPerSecond
+	}
+	return 0
+}
+
+func (x *ShardStatus) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *ShardStatus) GetOversizedGroup() []byte {
+	if x != nil {
+		return x.OversizedGroup
+	}
+	return nil
+}
+
+type MemberStatus struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	NodeId    string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	ReplicaId uint64                 `protobuf:"varint,2,opt,name=replica_id,json=replicaId,proto3" json:"replica_id,omitempty"`
+	Learner   bool                   `protobuf:"varint,3,opt,name=learner,proto3" json:"learner,omitempty"`
+	// The leader finds that it does not answer, or is far behind.
+	Lagging bool `protobuf:"varint,4,opt,name=lagging,proto3" json:"lagging,omitempty"`
+	// While it is lagging: about how many log entries it has yet to apply.
+	LagEntries uint64 `protobuf:"varint,5,opt,name=lag_entries,json=lagEntries,proto3" json:"lag_entries,omitempty"`
+	// For people: what keeps it from working.
+	Problem       string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemberStatus) Reset() {
+	*x = MemberStatus{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemberStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemberStatus) ProtoMessage() {}
+
+func (x *MemberStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemberStatus.ProtoReflect.Descriptor instead.
+func (*MemberStatus) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *MemberStatus) GetNodeId() string {
+	if x != nil {
+		return x.NodeId
+	}
+	return ""
+}
+
+func (x *MemberStatus) GetReplicaId() uint64 {
+	if x != nil {
+		return x.ReplicaId
+	}
+	return 0
+}
+
+func (x *MemberStatus) GetLearner() bool {
+	if x != nil {
+		return x.Learner
+	}
+	return false
+}
+
+func (x *MemberStatus) GetLagging() bool {
+	if x != nil {
+		return x.Lagging
+	}
+	return false
+}
+
+func (x *MemberStatus) GetLagEntries() uint64 {
+	if x != nil {
+		return x.LagEntries
+	}
+	return 0
+}
+
+func (x *MemberStatus) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
 type ProfileRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	NodeId string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
@@ -620,7 +839,7 @@ type ProfileRequest struct {
 
 func (x *ProfileRequest) Reset() {
 	*x = ProfileRequest{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[7]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -632,7 +851,7 @@ func (x *ProfileRequest) String() string {
 func (*ProfileRequest) ProtoMessage() {}
 
 func (x *ProfileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[7]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -645,7 +864,7 @@ func (x *ProfileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileRequest.ProtoReflect.Descriptor instead.
 func (*ProfileRequest) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ProfileRequest) GetNodeId() string {
@@ -672,7 +891,7 @@ type ProfileResponse struct {
 
 func (x *ProfileResponse) Reset() {
 	*x = ProfileResponse{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[8]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +903,7 @@ func (x *ProfileResponse) String() string {
 func (*ProfileResponse) ProtoMessage() {}
 
 func (x *ProfileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[8]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +916,7 @@ func (x *ProfileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileResponse.ProtoReflect.Descriptor instead.
 func (*ProfileResponse) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ProfileResponse) GetTiers() []*TierReport {
@@ -707,11 +926,854 @@ func (x *ProfileResponse) GetTiers() []*TierReport {
 	return nil
 }
 
+type DeleteKeyspaceRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An ID, so that a resend cannot delete a newer keyspace of the same name.
+	KeyspaceId uint64 `protobuf:"varint,1,opt,name=keyspace_id,json=keyspaceId,proto3" json:"keyspace_id,omitempty"`
+	// Unset means 24 hours, and zero purges at once. For a deleted keyspace it can only shorten the wait.
+	Grace         *durationpb.Duration `protobuf:"bytes,2,opt,name=grace,proto3" json:"grace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteKeyspaceRequest) Reset() {
+	*x = DeleteKeyspaceRequest{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteKeyspaceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteKeyspaceRequest) ProtoMessage() {}
+
+func (x *DeleteKeyspaceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteKeyspaceRequest.ProtoReflect.Descriptor instead.
+func (*DeleteKeyspaceRequest) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *DeleteKeyspaceRequest) GetKeyspaceId() uint64 {
+	if x != nil {
+		return x.KeyspaceId
+	}
+	return 0
+}
+
+func (x *DeleteKeyspaceRequest) GetGrace() *durationpb.Duration {
+	if x != nil {
+		return x.Grace
+	}
+	return nil
+}
+
+type DeleteKeyspaceResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset once it is purged.
+	PurgeAt *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=purge_at,json=purgeAt,proto3" json:"purge_at,omitempty"`
+	// For people: what is stored, but not in force.
+	Warnings      []string `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteKeyspaceResponse) Reset() {
+	*x = DeleteKeyspaceResponse{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteKeyspaceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteKeyspaceResponse) ProtoMessage() {}
+
+func (x *DeleteKeyspaceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteKeyspaceResponse.ProtoReflect.Descriptor instead.
+func (*DeleteKeyspaceResponse) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *DeleteKeyspaceResponse) GetPurgeAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.PurgeAt
+	}
+	return nil
+}
+
+func (x *DeleteKeyspaceResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+type UndeleteKeyspaceRequest struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	KeyspaceId uint64                 `protobuf:"varint,1,opt,name=keyspace_id,json=keyspaceId,proto3" json:"keyspace_id,omitempty"`
+	// Empty means the name that it had.
+	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UndeleteKeyspaceRequest) Reset() {
+	*x = UndeleteKeyspaceRequest{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UndeleteKeyspaceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UndeleteKeyspaceRequest) ProtoMessage() {}
+
+func (x *UndeleteKeyspaceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UndeleteKeyspaceRequest.ProtoReflect.Descriptor instead.
+func (*UndeleteKeyspaceRequest) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *UndeleteKeyspaceRequest) GetKeyspaceId() uint64 {
+	if x != nil {
+		return x.KeyspaceId
+	}
+	return 0
+}
+
+func (x *UndeleteKeyspaceRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type UndeleteKeyspaceResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For people: what is stored, but not in force.
+	Warnings      []string `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UndeleteKeyspaceResponse) Reset() {
+	*x = UndeleteKeyspaceResponse{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UndeleteKeyspaceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UndeleteKeyspaceResponse) ProtoMessage() {}
+
+func (x *UndeleteKeyspaceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UndeleteKeyspaceResponse.ProtoReflect.Descriptor instead.
+func (*UndeleteKeyspaceResponse) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *UndeleteKeyspaceResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+type DeletePolicyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeletePolicyRequest) Reset() {
+	*x = DeletePolicyRequest{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeletePolicyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeletePolicyRequest) ProtoMessage() {}
+
+func (x *DeletePolicyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeletePolicyRequest.ProtoReflect.Descriptor instead.
+func (*DeletePolicyRequest) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *DeletePolicyRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type DeletePolicyResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Existed       bool                   `protobuf:"varint,1,opt,name=existed,proto3" json:"existed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeletePolicyResponse) Reset() {
+	*x = DeletePolicyResponse{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeletePolicyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeletePolicyResponse) ProtoMessage() {}
+
+func (x *DeletePolicyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeletePolicyResponse.ProtoReflect.Descriptor instead.
+func (*DeletePolicyResponse) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *DeletePolicyResponse) GetExisted() bool {
+	if x != nil {
+		return x.Existed
+	}
+	return false
+}
+
+type DrainNodeRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	NodeId string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	// Stop draining.
+	Undrain       bool `protobuf:"varint,2,opt,name=undrain,proto3" json:"undrain,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainNodeRequest) Reset() {
+	*x = DrainNodeRequest{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainNodeRequest) ProtoMessage() {}
+
+func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
+func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *DrainNodeRequest) GetNodeId() string {
+	if x != nil {
+		return x.NodeId
+	}
+	return ""
+}
+
+func (x *DrainNodeRequest) GetUndrain() bool {
+	if x != nil {
+		return x.Undrain
+	}
+	return false
+}
+
+type DrainNodeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainNodeResponse) Reset() {
+	*x = DrainNodeResponse{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainNodeResponse) ProtoMessage() {}
+
+func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
+func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{17}
+}
+
+type RemoveNodeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	NodeId        string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveNodeRequest) Reset() {
+	*x = RemoveNodeRequest{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveNodeRequest) ProtoMessage() {}
+
+func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
+func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *RemoveNodeRequest) GetNodeId() string {
+	if x != nil {
+		return x.NodeId
+	}
+	return ""
+}
+
+type RemoveNodeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveNodeResponse) Reset() {
+	*x = RemoveNodeResponse{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveNodeResponse) ProtoMessage() {}
+
+func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
+func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{19}
+}
+
+type RaiseFeatureLevelRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Level         uint32                 `protobuf:"varint,1,opt,name=level,proto3" json:"level,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RaiseFeatureLevelRequest) Reset() {
+	*x = RaiseFeatureLevelRequest{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RaiseFeatureLevelRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RaiseFeatureLevelRequest) ProtoMessage() {}
+
+func (x *RaiseFeatureLevelRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RaiseFeatureLevelRequest.ProtoReflect.Descriptor instead.
+func (*RaiseFeatureLevelRequest) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *RaiseFeatureLevelRequest) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
+type RaiseFeatureLevelResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RaiseFeatureLevelResponse) Reset() {
+	*x = RaiseFeatureLevelResponse{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RaiseFeatureLevelResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RaiseFeatureLevelResponse) ProtoMessage() {}
+
+func (x *RaiseFeatureLevelResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RaiseFeatureLevelResponse.ProtoReflect.Descriptor instead.
+func (*RaiseFeatureLevelResponse) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{21}
+}
+
+type SplitShardRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Keyspace string                 `protobuf:"bytes,1,opt,name=keyspace,proto3" json:"keyspace,omitempty"`
+	// A key, not a routing key. The cut is made just before its group.
+	Key           []byte `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SplitShardRequest) Reset() {
+	*x = SplitShardRequest{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SplitShardRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SplitShardRequest) ProtoMessage() {}
+
+func (x *SplitShardRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SplitShardRequest.ProtoReflect.Descriptor instead.
+func (*SplitShardRequest) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *SplitShardRequest) GetKeyspace() string {
+	if x != nil {
+		return x.Keyspace
+	}
+	return ""
+}
+
+func (x *SplitShardRequest) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+type SplitShardResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For people: what the step waits for. Empty once it is done.
+	Pending       string `protobuf:"bytes,1,opt,name=pending,proto3" json:"pending,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SplitShardResponse) Reset() {
+	*x = SplitShardResponse{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SplitShardResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SplitShardResponse) ProtoMessage() {}
+
+func (x *SplitShardResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SplitShardResponse.ProtoReflect.Descriptor instead.
+func (*SplitShardResponse) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *SplitShardResponse) GetPending() string {
+	if x != nil {
+		return x.Pending
+	}
+	return ""
+}
+
+type MoveReplicaRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ShardId       uint64                 `protobuf:"varint,1,opt,name=shard_id,json=shardId,proto3" json:"shard_id,omitempty"`
+	FromNodeId    string                 `protobuf:"bytes,2,opt,name=from_node_id,json=fromNodeId,proto3" json:"from_node_id,omitempty"`
+	ToNodeId      string                 `protobuf:"bytes,3,opt,name=to_node_id,json=toNodeId,proto3" json:"to_node_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveReplicaRequest) Reset() {
+	*x = MoveReplicaRequest{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveReplicaRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveReplicaRequest) ProtoMessage() {}
+
+func (x *MoveReplicaRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveReplicaRequest.ProtoReflect.Descriptor instead.
+func (*MoveReplicaRequest) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *MoveReplicaRequest) GetShardId() uint64 {
+	if x != nil {
+		return x.ShardId
+	}
+	return 0
+}
+
+func (x *MoveReplicaRequest) GetFromNodeId() string {
+	if x != nil {
+		return x.FromNodeId
+	}
+	return ""
+}
+
+func (x *MoveReplicaRequest) GetToNodeId() string {
+	if x != nil {
+		return x.ToNodeId
+	}
+	return ""
+}
+
+type MoveReplicaResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in SplitShardResponse.
+	Pending       string `protobuf:"bytes,1,opt,name=pending,proto3" json:"pending,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveReplicaResponse) Reset() {
+	*x = MoveReplicaResponse{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveReplicaResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveReplicaResponse) ProtoMessage() {}
+
+func (x *MoveReplicaResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveReplicaResponse.ProtoReflect.Descriptor instead.
+func (*MoveReplicaResponse) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *MoveReplicaResponse) GetPending() string {
+	if x != nil {
+		return x.Pending
+	}
+	return ""
+}
+
+type MoveLeaderRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ShardId       uint64                 `protobuf:"varint,1,opt,name=shard_id,json=shardId,proto3" json:"shard_id,omitempty"`
+	NodeId        string                 `protobuf:"bytes,2,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveLeaderRequest) Reset() {
+	*x = MoveLeaderRequest{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveLeaderRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveLeaderRequest) ProtoMessage() {}
+
+func (x *MoveLeaderRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveLeaderRequest.ProtoReflect.Descriptor instead.
+func (*MoveLeaderRequest) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *MoveLeaderRequest) GetShardId() uint64 {
+	if x != nil {
+		return x.ShardId
+	}
+	return 0
+}
+
+func (x *MoveLeaderRequest) GetNodeId() string {
+	if x != nil {
+		return x.NodeId
+	}
+	return ""
+}
+
+type MoveLeaderResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in SplitShardResponse.
+	Pending       string `protobuf:"bytes,1,opt,name=pending,proto3" json:"pending,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveLeaderResponse) Reset() {
+	*x = MoveLeaderResponse{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveLeaderResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveLeaderResponse) ProtoMessage() {}
+
+func (x *MoveLeaderResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveLeaderResponse.ProtoReflect.Descriptor instead.
+func (*MoveLeaderResponse) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *MoveLeaderResponse) GetPending() string {
+	if x != nil {
+		return x.Pending
+	}
+	return ""
+}
+
 var File_kaiso_v1_admin_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14kaiso/v1/admin.proto\x12\bkaiso.v1\x1a\x16kaiso/v1/cluster.proto\x1a\x16kaiso/v1/storage.proto\"}\n" +
+	"\x14kaiso/v1/admin.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16kaiso/v1/cluster.proto\x1a\x16kaiso/v1/storage.proto\"}\n" +
 	"\bResource\x120\n" +
 	"\bkeyspace\x18\x01 \x01(\v2\x12.kaiso.v1.KeyspaceH\x00R\bkeyspace\x127\n" +
 	"\vtier_policy\x18\x02 \x01(\v2\x14.kaiso.v1.TierPolicyH\x00R\n" +
@@ -723,7 +1785,7 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\rApplyResponse\x12*\n" +
 	"\achanges\x18\x01 \x03(\x0e2\x10.kaiso.v1.ChangeR\achanges\x12\x1a\n" +
 	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\x12\n" +
-	"\x10GetStatusRequest\"\x93\x02\n" +
+	"\x10GetStatusRequest\"\xb8\x02\n" +
 	"\x11GetStatusResponse\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12*\n" +
@@ -731,7 +1793,8 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\tkeyspaces\x18\x03 \x03(\v2\x18.kaiso.v1.KeyspaceRecordR\tkeyspaces\x120\n" +
 	"\bpolicies\x18\x04 \x03(\v2\x14.kaiso.v1.TierPolicyR\bpolicies\x12-\n" +
 	"\x06shards\x18\x05 \x03(\v2\x15.kaiso.v1.ShardStatusR\x06shards\x12\x1a\n" +
-	"\bproblems\x18\x06 \x03(\tR\bproblems\"\xfc\x01\n" +
+	"\bproblems\x18\x06 \x03(\tR\bproblems\x12#\n" +
+	"\rfeature_level\x18\a \x01(\rR\ffeatureLevel\"\xb4\x03\n" +
 	"\n" +
 	"NodeStatus\x12(\n" +
 	"\x04node\x18\x01 \x01(\v2\x14.kaiso.v1.NodeRecordR\x04node\x12)\n" +
@@ -739,19 +1802,90 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\astorage\x18\x03 \x01(\v2\x17.kaiso.v1.StorageReportR\astorage\x122\n" +
 	"\x15wanted_scheme_version\x18\x04 \x01(\x04R\x13wantedSchemeVersion\x12\x16\n" +
 	"\x06policy\x18\x05 \x01(\tR\x06policy\x12\x1a\n" +
-	"\bproblems\x18\x06 \x03(\tR\bproblems\"\xc4\x01\n" +
+	"\bproblems\x18\x06 \x03(\tR\bproblems\x12\x1a\n" +
+	"\bdraining\x18\a \x01(\bR\bdraining\x12\x1a\n" +
+	"\bsickness\x18\b \x01(\tR\bsickness\x12#\n" +
+	"\rfeature_level\x18\t \x01(\rR\ffeatureLevel\x12\x1a\n" +
+	"\breplicas\x18\n" +
+	" \x01(\rR\breplicas\x12\x18\n" +
+	"\aleaders\x18\v \x01(\rR\aleaders\x12#\n" +
+	"\rreplica_bytes\x18\f \x01(\x04R\freplicaBytes\"\xbc\x03\n" +
 	"\vShardStatus\x12\x1a\n" +
 	"\bkeyspace\x18\x01 \x01(\tR\bkeyspace\x12\x19\n" +
 	"\bshard_id\x18\x02 \x01(\x04R\ashardId\x12\x14\n" +
 	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12$\n" +
 	"\x0eleader_node_id\x18\x04 \x01(\tR\fleaderNodeId\x12(\n" +
 	"\x10replica_node_ids\x18\x05 \x03(\tR\x0ereplicaNodeIds\x12\x18\n" +
+	"\aproblem\x18\x06 \x01(\tR\aproblem\x12\x1f\n" +
+	"\vkeyspace_id\x18\a \x01(\x04R\n" +
+	"keyspaceId\x12\x14\n" +
+	"\x05start\x18\b \x01(\fR\x05start\x12\x10\n" +
+	"\x03end\x18\t \x01(\fR\x03end\x120\n" +
+	"\amembers\x18\n" +
+	" \x03(\v2\x16.kaiso.v1.MemberStatusR\amembers\x12\x14\n" +
+	"\x05bytes\x18\v \x01(\x04R\x05bytes\x12(\n" +
+	"\x10calls_per_second\x18\f \x01(\x04R\x0ecallsPerSecond\x12\x12\n" +
+	"\x04step\x18\r \x01(\tR\x04step\x12'\n" +
+	"\x0foversized_group\x18\x0e \x01(\fR\x0eoversizedGroup\"\xb5\x01\n" +
+	"\fMemberStatus\x12\x17\n" +
+	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x1d\n" +
+	"\n" +
+	"replica_id\x18\x02 \x01(\x04R\treplicaId\x12\x18\n" +
+	"\alearner\x18\x03 \x01(\bR\alearner\x12\x18\n" +
+	"\alagging\x18\x04 \x01(\bR\alagging\x12\x1f\n" +
+	"\vlag_entries\x18\x05 \x01(\x04R\n" +
+	"lagEntries\x12\x18\n" +
 	"\aproblem\x18\x06 \x01(\tR\aproblem\"=\n" +
 	"\x0eProfileRequest\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x12\n" +
 	"\x04tier\x18\x02 \x01(\tR\x04tier\"=\n" +
 	"\x0fProfileResponse\x12*\n" +
-	"\x05tiers\x18\x01 \x03(\v2\x14.kaiso.v1.TierReportR\x05tiers*a\n" +
+	"\x05tiers\x18\x01 \x03(\v2\x14.kaiso.v1.TierReportR\x05tiers\"i\n" +
+	"\x15DeleteKeyspaceRequest\x12\x1f\n" +
+	"\vkeyspace_id\x18\x01 \x01(\x04R\n" +
+	"keyspaceId\x12/\n" +
+	"\x05grace\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05grace\"k\n" +
+	"\x16DeleteKeyspaceResponse\x125\n" +
+	"\bpurge_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\apurgeAt\x12\x1a\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"N\n" +
+	"\x17UndeleteKeyspaceRequest\x12\x1f\n" +
+	"\vkeyspace_id\x18\x01 \x01(\x04R\n" +
+	"keyspaceId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"6\n" +
+	"\x18UndeleteKeyspaceResponse\x12\x1a\n" +
+	"\bwarnings\x18\x01 \x03(\tR\bwarnings\")\n" +
+	"\x13DeletePolicyRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"0\n" +
+	"\x14DeletePolicyResponse\x12\x18\n" +
+	"\aexisted\x18\x01 \x01(\bR\aexisted\"E\n" +
+	"\x10DrainNodeRequest\x12\x17\n" +
+	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x18\n" +
+	"\aundrain\x18\x02 \x01(\bR\aundrain\"\x13\n" +
+	"\x11DrainNodeResponse\",\n" +
+	"\x11RemoveNodeRequest\x12\x17\n" +
+	"\anode_id\x18\x01 \x01(\tR\x06nodeId\"\x14\n" +
+	"\x12RemoveNodeResponse\"0\n" +
+	"\x18RaiseFeatureLevelRequest\x12\x14\n" +
+	"\x05level\x18\x01 \x01(\rR\x05level\"\x1b\n" +
+	"\x19RaiseFeatureLevelResponse\"A\n" +
+	"\x11SplitShardRequest\x12\x1a\n" +
+	"\bkeyspace\x18\x01 \x01(\tR\bkeyspace\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\".\n" +
+	"\x12SplitShardResponse\x12\x18\n" +
+	"\apending\x18\x01 \x01(\tR\apending\"o\n" +
+	"\x12MoveReplicaRequest\x12\x19\n" +
+	"\bshard_id\x18\x01 \x01(\x04R\ashardId\x12 \n" +
+	"\ffrom_node_id\x18\x02 \x01(\tR\n" +
+	"fromNodeId\x12\x1c\n" +
+	"\n" +
+	"to_node_id\x18\x03 \x01(\tR\btoNodeId\"/\n" +
+	"\x13MoveReplicaResponse\x12\x18\n" +
+	"\apending\x18\x01 \x01(\tR\apending\"G\n" +
+	"\x11MoveLeaderRequest\x12\x19\n" +
+	"\bshard_id\x18\x01 \x01(\x04R\ashardId\x12\x17\n" +
+	"\anode_id\x18\x02 \x01(\tR\x06nodeId\".\n" +
+	"\x12MoveLeaderResponse\x12\x18\n" +
+	"\apending\x18\x01 \x01(\tR\apending*a\n" +
 	"\x06Change\x12\x16\n" +
 	"\x12CHANGE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eCHANGE_CREATED\x10\x01\x12\x15\n" +
@@ -760,11 +1894,23 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\tNodeState\x12\x1a\n" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rNODE_STATE_UP\x10\x01\x12\x13\n" +
-	"\x0fNODE_STATE_DOWN\x10\x022\xce\x01\n" +
+	"\x0fNODE_STATE_DOWN\x10\x022\x98\a\n" +
 	"\fAdminService\x128\n" +
 	"\x05Apply\x12\x16.kaiso.v1.ApplyRequest\x1a\x17.kaiso.v1.ApplyResponse\x12D\n" +
 	"\tGetStatus\x12\x1a.kaiso.v1.GetStatusRequest\x1a\x1b.kaiso.v1.GetStatusResponse\x12>\n" +
-	"\aProfile\x12\x18.kaiso.v1.ProfileRequest\x1a\x19.kaiso.v1.ProfileResponseB>\n" +
+	"\aProfile\x12\x18.kaiso.v1.ProfileRequest\x1a\x19.kaiso.v1.ProfileResponse\x12S\n" +
+	"\x0eDeleteKeyspace\x12\x1f.kaiso.v1.DeleteKeyspaceRequest\x1a .kaiso.v1.DeleteKeyspaceResponse\x12Y\n" +
+	"\x10UndeleteKeyspace\x12!.kaiso.v1.UndeleteKeyspaceRequest\x1a\".kaiso.v1.UndeleteKeyspaceResponse\x12M\n" +
+	"\fDeletePolicy\x12\x1d.kaiso.v1.DeletePolicyRequest\x1a\x1e.kaiso.v1.DeletePolicyResponse\x12D\n" +
+	"\tDrainNode\x12\x1a.kaiso.v1.DrainNodeRequest\x1a\x1b.kaiso.v1.DrainNodeResponse\x12G\n" +
+	"\n" +
+	"RemoveNode\x12\x1b.kaiso.v1.RemoveNodeRequest\x1a\x1c.kaiso.v1.RemoveNodeResponse\x12\\\n" +
+	"\x11RaiseFeatureLevel\x12\".kaiso.v1.RaiseFeatureLevelRequest\x1a#.kaiso.v1.RaiseFeatureLevelResponse\x12G\n" +
+	"\n" +
+	"SplitShard\x12\x1b.kaiso.v1.SplitShardRequest\x1a\x1c.kaiso.v1.SplitShardResponse\x12J\n" +
+	"\vMoveReplica\x12\x1c.kaiso.v1.MoveReplicaRequest\x1a\x1d.kaiso.v1.MoveReplicaResponse\x12G\n" +
+	"\n" +
+	"MoveLeader\x12\x1b.kaiso.v1.MoveLeaderRequest\x1a\x1c.kaiso.v1.MoveLeaderResponseB>\n" +
 	"\x12dev.kaiso.proto.v1P\x01Z&kaiso.dev/kaiso/proto/kaiso/v1;kaisov1b\x06proto3"
 
 var (
@@ -780,50 +1926,92 @@ func file_kaiso_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_kaiso_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_kaiso_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_kaiso_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_kaiso_v1_admin_proto_goTypes = []any{
-	(Change)(0),               // 0: kaiso.v1.Change
-	(NodeState)(0),            // 1: kaiso.v1.NodeState
-	(*Resource)(nil),          // 2: kaiso.v1.Resource
-	(*ApplyRequest)(nil),      // 3: kaiso.v1.ApplyRequest
-	(*ApplyResponse)(nil),     // 4: kaiso.v1.ApplyResponse
-	(*GetStatusRequest)(nil),  // 5: kaiso.v1.GetStatusRequest
-	(*GetStatusResponse)(nil), // 6: kaiso.v1.GetStatusResponse
-	(*NodeStatus)(nil),        // 7: kaiso.v1.NodeStatus
-	(*ShardStatus)(nil),       // 8: kaiso.v1.ShardStatus
-	(*ProfileRequest)(nil),    // 9: kaiso.v1.ProfileRequest
-	(*ProfileResponse)(nil),   // 10: kaiso.v1.ProfileResponse
-	(*Keyspace)(nil),          // 11: kaiso.v1.Keyspace
-	(*TierPolicy)(nil),        // 12: kaiso.v1.TierPolicy
-	(*KeyspaceRecord)(nil),    // 13: kaiso.v1.KeyspaceRecord
-	(*NodeRecord)(nil),        // 14: kaiso.v1.NodeRecord
-	(*StorageReport)(nil),     // 15: kaiso.v1.StorageReport
-	(*TierReport)(nil),        // 16: kaiso.v1.TierReport
+	(Change)(0),                       // 0: kaiso.v1.Change
+	(NodeState)(0),                    // 1: kaiso.v1.NodeState
+	(*Resource)(nil),                  // 2: kaiso.v1.Resource
+	(*ApplyRequest)(nil),              // 3: kaiso.v1.ApplyRequest
+	(*ApplyResponse)(nil),             // 4: kaiso.v1.ApplyResponse
+	(*GetStatusRequest)(nil),          // 5: kaiso.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),         // 6: kaiso.v1.GetStatusResponse
+	(*NodeStatus)(nil),                // 7: kaiso.v1.NodeStatus
+	(*ShardStatus)(nil),               // 8: kaiso.v1.ShardStatus
+	(*MemberStatus)(nil),              // 9: kaiso.v1.MemberStatus
+	(*ProfileRequest)(nil),            // 10: kaiso.v1.ProfileRequest
+	(*ProfileResponse)(nil),           // 11: kaiso.v1.ProfileResponse
+	(*DeleteKeyspaceRequest)(nil),     // 12: kaiso.v1.DeleteKeyspaceRequest
+	(*DeleteKeyspaceResponse)(nil),    // 13: kaiso.v1.DeleteKeyspaceResponse
+	(*UndeleteKeyspaceRequest)(nil),   // 14: kaiso.v1.UndeleteKeyspaceRequest
+	(*UndeleteKeyspaceResponse)(nil),  // 15: kaiso.v1.UndeleteKeyspaceResponse
+	(*DeletePolicyRequest)(nil),       // 16: kaiso.v1.DeletePolicyRequest
+	(*DeletePolicyResponse)(nil),      // 17: kaiso.v1.DeletePolicyResponse
+	(*DrainNodeRequest)(nil),          // 18: kaiso.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),         // 19: kaiso.v1.DrainNodeResponse
+	(*RemoveNodeRequest)(nil),         // 20: kaiso.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),        // 21: kaiso.v1.RemoveNodeResponse
+	(*RaiseFeatureLevelRequest)(nil),  // 22: kaiso.v1.RaiseFeatureLevelRequest
+	(*RaiseFeatureLevelResponse)(nil), // 23: kaiso.v1.RaiseFeatureLevelResponse
+	(*SplitShardRequest)(nil),         // 24: kaiso.v1.SplitShardRequest
+	(*SplitShardResponse)(nil),        // 25: kaiso.v1.SplitShardResponse
+	(*MoveReplicaRequest)(nil),        // 26: kaiso.v1.MoveReplicaRequest
+	(*MoveReplicaResponse)(nil),       // 27: kaiso.v1.MoveReplicaResponse
+	(*MoveLeaderRequest)(nil),         // 28: kaiso.v1.MoveLeaderRequest
+	(*MoveLeaderResponse)(nil),        // 29: kaiso.v1.MoveLeaderResponse
+	(*Keyspace)(nil),                  // 30: kaiso.v1.Keyspace
+	(*TierPolicy)(nil),                // 31: kaiso.v1.TierPolicy
+	(*KeyspaceRecord)(nil),            // 32: kaiso.v1.KeyspaceRecord
+	(*NodeRecord)(nil),                // 33: kaiso.v1.NodeRecord
+	(*StorageReport)(nil),             // 34: kaiso.v1.StorageReport
+	(*TierReport)(nil),                // 35: kaiso.v1.TierReport
+	(*durationpb.Duration)(nil),       // 36: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),     // 37: google.protobuf.Timestamp
 }
 var file_kaiso_v1_admin_proto_depIdxs = []int32{
-	11, // 0: kaiso.v1.Resource.keyspace:type_name -> kaiso.v1.Keyspace
-	12, // 1: kaiso.v1.Resource.tier_policy:type_name -> kaiso.v1.TierPolicy
+	30, // 0: kaiso.v1.Resource.keyspace:type_name -> kaiso.v1.Keyspace
+	31, // 1: kaiso.v1.Resource.tier_policy:type_name -> kaiso.v1.TierPolicy
 	2,  // 2: kaiso.v1.ApplyRequest.resources:type_name -> kaiso.v1.Resource
 	0,  // 3: kaiso.v1.ApplyResponse.changes:type_name -> kaiso.v1.Change
 	7,  // 4: kaiso.v1.GetStatusResponse.nodes:type_name -> kaiso.v1.NodeStatus
-	13, // 5: kaiso.v1.GetStatusResponse.keyspaces:type_name -> kaiso.v1.KeyspaceRecord
-	12, // 6: kaiso.v1.GetStatusResponse.policies:type_name -> kaiso.v1.TierPolicy
+	32, // 5: kaiso.v1.GetStatusResponse.keyspaces:type_name -> kaiso.v1.KeyspaceRecord
+	31, // 6: kaiso.v1.GetStatusResponse.policies:type_name -> kaiso.v1.TierPolicy
 	8,  // 7: kaiso.v1.GetStatusResponse.shards:type_name -> kaiso.v1.ShardStatus
-	14, // 8: kaiso.v1.NodeStatus.node:type_name -> kaiso.v1.NodeRecord
+	33, // 8: kaiso.v1.NodeStatus.node:type_name -> kaiso.v1.NodeRecord
 	1,  // 9: kaiso.v1.NodeStatus.state:type_name -> kaiso.v1.NodeState
-	15, // 10: kaiso.v1.NodeStatus.storage:type_name -> kaiso.v1.StorageReport
-	16, // 11: kaiso.v1.ProfileResponse.tiers:type_name -> kaiso.v1.TierReport
-	3,  // 12: kaiso.v1.AdminService.Apply:input_type -> kaiso.v1.ApplyRequest
-	5,  // 13: kaiso.v1.AdminService.GetStatus:input_type -> kaiso.v1.GetStatusRequest
-	9,  // 14: kaiso.v1.AdminService.Profile:input_type -> kaiso.v1.ProfileRequest
-	4,  // 15: kaiso.v1.AdminService.Apply:output_type -> kaiso.v1.ApplyResponse
-	6,  // 16: kaiso.v1.AdminService.GetStatus:output_type -> kaiso.v1.GetStatusResponse
-	10, // 17: kaiso.v1.AdminService.Profile:output_type -> kaiso.v1.ProfileResponse
-	15, // [15:18] is the sub-list for method output_type
-	12, // [12:15] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	34, // 10: kaiso.v1.NodeStatus.storage:type_name -> kaiso.v1.StorageReport
+	9,  // 11: kaiso.v1.ShardStatus.members:type_name -> kaiso.v1.MemberStatus
+	35, // 12: kaiso.v1.ProfileResponse.tiers:type_name -> kaiso.v1.TierReport
+	36, // 13: kaiso.v1.DeleteKeyspaceRequest.grace:type_name -> google.protobuf.Duration
+	37, // 14: kaiso.v1.DeleteKeyspaceResponse.purge_at:type_name -> google.protobuf.Timestamp
+	3,  // 15: kaiso.v1.AdminService.Apply:input_type -> kaiso.v1.ApplyRequest
+	5,  // 16: kaiso.v1.AdminService.GetStatus:input_type -> kaiso.v1.GetStatusRequest
+	10, // 17: kaiso.v1.AdminService.Profile:input_type -> kaiso.v1.ProfileRequest
+	12, // 18: kaiso.v1.AdminService.DeleteKeyspace:input_type -> kaiso.v1.DeleteKeyspaceRequest
+	14, // 19: kaiso.v1.AdminService.UndeleteKeyspace:input_type -> kaiso.v1.UndeleteKeyspaceRequest
+	16, // 20: kaiso.v1.AdminService.DeletePolicy:input_type -> kaiso.v1.DeletePolicyRequest
+	18, // 21: kaiso.v1.AdminService.DrainNode:input_type -> kaiso.v1.DrainNodeRequest
+	20, // 22: kaiso.v1.AdminService.RemoveNode:input_type -> kaiso.v1.RemoveNodeRequest
+	22, // 23: kaiso.v1.AdminService.RaiseFeatureLevel:input_type -> kaiso.v1.RaiseFeatureLevelRequest
+	24, // 24: kaiso.v1.AdminService.SplitShard:input_type -> kaiso.v1.SplitShardRequest
+	26, // 25: kaiso.v1.AdminService.MoveReplica:input_type -> kaiso.v1.MoveReplicaRequest
+	28, // 26: kaiso.v1.AdminService.MoveLeader:input_type -> kaiso.v1.MoveLeaderRequest
+	4,  // 27: kaiso.v1.AdminService.Apply:output_type -> kaiso.v1.ApplyResponse
+	6,  // 28: kaiso.v1.AdminService.GetStatus:output_type -> kaiso.v1.GetStatusResponse
+	11, // 29: kaiso.v1.AdminService.Profile:output_type -> kaiso.v1.ProfileResponse
+	13, // 30: kaiso.v1.AdminService.DeleteKeyspace:output_type -> kaiso.v1.DeleteKeyspaceResponse
+	15, // 31: kaiso.v1.AdminService.UndeleteKeyspace:output_type -> kaiso.v1.UndeleteKeyspaceResponse
+	17, // 32: kaiso.v1.AdminService.DeletePolicy:output_type -> kaiso.v1.DeletePolicyResponse
+	19, // 33: kaiso.v1.AdminService.DrainNode:output_type -> kaiso.v1.DrainNodeResponse
+	21, // 34: kaiso.v1.AdminService.RemoveNode:output_type -> kaiso.v1.RemoveNodeResponse
+	23, // 35: kaiso.v1.AdminService.RaiseFeatureLevel:output_type -> kaiso.v1.RaiseFeatureLevelResponse
+	25, // 36: kaiso.v1.AdminService.SplitShard:output_type -> kaiso.v1.SplitShardResponse
+	27, // 37: kaiso.v1.AdminService.MoveReplica:output_type -> kaiso.v1.MoveReplicaResponse
+	29, // 38: kaiso.v1.AdminService.MoveLeader:output_type -> kaiso.v1.MoveLeaderResponse
+	27, // [27:39] is the sub-list for method output_type
+	15, // [15:27] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_admin_proto_init() }
@@ -843,7 +2031,7 @@ func file_kaiso_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kaiso_v1_admin_proto_rawDesc), len(file_kaiso_v1_admin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   9,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -83,8 +83,14 @@ type ClusterRecord struct {
 	ClusterId      string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	LastKeyspaceId uint64                 `protobuf:"varint,2,opt,name=last_keyspace_id,json=lastKeyspaceId,proto3" json:"last_keyspace_id,omitempty"`
 	LastShardId    uint64                 `protobuf:"varint,3,opt,name=last_shard_id,json=lastShardId,proto3" json:"last_shard_id,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Raised in every transaction that changes a part of the assignment.
+	AssignmentVersion uint64 `protobuf:"varint,4,opt,name=assignment_version,json=assignmentVersion,proto3" json:"assignment_version,omitempty"`
+	// It never falls.
+	FeatureLevel uint32 `protobuf:"varint,5,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
+	// Where the leading controller serves the Admin API.
+	ControllerEndpoint string `protobuf:"bytes,6,opt,name=controller_endpoint,json=controllerEndpoint,proto3" json:"controller_endpoint,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *ClusterRecord) Reset() {
@@ -138,6 +144,27 @@ func (x *ClusterRecord) GetLastShardId() uint64 {
 	return 0
 }
 
+func (x *ClusterRecord) GetAssignmentVersion() uint64 {
+	if x != nil {
+		return x.AssignmentVersion
+	}
+	return 0
+}
+
+func (x *ClusterRecord) GetFeatureLevel() uint32 {
+	if x != nil {
+		return x.FeatureLevel
+	}
+	return 0
+}
+
+func (x *ClusterRecord) GetControllerEndpoint() string {
+	if x != nil {
+		return x.ControllerEndpoint
+	}
+	return ""
+}
+
 // Candidate is a controller's entry in the election.
 type Candidate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -183,19 +210,24 @@ func (x *Candidate) GetEndpoint() string {
 	return ""
 }
 
-// Keyspace is what an operator asks for. Engine, groups and partitioning are fixed at creation.
+// Keyspace is what an operator asks for. Engine, groups, partitioning and the first shards are fixed at creation.
 type Keyspace struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Labels map[string]string      `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// 0 means 1.
+	// 1, 3 or 5. 0 means 1.
 	Replicas uint32 `protobuf:"varint,3,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	// Empty means "lsm".
 	Engine       string       `protobuf:"bytes,4,opt,name=engine,proto3" json:"engine,omitempty"`
 	Partitioning Partitioning `protobuf:"varint,5,opt,name=partitioning,proto3,enum=kaiso.v1.Partitioning" json:"partitioning,omitempty"`
 	Groups       *GroupRule   `protobuf:"bytes,6,opt,name=groups,proto3" json:"groups,omitempty"`
 	// Unset means that keys do not expire unless a write says so.
-	DefaultTtl    *durationpb.Duration `protobuf:"bytes,7,opt,name=default_ttl,json=defaultTtl,proto3" json:"default_ttl,omitempty"`
+	DefaultTtl *durationpb.Duration `protobuf:"bytes,7,opt,name=default_ttl,json=defaultTtl,proto3" json:"default_ttl,omitempty"`
+	// With range partitioning: the first key of each first shard but one, in rising order. None may cut a group.
+	InitialSplits [][]byte `protobuf:"bytes,8,rep,name=initial_splits,json=initialSplits,proto3" json:"initial_splits,omitempty"`
+	// With hash partitioning: how many shards it starts with. 0 means 1.
+	InitialShards uint32     `protobuf:"varint,9,opt,name=initial_shards,json=initialShards,proto3" json:"initial_shards,omitempty"`
+	Split         *SplitRule `protobuf:"bytes,10,opt,name=split,proto3" json:"split,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -279,14 +311,37 @@ func (x *Keyspace) GetDefaultTtl() *durationpb.Duration {
 	return nil
 }
 
-// KeyspaceRecord is a keyspace and where the controller put it.
+func (x *Keyspace) GetInitialSplits() [][]byte {
+	if x != nil {
+		return x.InitialSplits
+	}
+	return nil
+}
+
+func (x *Keyspace) GetInitialShards() uint32 {
+	if x != nil {
+		return x.InitialShards
+	}
+	return 0
+}
+
+func (x *Keyspace) GetSplit() *SplitRule {
+	if x != nil {
+		return x.Split
+	}
+	return nil
+}
+
+// KeyspaceRecord is a keyspace, from its creation on. It is never removed.
 type KeyspaceRecord struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Keyspace *Keyspace              `protobuf:"bytes,1,opt,name=keyspace,proto3" json:"keyspace,omitempty"`
 	// Permanent.
 	Id uint64 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
-	// Empty until a node is there to take them.
-	Shards        []*ShardRoute `protobuf:"bytes,3,rep,name=shards,proto3" json:"shards,omitempty"`
+	// Set while it is deleted: until then it can be brought back.
+	PurgeAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=purge_at,json=purgeAt,proto3" json:"purge_at,omitempty"`
+	// The tombstone that lets agents delete its replicas. Only the name and the ID are kept.
+	Purged        bool `protobuf:"varint,4,opt,name=purged,proto3" json:"purged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -335,9 +390,237 @@ func (x *KeyspaceRecord) GetId() uint64 {
 	return 0
 }
 
-func (x *KeyspaceRecord) GetShards() []*ShardRoute {
+func (x *KeyspaceRecord) GetPurgeAt() *timestamppb.Timestamp {
 	if x != nil {
-		return x.Shards
+		return x.PurgeAt
+	}
+	return nil
+}
+
+func (x *KeyspaceRecord) GetPurged() bool {
+	if x != nil {
+		return x.Purged
+	}
+	return false
+}
+
+// ShardPlan is a shard's record, and all that the controller must remember between its steps.
+type ShardPlan struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Record *ShardRecord           `protobuf:"bytes,1,opt,name=record,proto3" json:"record,omitempty"`
+	// When the order was given, and for people, why.
+	OrderedAt *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=ordered_at,json=orderedAt,proto3" json:"ordered_at,omitempty"`
+	Reason    string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The member that a move under way replaces.
+	LeavingNodeId string `protobuf:"bytes,4,opt,name=leaving_node_id,json=leavingNodeId,proto3" json:"leaving_node_id,omitempty"`
+	// Balancing leaves the shard alone until then.
+	RestUntil *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=rest_until,json=restUntil,proto3" json:"rest_until,omitempty"`
+	// The last node on which a learner could not be filled. It gets no other while the shard rests.
+	FailedNodeId  string `protobuf:"bytes,6,opt,name=failed_node_id,json=failedNodeId,proto3" json:"failed_node_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShardPlan) Reset() {
+	*x = ShardPlan{}
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShardPlan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShardPlan) ProtoMessage() {}
+
+func (x *ShardPlan) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShardPlan.ProtoReflect.Descriptor instead.
+func (*ShardPlan) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ShardPlan) GetRecord() *ShardRecord {
+	if x != nil {
+		return x.Record
+	}
+	return nil
+}
+
+func (x *ShardPlan) GetOrderedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.OrderedAt
+	}
+	return nil
+}
+
+func (x *ShardPlan) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *ShardPlan) GetLeavingNodeId() string {
+	if x != nil {
+		return x.LeavingNodeId
+	}
+	return ""
+}
+
+func (x *ShardPlan) GetRestUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RestUntil
+	}
+	return nil
+}
+
+func (x *ShardPlan) GetFailedNodeId() string {
+	if x != nil {
+		return x.FailedNodeId
+	}
+	return ""
+}
+
+// NodePlan is a node's place in the cluster. It is never removed.
+type NodePlan struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Address *NodeAddress           `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	Name    string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Its replicas move away, and it gets no others.
+	Draining bool `protobuf:"varint,3,opt,name=draining,proto3" json:"draining,omitempty"`
+	// The tombstone that keeps it from joining again.
+	Removed       bool `protobuf:"varint,4,opt,name=removed,proto3" json:"removed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodePlan) Reset() {
+	*x = NodePlan{}
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodePlan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodePlan) ProtoMessage() {}
+
+func (x *NodePlan) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodePlan.ProtoReflect.Descriptor instead.
+func (*NodePlan) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *NodePlan) GetAddress() *NodeAddress {
+	if x != nil {
+		return x.Address
+	}
+	return nil
+}
+
+func (x *NodePlan) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *NodePlan) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
+func (x *NodePlan) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
+}
+
+// NodeCondition is how the controller last saw a node, and since when by its own clock.
+type NodeCondition struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Live          bool                   `protobuf:"varint,1,opt,name=live,proto3" json:"live,omitempty"`
+	Sick          bool                   `protobuf:"varint,2,opt,name=sick,proto3" json:"sick,omitempty"`
+	Since         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeCondition) Reset() {
+	*x = NodeCondition{}
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeCondition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeCondition) ProtoMessage() {}
+
+func (x *NodeCondition) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeCondition.ProtoReflect.Descriptor instead.
+func (*NodeCondition) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *NodeCondition) GetLive() bool {
+	if x != nil {
+		return x.Live
+	}
+	return false
+}
+
+func (x *NodeCondition) GetSick() bool {
+	if x != nil {
+		return x.Sick
+	}
+	return false
+}
+
+func (x *NodeCondition) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
 	}
 	return nil
 }
@@ -362,7 +645,7 @@ type TierPolicy struct {
 
 func (x *TierPolicy) Reset() {
 	*x = TierPolicy{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[5]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -374,7 +657,7 @@ func (x *TierPolicy) String() string {
 func (*TierPolicy) ProtoMessage() {}
 
 func (x *TierPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[5]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -387,7 +670,7 @@ func (x *TierPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierPolicy.ProtoReflect.Descriptor instead.
 func (*TierPolicy) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TierPolicy) GetName() string {
@@ -459,7 +742,7 @@ type LevelRule struct {
 
 func (x *LevelRule) Reset() {
 	*x = LevelRule{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[6]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -471,7 +754,7 @@ func (x *LevelRule) String() string {
 func (*LevelRule) ProtoMessage() {}
 
 func (x *LevelRule) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[6]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -484,7 +767,7 @@ func (x *LevelRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelRule.ProtoReflect.Descriptor instead.
 func (*LevelRule) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LevelRule) GetLevel() uint32 {
@@ -522,7 +805,7 @@ type TierRule struct {
 
 func (x *TierRule) Reset() {
 	*x = TierRule{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[7]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +817,7 @@ func (x *TierRule) String() string {
 func (*TierRule) ProtoMessage() {}
 
 func (x *TierRule) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[7]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +830,7 @@ func (x *TierRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierRule.ProtoReflect.Descriptor instead.
 func (*TierRule) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TierRule) GetName() string {
@@ -593,7 +876,7 @@ type NodeRecord struct {
 
 func (x *NodeRecord) Reset() {
 	*x = NodeRecord{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[8]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -605,7 +888,7 @@ func (x *NodeRecord) String() string {
 func (*NodeRecord) ProtoMessage() {}
 
 func (x *NodeRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[8]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -618,7 +901,7 @@ func (x *NodeRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRecord.ProtoReflect.Descriptor instead.
 func (*NodeRecord) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *NodeRecord) GetNodeId() string {
@@ -666,7 +949,7 @@ type Presence struct {
 
 func (x *Presence) Reset() {
 	*x = Presence{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[9]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +961,7 @@ func (x *Presence) String() string {
 func (*Presence) ProtoMessage() {}
 
 func (x *Presence) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[9]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +974,7 @@ func (x *Presence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Presence.ProtoReflect.Descriptor instead.
 func (*Presence) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Presence) GetSince() *timestamppb.Timestamp {
@@ -706,7 +989,8 @@ type NodeReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its scheme is the one in force.
 	Storage *StorageReport `protobuf:"bytes,1,opt,name=storage,proto3" json:"storage,omitempty"`
-	Shards  []*ShardReport `protobuf:"bytes,2,rep,name=shards,proto3" json:"shards,omitempty"`
+	// In etcd each is a record of its own, and this is empty.
+	Shards []*ShardReport `protobuf:"bytes,2,rep,name=shards,proto3" json:"shards,omitempty"`
 	// The version of the assignment in force.
 	AssignmentVersion uint64 `protobuf:"varint,3,opt,name=assignment_version,json=assignmentVersion,proto3" json:"assignment_version,omitempty"`
 	// Why the agent refused its latest scheme or assignment, or cut this report short.
@@ -723,7 +1007,7 @@ type NodeReport struct {
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[10]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +1019,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[10]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +1032,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *NodeReport) GetStorage() *StorageReport {
@@ -803,6 +1087,7 @@ func (x *NodeReport) GetSickness() string {
 // Assignment is all that an agent needs to serve and to route. Nothing's absence from it
 // deletes data. An agent deletes a replica once a descriptor shows that the shard has removed it,
 // or once its keyspace is listed as purged.
+// It is no record in etcd: each agent assembles it from the records of one revision.
 type Assignment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Grows with each change.
@@ -820,7 +1105,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -832,7 +1117,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -845,7 +1130,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Assignment) GetVersion() uint64 {
@@ -914,7 +1199,7 @@ type KeyspaceAssignment struct {
 
 func (x *KeyspaceAssignment) Reset() {
 	*x = KeyspaceAssignment{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -926,7 +1211,7 @@ func (x *KeyspaceAssignment) String() string {
 func (*KeyspaceAssignment) ProtoMessage() {}
 
 func (x *KeyspaceAssignment) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -939,7 +1224,7 @@ func (x *KeyspaceAssignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyspaceAssignment.ProtoReflect.Descriptor instead.
 func (*KeyspaceAssignment) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *KeyspaceAssignment) GetRoutes() *KeyspaceRoutes {
@@ -998,7 +1283,7 @@ type ShardRecord struct {
 
 func (x *ShardRecord) Reset() {
 	*x = ShardRecord{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1010,7 +1295,7 @@ func (x *ShardRecord) String() string {
 func (*ShardRecord) ProtoMessage() {}
 
 func (x *ShardRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1023,7 +1308,7 @@ func (x *ShardRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardRecord.ProtoReflect.Descriptor instead.
 func (*ShardRecord) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ShardRecord) GetShard() *ShardDescriptor {
@@ -1060,7 +1345,7 @@ type ProfileOrder struct {
 
 func (x *ProfileOrder) Reset() {
 	*x = ProfileOrder{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1357,7 @@ func (x *ProfileOrder) String() string {
 func (*ProfileOrder) ProtoMessage() {}
 
 func (x *ProfileOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1370,7 @@ func (x *ProfileOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileOrder.ProtoReflect.Descriptor instead.
 func (*ProfileOrder) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ProfileOrder) GetId() uint64 {
@@ -1113,7 +1398,7 @@ type ProfileResult struct {
 
 func (x *ProfileResult) Reset() {
 	*x = ProfileResult{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1125,7 +1410,7 @@ func (x *ProfileResult) String() string {
 func (*ProfileResult) ProtoMessage() {}
 
 func (x *ProfileResult) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1138,7 +1423,7 @@ func (x *ProfileResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileResult.ProtoReflect.Descriptor instead.
 func (*ProfileResult) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ProfileResult) GetOrderId() uint64 {
@@ -1162,14 +1447,17 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x16kaiso/v1/cluster.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kaiso/v1/routes.proto\x1a\x14kaiso/v1/shard.proto\x1a\x16kaiso/v1/storage.proto\"I\n" +
 	"\fStoredRecord\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\rR\rformatVersion\x12\x12\n" +
-	"\x04body\x18\x02 \x01(\fR\x04body\"|\n" +
+	"\x04body\x18\x02 \x01(\fR\x04body\"\x81\x02\n" +
 	"\rClusterRecord\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12(\n" +
 	"\x10last_keyspace_id\x18\x02 \x01(\x04R\x0elastKeyspaceId\x12\"\n" +
-	"\rlast_shard_id\x18\x03 \x01(\x04R\vlastShardId\"'\n" +
+	"\rlast_shard_id\x18\x03 \x01(\x04R\vlastShardId\x12-\n" +
+	"\x12assignment_version\x18\x04 \x01(\x04R\x11assignmentVersion\x12#\n" +
+	"\rfeature_level\x18\x05 \x01(\rR\ffeatureLevel\x12/\n" +
+	"\x13controller_endpoint\x18\x06 \x01(\tR\x12controllerEndpoint\"'\n" +
 	"\tCandidate\x12\x1a\n" +
-	"\bendpoint\x18\x01 \x01(\tR\bendpoint\"\xea\x02\n" +
+	"\bendpoint\x18\x01 \x01(\tR\bendpoint\"\xe3\x03\n" +
 	"\bKeyspace\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1e.kaiso.v1.Keyspace.LabelsEntryR\x06labels\x12\x1a\n" +
@@ -1178,14 +1466,37 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\fpartitioning\x18\x05 \x01(\x0e2\x16.kaiso.v1.PartitioningR\fpartitioning\x12+\n" +
 	"\x06groups\x18\x06 \x01(\v2\x13.kaiso.v1.GroupRuleR\x06groups\x12:\n" +
 	"\vdefault_ttl\x18\a \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"defaultTtl\x1a9\n" +
+	"defaultTtl\x12%\n" +
+	"\x0einitial_splits\x18\b \x03(\fR\rinitialSplits\x12%\n" +
+	"\x0einitial_shards\x18\t \x01(\rR\rinitialShards\x12)\n" +
+	"\x05split\x18\n" +
+	" \x01(\v2\x13.kaiso.v1.SplitRuleR\x05split\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"~\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x01\n" +
 	"\x0eKeyspaceRecord\x12.\n" +
 	"\bkeyspace\x18\x01 \x01(\v2\x12.kaiso.v1.KeyspaceR\bkeyspace\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\x04R\x02id\x12,\n" +
-	"\x06shards\x18\x03 \x03(\v2\x14.kaiso.v1.ShardRouteR\x06shards\"\xe6\x03\n" +
+	"\x02id\x18\x02 \x01(\x04R\x02id\x125\n" +
+	"\bpurge_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\apurgeAt\x12\x16\n" +
+	"\x06purged\x18\x04 \x01(\bR\x06purged\"\x96\x02\n" +
+	"\tShardPlan\x12-\n" +
+	"\x06record\x18\x01 \x01(\v2\x15.kaiso.v1.ShardRecordR\x06record\x129\n" +
+	"\n" +
+	"ordered_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\torderedAt\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12&\n" +
+	"\x0fleaving_node_id\x18\x04 \x01(\tR\rleavingNodeId\x129\n" +
+	"\n" +
+	"rest_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\trestUntil\x12$\n" +
+	"\x0efailed_node_id\x18\x06 \x01(\tR\ffailedNodeId\"\x85\x01\n" +
+	"\bNodePlan\x12/\n" +
+	"\aaddress\x18\x01 \x01(\v2\x15.kaiso.v1.NodeAddressR\aaddress\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
+	"\bdraining\x18\x03 \x01(\bR\bdraining\x12\x18\n" +
+	"\aremoved\x18\x04 \x01(\bR\aremoved\"i\n" +
+	"\rNodeCondition\x12\x12\n" +
+	"\x04live\x18\x01 \x01(\bR\x04live\x12\x12\n" +
+	"\x04sick\x18\x02 \x01(\bR\x04sick\x120\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xe6\x03\n" +
 	"\n" +
 	"TierPolicy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x128\n" +
@@ -1277,70 +1588,78 @@ func file_kaiso_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_kaiso_v1_cluster_proto_rawDescData
 }
 
-var file_kaiso_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_kaiso_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_kaiso_v1_cluster_proto_goTypes = []any{
 	(*StoredRecord)(nil),          // 0: kaiso.v1.StoredRecord
 	(*ClusterRecord)(nil),         // 1: kaiso.v1.ClusterRecord
 	(*Candidate)(nil),             // 2: kaiso.v1.Candidate
 	(*Keyspace)(nil),              // 3: kaiso.v1.Keyspace
 	(*KeyspaceRecord)(nil),        // 4: kaiso.v1.KeyspaceRecord
-	(*TierPolicy)(nil),            // 5: kaiso.v1.TierPolicy
-	(*LevelRule)(nil),             // 6: kaiso.v1.LevelRule
-	(*TierRule)(nil),              // 7: kaiso.v1.TierRule
-	(*NodeRecord)(nil),            // 8: kaiso.v1.NodeRecord
-	(*Presence)(nil),              // 9: kaiso.v1.Presence
-	(*NodeReport)(nil),            // 10: kaiso.v1.NodeReport
-	(*Assignment)(nil),            // 11: kaiso.v1.Assignment
-	(*KeyspaceAssignment)(nil),    // 12: kaiso.v1.KeyspaceAssignment
-	(*ShardRecord)(nil),           // 13: kaiso.v1.ShardRecord
-	(*ProfileOrder)(nil),          // 14: kaiso.v1.ProfileOrder
-	(*ProfileResult)(nil),         // 15: kaiso.v1.ProfileResult
-	nil,                           // 16: kaiso.v1.Keyspace.LabelsEntry
-	nil,                           // 17: kaiso.v1.TierPolicy.LabelsEntry
-	nil,                           // 18: kaiso.v1.TierPolicy.NodeLabelsEntry
-	nil,                           // 19: kaiso.v1.NodeRecord.LabelsEntry
-	(Partitioning)(0),             // 20: kaiso.v1.Partitioning
-	(*GroupRule)(nil),             // 21: kaiso.v1.GroupRule
-	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
-	(*ShardRoute)(nil),            // 23: kaiso.v1.ShardRoute
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*StorageReport)(nil),         // 25: kaiso.v1.StorageReport
-	(*ShardReport)(nil),           // 26: kaiso.v1.ShardReport
-	(*NodeAddress)(nil),           // 27: kaiso.v1.NodeAddress
-	(*KeyspaceRoutes)(nil),        // 28: kaiso.v1.KeyspaceRoutes
-	(*SplitRule)(nil),             // 29: kaiso.v1.SplitRule
-	(*ShardDescriptor)(nil),       // 30: kaiso.v1.ShardDescriptor
-	(*ShardOrder)(nil),            // 31: kaiso.v1.ShardOrder
+	(*ShardPlan)(nil),             // 5: kaiso.v1.ShardPlan
+	(*NodePlan)(nil),              // 6: kaiso.v1.NodePlan
+	(*NodeCondition)(nil),         // 7: kaiso.v1.NodeCondition
+	(*TierPolicy)(nil),            // 8: kaiso.v1.TierPolicy
+	(*LevelRule)(nil),             // 9: kaiso.v1.LevelRule
+	(*TierRule)(nil),              // 10: kaiso.v1.TierRule
+	(*NodeRecord)(nil),            // 11: kaiso.v1.NodeRecord
+	(*Presence)(nil),              // 12: kaiso.v1.Presence
+	(*NodeReport)(nil),            // 13: kaiso.v1.NodeReport
+	(*Assignment)(nil),            // 14: kaiso.v1.Assignment
+	(*KeyspaceAssignment)(nil),    // 15: kaiso.v1.KeyspaceAssignment
+	(*ShardRecord)(nil),           // 16: kaiso.v1.ShardRecord
+	(*ProfileOrder)(nil),          // 17: kaiso.v1.ProfileOrder
+	(*ProfileResult)(nil),         // 18: kaiso.v1.ProfileResult
+	nil,                           // 19: kaiso.v1.Keyspace.LabelsEntry
+	nil,                           // 20: kaiso.v1.TierPolicy.LabelsEntry
+	nil,                           // 21: kaiso.v1.TierPolicy.NodeLabelsEntry
+	nil,                           // 22: kaiso.v1.NodeRecord.LabelsEntry
+	(Partitioning)(0),             // 23: kaiso.v1.Partitioning
+	(*GroupRule)(nil),             // 24: kaiso.v1.GroupRule
+	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
+	(*SplitRule)(nil),             // 26: kaiso.v1.SplitRule
+	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
+	(*NodeAddress)(nil),           // 28: kaiso.v1.NodeAddress
+	(*StorageReport)(nil),         // 29: kaiso.v1.StorageReport
+	(*ShardReport)(nil),           // 30: kaiso.v1.ShardReport
+	(*KeyspaceRoutes)(nil),        // 31: kaiso.v1.KeyspaceRoutes
+	(*ShardDescriptor)(nil),       // 32: kaiso.v1.ShardDescriptor
+	(*ShardOrder)(nil),            // 33: kaiso.v1.ShardOrder
 }
 var file_kaiso_v1_cluster_proto_depIdxs = []int32{
-	16, // 0: kaiso.v1.Keyspace.labels:type_name -> kaiso.v1.Keyspace.LabelsEntry
-	20, // 1: kaiso.v1.Keyspace.partitioning:type_name -> kaiso.v1.Partitioning
-	21, // 2: kaiso.v1.Keyspace.groups:type_name -> kaiso.v1.GroupRule
-	22, // 3: kaiso.v1.Keyspace.default_ttl:type_name -> google.protobuf.Duration
-	3,  // 4: kaiso.v1.KeyspaceRecord.keyspace:type_name -> kaiso.v1.Keyspace
-	23, // 5: kaiso.v1.KeyspaceRecord.shards:type_name -> kaiso.v1.ShardRoute
-	17, // 6: kaiso.v1.TierPolicy.labels:type_name -> kaiso.v1.TierPolicy.LabelsEntry
-	18, // 7: kaiso.v1.TierPolicy.node_labels:type_name -> kaiso.v1.TierPolicy.NodeLabelsEntry
-	6,  // 8: kaiso.v1.TierPolicy.levels:type_name -> kaiso.v1.LevelRule
-	7,  // 9: kaiso.v1.TierPolicy.tiers:type_name -> kaiso.v1.TierRule
-	19, // 10: kaiso.v1.NodeRecord.labels:type_name -> kaiso.v1.NodeRecord.LabelsEntry
-	24, // 11: kaiso.v1.Presence.since:type_name -> google.protobuf.Timestamp
-	25, // 12: kaiso.v1.NodeReport.storage:type_name -> kaiso.v1.StorageReport
-	26, // 13: kaiso.v1.NodeReport.shards:type_name -> kaiso.v1.ShardReport
-	15, // 14: kaiso.v1.NodeReport.profile_result:type_name -> kaiso.v1.ProfileResult
-	27, // 15: kaiso.v1.Assignment.nodes:type_name -> kaiso.v1.NodeAddress
-	12, // 16: kaiso.v1.Assignment.keyspaces:type_name -> kaiso.v1.KeyspaceAssignment
-	28, // 17: kaiso.v1.KeyspaceAssignment.routes:type_name -> kaiso.v1.KeyspaceRoutes
-	22, // 18: kaiso.v1.KeyspaceAssignment.default_ttl:type_name -> google.protobuf.Duration
-	13, // 19: kaiso.v1.KeyspaceAssignment.shards:type_name -> kaiso.v1.ShardRecord
-	29, // 20: kaiso.v1.KeyspaceAssignment.split:type_name -> kaiso.v1.SplitRule
-	30, // 21: kaiso.v1.ShardRecord.shard:type_name -> kaiso.v1.ShardDescriptor
-	31, // 22: kaiso.v1.ShardRecord.order:type_name -> kaiso.v1.ShardOrder
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	19, // 0: kaiso.v1.Keyspace.labels:type_name -> kaiso.v1.Keyspace.LabelsEntry
+	23, // 1: kaiso.v1.Keyspace.partitioning:type_name -> kaiso.v1.Partitioning
+	24, // 2: kaiso.v1.Keyspace.groups:type_name -> kaiso.v1.GroupRule
+	25, // 3: kaiso.v1.Keyspace.default_ttl:type_name -> google.protobuf.Duration
+	26, // 4: kaiso.v1.Keyspace.split:type_name -> kaiso.v1.SplitRule
+	3,  // 5: kaiso.v1.KeyspaceRecord.keyspace:type_name -> kaiso.v1.Keyspace
+	27, // 6: kaiso.v1.KeyspaceRecord.purge_at:type_name -> google.protobuf.Timestamp
+	16, // 7: kaiso.v1.ShardPlan.record:type_name -> kaiso.v1.ShardRecord
+	27, // 8: kaiso.v1.ShardPlan.ordered_at:type_name -> google.protobuf.Timestamp
+	27, // 9: kaiso.v1.ShardPlan.rest_until:type_name -> google.protobuf.Timestamp
+	28, // 10: kaiso.v1.NodePlan.address:type_name -> kaiso.v1.NodeAddress
+	27, // 11: kaiso.v1.NodeCondition.since:type_name -> google.protobuf.Timestamp
+	20, // 12: kaiso.v1.TierPolicy.labels:type_name -> kaiso.v1.TierPolicy.LabelsEntry
+	21, // 13: kaiso.v1.TierPolicy.node_labels:type_name -> kaiso.v1.TierPolicy.NodeLabelsEntry
+	9,  // 14: kaiso.v1.TierPolicy.levels:type_name -> kaiso.v1.LevelRule
+	10, // 15: kaiso.v1.TierPolicy.tiers:type_name -> kaiso.v1.TierRule
+	22, // 16: kaiso.v1.NodeRecord.labels:type_name -> kaiso.v1.NodeRecord.LabelsEntry
+	27, // 17: kaiso.v1.Presence.since:type_name -> google.protobuf.Timestamp
+	29, // 18: kaiso.v1.NodeReport.storage:type_name -> kaiso.v1.StorageReport
+	30, // 19: kaiso.v1.NodeReport.shards:type_name -> kaiso.v1.ShardReport
+	18, // 20: kaiso.v1.NodeReport.profile_result:type_name -> kaiso.v1.ProfileResult
+	28, // 21: kaiso.v1.Assignment.nodes:type_name -> kaiso.v1.NodeAddress
+	15, // 22: kaiso.v1.Assignment.keyspaces:type_name -> kaiso.v1.KeyspaceAssignment
+	31, // 23: kaiso.v1.KeyspaceAssignment.routes:type_name -> kaiso.v1.KeyspaceRoutes
+	25, // 24: kaiso.v1.KeyspaceAssignment.default_ttl:type_name -> google.protobuf.Duration
+	16, // 25: kaiso.v1.KeyspaceAssignment.shards:type_name -> kaiso.v1.ShardRecord
+	26, // 26: kaiso.v1.KeyspaceAssignment.split:type_name -> kaiso.v1.SplitRule
+	32, // 27: kaiso.v1.ShardRecord.shard:type_name -> kaiso.v1.ShardDescriptor
+	33, // 28: kaiso.v1.ShardRecord.order:type_name -> kaiso.v1.ShardOrder
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_cluster_proto_init() }
@@ -1351,14 +1670,14 @@ func file_kaiso_v1_cluster_proto_init() {
 	file_kaiso_v1_routes_proto_init()
 	file_kaiso_v1_shard_proto_init()
 	file_kaiso_v1_storage_proto_init()
-	file_kaiso_v1_cluster_proto_msgTypes[7].OneofWrappers = []any{}
+	file_kaiso_v1_cluster_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kaiso_v1_cluster_proto_rawDesc), len(file_kaiso_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
