@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <optional>
+#include <atomic>
 #include <thread>
 #include <vector>
 
@@ -63,6 +64,26 @@ TEST(WriterGate, AdmitsTheMostUrgentFirstAndNeverHoldsTheLog) {
   writers.clear();
   EXPECT_THAT(order, testing::ElementsAre(Urgency::kLog, Urgency::kFlush, Urgency::kCompaction, Urgency::kMigration,
                                           Urgency::kCacheFill));
+}
+
+TEST(WriterGate, LogsShareThePlacesThatBackgroundWritersLeave) {
+  WriterGate gate;
+  gate.SetLimit(2);
+  const WriterGate::Pass first(gate, Urgency::kLog);
+  const WriterGate::Pass second(gate, Urgency::kLog);
+  std::atomic<bool> entered = false;
+  std::jthread third;
+  {
+    const WriterGate::Pass flush(gate, Urgency::kFlush);
+    third = std::jthread([&] {
+      const WriterGate::Pass pass(gate, Urgency::kLog);
+      entered = true;
+    });
+    while (gate.Waiting() == 0 && !entered) std::this_thread::yield();
+    EXPECT_FALSE(entered);
+  }
+  third.join();
+  EXPECT_TRUE(entered);
 }
 
 }  // namespace

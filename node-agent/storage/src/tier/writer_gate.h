@@ -10,34 +10,33 @@ namespace kaiso::storage {
 // Who is writing, from the most urgent to the least.
 enum class Urgency : uint8_t { kLog, kFlush, kCompaction, kMigration, kCacheFill };
 
-// Bounds the background writers inside one device. A pass covers one write, not a whole
-// file, so an urgent writer waits for no more than that. The log needs no pass.
+// Bounds the writers inside one device. A pass covers one write, not a whole file, so an
+// urgent writer waits for no more than that. Logs have one place beyond the limit, and those
+// that background writers leave free, so a log only ever waits for another log.
 class WriterGate {
  public:
   class Pass {
    public:
-    Pass(WriterGate& gate, Urgency urgency) : gate_(urgency == Urgency::kLog ? nullptr : &gate) {
-      if (gate_ != nullptr) gate_->Enter(static_cast<size_t>(urgency));
-    }
+    Pass(WriterGate& gate, Urgency urgency) : gate_(gate), urgency_(urgency) { gate_.Enter(urgency_); }
     Pass(const Pass&) = delete;
-    ~Pass() {
-      if (gate_ != nullptr) gate_->Leave();
-    }
+    ~Pass() { gate_.Leave(urgency_); }
 
    private:
-    WriterGate* const gate_;
+    WriterGate& gate_;
+    const Urgency urgency_;
   };
 
-  // 0 means no limit.
+  // The most background writers. 0 means no limit, for logs too.
   void SetLimit(uint32_t limit) {
     std::scoped_lock lock(mutex_);
     limit_ = limit;
     changed_.notify_all();
+    room_for_log_.notify_all();
   }
 
   uint32_t Waiting() {
     std::scoped_lock lock(mutex_);
-    return WaitingBefore(waiting_.size());
+    return waiting_logs_ + WaitingBefore(waiting_.size());
   }
 
  private:
@@ -47,24 +46,40 @@ class WriterGate {
     return count;
   }
 
-  void Enter(size_t rank) {
+  void Enter(Urgency urgency) {
     std::unique_lock lock(mutex_);
+    if (urgency == Urgency::kLog) {
+      ++waiting_logs_;
+      room_for_log_.wait(lock, [&] { return limit_ == 0 || logs_inside_ == 0 || logs_inside_ + inside_ <= limit_; });
+      --waiting_logs_;
+      ++logs_inside_;
+      return;
+    }
+    const auto rank = static_cast<size_t>(urgency);
     ++waiting_[rank];
     changed_.wait(lock, [&] { return limit_ == 0 || inside_ + WaitingBefore(rank) < limit_; });
     --waiting_[rank];
     ++inside_;
   }
 
-  void Leave() {
+  void Leave(Urgency urgency) {
     std::scoped_lock lock(mutex_);
+    room_for_log_.notify_one();
+    if (urgency == Urgency::kLog) {
+      --logs_inside_;
+      return;
+    }
     --inside_;
     changed_.notify_all();
   }
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  std::condition_variable room_for_log_;
   std::array<uint32_t, static_cast<size_t>(Urgency::kCacheFill) + 1> waiting_{};
-  uint32_t inside_ = 0;
+  uint32_t waiting_logs_ = 0;
+  uint32_t inside_ = 0;  // Background writers.
+  uint32_t logs_inside_ = 0;
   uint32_t limit_ = 0;
 };
 
