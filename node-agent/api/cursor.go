@@ -30,13 +30,17 @@ const (
 type cursor struct {
 	keyspace *host.Keyspace
 	walk     walk
-	whole    routing.Span
-	left     routing.Span
+	// keys is the request's range. whole and left are routing keys: where it lies, and what
+	// remains of that.
+	keys, whole, left routing.Span
+	// exact is false if whole also holds keys outside the range.
+	exact bool
 }
 
 func newCursor(keyspace *host.Keyspace, w walk, r *kaisov1.KeyRange, token []byte) (cursor, *kaisov1.Error) {
-	span := routing.SpanOf(r)
-	c := cursor{keyspace: keyspace, walk: w, whole: span, left: span}
+	c := cursor{keyspace: keyspace, walk: w, keys: routing.SpanOf(r)}
+	c.whole, c.exact = routing.Cover(keyspace.Routes, c.keys)
+	c.left = c.whole
 	if len(token) == 0 {
 		return c, nil
 	}
@@ -53,7 +57,7 @@ func newCursor(keyspace *host.Keyspace, w walk, r *kaisov1.KeyRange, token []byt
 
 func (c cursor) token(position []byte) []byte {
 	signed := binary.BigEndian.AppendUint64([]byte{byte(c.walk)}, c.keyspace.Routes.GetId())
-	for _, part := range [][]byte{c.whole.Start, c.whole.End, position} {
+	for _, part := range [][]byte{c.keys.Start, c.keys.End, position} {
 		signed = append(binary.AppendUvarint(signed, uint64(len(part))), part...)
 	}
 	return append(binary.BigEndian.AppendUint32([]byte{tokenFormat}, crc32.ChecksumIEEE(signed)), position...)
@@ -77,6 +81,11 @@ func (c cursor) next() (route *kaisov1.ShardRoute, part routing.Span, past []byt
 		past = route.GetEnd()
 	}
 	return route, c.left.Intersect(routing.ShardSpan(route)), past
+}
+
+// selects reports whether a routing key stands for a key of the request's range.
+func (c cursor) selects(routingKey []byte) bool {
+	return c.keys.Contains(routing.UserKey(c.keyspace.Routes, routingKey))
 }
 
 // resume returns nil when nothing is left at the position. An empty one is past every key.

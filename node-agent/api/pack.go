@@ -92,10 +92,13 @@ func (p *stream) start(calls []*kaisov1.Call) {
 		case *kaisov1.Call_MultiGet, *kaisov1.Call_Scan:
 			p.startRead(call, deadline)
 		default:
-			p.write(call, deadline, func(reply *kaisov1.Reply) {
+			rest := p.write(call, deadline, func(reply *kaisov1.Reply) {
 				p.reply(call.Id, reply)
 				p.out.flush()
 			})
+			if rest != nil {
+				p.queue(bulkRead, call, deadline, rest)
+			}
 		}
 	}
 	for _, group := range groups {
@@ -106,14 +109,21 @@ func (p *stream) start(calls []*kaisov1.Call) {
 
 func (p *stream) startRead(call *kaisov1.Call, deadline time.Time) {
 	r, refusal := p.planRead(call)
-	if refusal == nil {
-		bytes := proto.Size(call) + callOverhead + keyOverhead*len(call.GetMultiGet().GetKeys())
-		refusal = p.lanes[r.class].push(job{bytes, func() {
-			ctx, cancel := p.until(deadline)
-			defer cancel()
-			p.reply(call.Id, p.read(ctx, r))
-		}})
+	if refusal != nil {
+		p.reply(call.Id, shard.Failure(refusal))
+		return
 	}
+	p.queue(r.class, call, deadline, func(ctx context.Context) { p.reply(call.Id, p.read(ctx, r)) })
+}
+
+// queue has a lane run the part of a call that may block, or refuses the call.
+func (p *stream) queue(class readClass, call *kaisov1.Call, deadline time.Time, run func(context.Context)) {
+	bytes := proto.Size(call) + callOverhead + keyOverhead*len(call.GetMultiGet().GetKeys())
+	refusal := p.lanes[class].push(job{bytes, func() {
+		ctx, cancel := p.until(deadline)
+		defer cancel()
+		run(ctx)
+	}})
 	if refusal != nil {
 		p.reply(call.Id, shard.Failure(refusal))
 	}

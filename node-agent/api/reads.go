@@ -9,6 +9,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/limits"
+	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/host"
 	"kaiso.dev/kaiso/node-agent/shard"
 	"kaiso.dev/kaiso/node-agent/store"
@@ -50,24 +51,34 @@ func (s *service) planRead(call *kaisov1.Call) (plannedRead, *kaisov1.Error) {
 	}
 	request := call.GetScan()
 	keyspace, refusal := s.shards.Keyspace(request.Keyspace, request.Route)
-	if request.Limit > 0 && request.Limit <= shortReadKeys {
+	if refusal = cmp.Or(refusal, checkScan(request)); refusal != nil {
+		return r, refusal
+	}
+	direction := scanForward
+	if request.Reverse {
+		direction = scanReverse
+	}
+	c, refusal := newCursor(keyspace, direction, request.Range, request.ResumeToken)
+	if c.exact && request.Limit > 0 && request.Limit <= shortReadKeys {
 		r.class = shortRead
 	}
 	r.run = func(ctx context.Context) *kaisov1.Reply {
-		response, refusal := scan(ctx, keyspace, request)
+		response, refusal := scan(ctx, c, request)
 		if refusal != nil {
 			return shard.Failure(refusal)
 		}
 		return &kaisov1.Reply{Response: &kaisov1.Reply_Scan{Scan: response}}
 	}
-	return r, cmp.Or(refusal, checkScan(request))
+	return r, refusal
 }
 
+// routeGet checks a request, turns its key into a routing key and finds its shard.
 func (s *service) routeGet(request *kaisov1.GetRequest) (*shard.Shard, *kaisov1.Error) {
 	keyspace, refusal := s.shards.Keyspace(request.Keyspace, request.Route)
 	if refusal = cmp.Or(refusal, checkKey(request.Key), checkDuration("max_staleness", request.MaxStaleness)); refusal != nil {
 		return nil, refusal
 	}
+	request.Key = routing.Key(keyspace.Routes, request.Key)
 	return keyspace.ShardOf(request.Key, request.Route)
 }
 
@@ -114,7 +125,8 @@ func multiGet(ctx context.Context, keyspace *host.Keyspace, request *kaisov1.Mul
 	var targets []*shard.Shard
 	positions := map[*shard.Shard][]int{}
 	for i, key := range request.Keys {
-		target, refusal := keyspace.ShardOf(key, request.Route)
+		request.Keys[i] = routing.Key(keyspace.Routes, key)
+		target, refusal := keyspace.ShardOf(request.Keys[i], request.Route)
 		if refusal != nil {
 			results[i] = &kaisov1.KeyResult{Error: refusal}
 			continue
@@ -145,31 +157,4 @@ func multiGet(ctx context.Context, keyspace *host.Keyspace, request *kaisov1.Mul
 		lookups.Put(lookup)
 	}
 	return &kaisov1.Reply{Response: &kaisov1.Reply_MultiGet{MultiGet: &kaisov1.MultiGetResponse{Results: results}}}
-}
-
-func scan(ctx context.Context, keyspace *host.Keyspace, request *kaisov1.ScanRequest) (*kaisov1.ScanResponse, *kaisov1.Error) {
-	direction := scanForward
-	if request.Reverse {
-		direction = scanReverse
-	}
-	c, refusal := newCursor(keyspace, direction, request.Range, request.ResumeToken)
-	if refusal != nil || c.left.Empty() {
-		return &kaisov1.ScanResponse{}, refusal
-	}
-	route, part, past := c.next()
-	target, refusal := keyspace.Shard(route, request.Route)
-	if refusal != nil {
-		return nil, refusal
-	}
-	entries, next, err := target.Scan(ctx, shard.Query{
-		Span: part, Reverse: request.Reverse, KeysOnly: request.KeysOnly,
-		Limit: int(request.Limit), Bytes: int(cmp.Or(request.PageBytes, limits.DefaultPageBytes)),
-	})
-	if err != nil {
-		return nil, shard.ReadError(err)
-	}
-	if next == nil {
-		next = past
-	}
-	return &kaisov1.ScanResponse{Entries: entries, Resume: c.resume(next)}, nil
 }

@@ -28,6 +28,7 @@ import (
 //	split    three shards, cut at "h" and "p"
 //	fleeting one shard, with a default time to live of an hour
 //	remote   one shard, on another node
+//	hashed   three shards, partitioned by hash; groups as in default
 type rig struct {
 	*testing.T
 	kaisov1.KeyValueServiceClient
@@ -79,6 +80,8 @@ func (r *rig) assignment() *kaisov1.Assignment {
 	add("split", self, "h", "p")
 	add("fleeting", self).DefaultTtl = durationpb.New(time.Hour)
 	add("remote", "other")
+	hashed := add("hashed", self, "\x55", "\xaa").Routes
+	hashed.Partitioning, hashed.Groups = kaisov1.Partitioning_PARTITIONING_HASH, assignment.Keyspaces[0].Routes.Groups
 	return assignment
 }
 

@@ -12,7 +12,7 @@ import (
 
 func (r *rig) problems() (problems []string) {
 	for _, report := range r.shards.Report() {
-		if !report.Serving {
+		if !report.Leading {
 			problems = append(problems, report.Problem)
 		}
 	}
@@ -28,7 +28,7 @@ func TestRoutesComeFromDisk(t *testing.T) {
 		[]any{"cluster", 3, r.connection.Target(), remoteEndpoint})
 	r.equal(must(client.GetRoutes(r.ctx, &kaisov1.GetRoutesRequest{})).Keyspace == nil, true)
 	e := r.refused("UNKNOWN_KEYSPACE", errorOf(client.GetRoutes(r.ctx, &kaisov1.GetRoutesRequest{Keyspace: "spilt"})))
-	r.contains(e.Message, `"spilt"`, "default, fleeting, remote, split", "kaiso apply")
+	r.contains(e.Message, `"spilt"`, "default, fleeting, hashed, remote, split", "kaiso apply")
 }
 
 func TestWrongRoutesAreRefused(t *testing.T) {
@@ -53,9 +53,9 @@ func TestAnAbsentAssignmentDeletesNothing(t *testing.T) {
 	r.refused("UNKNOWN_KEYSPACE", errorOf(r.Get(r.ctx, &kaisov1.GetRequest{Key: k})))
 	var held []string // The controller must not give these IDs out again.
 	for _, report := range r.shards.Report() {
-		held = append(held, fmt.Sprint(report.KeyspaceId, "/", report.ShardId, "/", report.Serving))
+		held = append(held, fmt.Sprint(report.Shard.KeyspaceId, "/", report.Shard.ShardId, "/", report.Leading))
 	}
-	r.equal(held, "[1/1/false 2/1/false 2/2/false 2/3/false 3/1/false]")
+	r.equal(held, "[1/1/false 2/1/false 2/2/false 2/3/false 3/1/false 5/1/false 5/2/false 5/3/false]")
 	r.ok(r.shards.Assign(r.assignment()))
 	r.equal([]any{r.value("k"), r.problems()}, "[kept []]")
 }
@@ -96,11 +96,11 @@ func TestFeaturesOfALaterReleaseAreRefused(t *testing.T) {
 	r := newRig(t)
 	assignment := r.assignment()
 	assignment.Keyspaces[0].Engine = "vlog"
-	assignment.Keyspaces[2].Routes.Partitioning = kaisov1.Partitioning_PARTITIONING_HASH
+	assignment.Keyspaces[2].Routes.Partitioning = 77
 	replicated := assignment.Keyspaces[1].Routes.Shards[0]
 	replicated.ReplicaNodeIds = append(replicated.ReplicaNodeIds, "other")
 	r.ok(r.shards.Assign(assignment))
-	r.contains(fmt.Sprint(r.problems()), "vlog", "HASH", "more than one replica")
+	r.contains(fmt.Sprint(r.problems()), "vlog", "77", "more than one replica")
 }
 
 func TestWritesComeBackAfterTheTiersWereFull(t *testing.T) {

@@ -74,7 +74,9 @@ func (s *service) unaryRead(ctx context.Context, call *kaisov1.Call) (*kaisov1.R
 func (s *service) unaryWrite(ctx context.Context, call *kaisov1.Call) (*kaisov1.Reply, error) {
 	deadline, _ := ctx.Deadline()
 	done := make(chan *kaisov1.Reply, 1)
-	s.write(call, deadline, func(reply *kaisov1.Reply) { done <- reply })
+	if rest := s.write(call, deadline, func(reply *kaisov1.Reply) { done <- reply }); rest != nil {
+		rest(ctx)
+	}
 	select {
 	case reply := <-done:
 		return unwrap(reply)

@@ -2,9 +2,11 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"kaiso.dev/kaiso/internal/apierror"
+	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/host"
 	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -17,62 +19,74 @@ type writeRequest interface {
 }
 
 // write queues a call on its shard, or refuses it. It never blocks, and done is called once.
-func (s *service) write(call *kaisov1.Call, deadline time.Time, done func(*kaisov1.Reply)) {
+// If the call must first read from the shard, it returns the rest of the work, which may block.
+func (s *service) write(call *kaisov1.Call, deadline time.Time, done func(*kaisov1.Reply)) (rest func(context.Context)) {
 	proposal := &shard.Proposal{Command: shard.Command{Call: call}, Deadline: deadline, Done: done}
-	switch target, refusal := s.routeWrite(&proposal.Command); {
-	case refusal != nil:
-		done(shard.Failure(refusal))
-	case target == nil:
-		done(&kaisov1.Reply{Response: &kaisov1.Reply_DeleteRange{DeleteRange: &kaisov1.DeleteRangeResponse{}}})
-	default:
-		target.Propose(proposal)
-	}
-}
-
-// routeWrite checks a command's call, completes the command and finds its shard.
-// A DeleteRange of an empty range has none.
-func (s *service) routeWrite(command *shard.Command) (*shard.Shard, *kaisov1.Error) {
-	var request writeRequest
-	batch, deleteRange, steps := command.Call.GetBatch(), command.Call.GetDeleteRange(), shard.Steps(command.Call)
-	switch {
-	case batch != nil:
-		request = batch
-	case deleteRange != nil:
-		request = deleteRange
-	case len(steps) == 1:
-		request = shard.StepOf(steps[0])
-	default:
-		return nil, apierror.New(kaisov1.ErrorCode_ERROR_CODE_UNSUPPORTED,
-			"the call is empty, or of a kind that this agent does not know: set its request, or run a newer kaiso-agent")
+	steps := shard.Steps(call)
+	request := requestOf(call, steps)
+	if request == nil {
+		done(shard.Failure(apierror.New(kaisov1.ErrorCode_ERROR_CODE_UNSUPPORTED,
+			"the call is empty, or of a kind that this agent does not know: set its request, or run a newer kaiso-agent")))
+		return nil
 	}
 	keyspace, refusal := s.shards.Keyspace(request.GetKeyspace(), request.GetRoute())
-	if refusal = cmp.Or(refusal, checkWriteID(request.GetWriteId())); refusal != nil {
-		return nil, refusal
+	if refusal = cmp.Or(refusal, checkWriteID(request.GetWriteId())); refusal == nil {
+		proposal.WriteID, proposal.DefaultTTLMs = request.GetWriteId(), keyspace.DefaultTTLMs
+		if call.GetDeleteRange() != nil {
+			rest, refusal = s.deleteRange(keyspace, proposal)
+		} else {
+			refusal = writeKeys(keyspace, request.GetRoute(), steps, proposal)
+		}
 	}
-	command.WriteID, command.DefaultTTLMs = request.GetWriteId(), keyspace.DefaultTTLMs
+	if refusal != nil {
+		done(shard.Failure(refusal))
+	}
+	return rest
+}
+
+func requestOf(call *kaisov1.Call, steps []*kaisov1.Write) writeRequest {
 	switch {
-	case deleteRange != nil:
-		return routeDeleteRange(keyspace, deleteRange, command)
-	case batch != nil:
+	case call.GetBatch() != nil:
+		return call.GetBatch()
+	case call.GetDeleteRange() != nil:
+		return call.GetDeleteRange()
+	case len(steps) == 1:
+		return shard.StepOf(steps[0])
+	}
+	return nil
+}
+
+// writeKeys checks the writes of single keys, turns their keys into routing keys and proposes them.
+func writeKeys(keyspace *host.Keyspace, route *kaisov1.Route, steps []*kaisov1.Write, proposal *shard.Proposal) (refusal *kaisov1.Error) {
+	if proposal.Call.GetBatch() != nil {
 		refusal = checkBatch(steps, keyspace.Routes.GetGroups())
-	default:
+	} else {
 		refusal = checkWrite(steps[0])
 	}
 	if refusal != nil {
-		return nil, refusal
+		return refusal
 	}
-	return keyspace.ShardOf(shard.StepOf(steps[0]).GetKey(), request.GetRoute())
+	for _, step := range steps {
+		key := keyField(step)
+		*key = routing.Key(keyspace.Routes, *key)
+	}
+	target, refusal := keyspace.ShardOf(*keyField(steps[0]), route)
+	if refusal == nil {
+		target.Propose(proposal)
+	}
+	return refusal
 }
 
-func routeDeleteRange(keyspace *host.Keyspace, request *kaisov1.DeleteRangeRequest, command *shard.Command) (*shard.Shard, *kaisov1.Error) {
-	if refusal := checkDeleteRange(request); refusal != nil {
-		return nil, refusal
+// keyField returns where a checked write holds its key.
+func keyField(write *kaisov1.Write) *[]byte {
+	switch kind := write.Kind.(type) {
+	case *kaisov1.Write_Put:
+		return &kind.Put.Key
+	case *kaisov1.Write_Delete:
+		return &kind.Delete.Key
+	case *kaisov1.Write_Increment:
+		return &kind.Increment.Key
+	default:
+		return &write.GetTouch().Key
 	}
-	c, refusal := newCursor(keyspace, deleteForward, request.Range, request.ResumeToken)
-	if refusal != nil || c.left.Empty() {
-		return nil, refusal
-	}
-	route, part, past := c.next()
-	command.Span, command.Resume = part, c.resume(past)
-	return keyspace.Shard(route, request.Route)
 }

@@ -134,7 +134,7 @@ func unsupported(keyspace *kaisov1.KeyspaceAssignment, route *kaisov1.ShardRoute
 	switch partitioning := keyspace.Routes.Partitioning; {
 	case cmp.Or(keyspace.Engine, "lsm") != "lsm":
 		feature = fmt.Sprintf("the engine %q", keyspace.Engine)
-	case partitioning > kaisov1.Partitioning_PARTITIONING_RANGE:
+	case partitioning > kaisov1.Partitioning_PARTITIONING_HASH:
 		feature = partitioning.String()
 	case len(route.ReplicaNodeIds) > 1:
 		feature = "more than one replica"
@@ -209,11 +209,11 @@ func (h *Host) Report() []*kaisov1.ShardReport {
 // IDs, and so its keys, to a new keyspace.
 func (t *table) reportUnassigned() (reports []*kaisov1.ShardReport) {
 	for _, label := range t.created {
-		report := &kaisov1.ShardReport{Problem: "the assignment does not name it"}
-		if _, err := fmt.Sscanf(label, shardLabelFormat, &report.KeyspaceId, &report.ShardId); err != nil {
+		report := &kaisov1.ShardReport{Shard: &kaisov1.ShardDescriptor{}, Problem: "the assignment does not name it"}
+		if _, err := fmt.Sscanf(label, shardLabelFormat, &report.Shard.KeyspaceId, &report.Shard.ShardId); err != nil {
 			continue // It is aloneLabel.
 		}
-		if k := t.byID[report.KeyspaceId]; k == nil || k.replicas[report.ShardId] == nil {
+		if k := t.byID[report.Shard.KeyspaceId]; k == nil || k.replicas[report.Shard.ShardId] == nil {
 			reports = append(reports, report)
 		}
 	}
@@ -234,8 +234,8 @@ func (t *table) reportAssigned() (reports []*kaisov1.ShardReport) {
 				problem = r.shard.Problem()
 			}
 			reports = append(reports, &kaisov1.ShardReport{
-				KeyspaceId: keyspace.Routes.Id, ShardId: route.ShardId, Epoch: route.Epoch,
-				Serving: problem == "", Problem: problem,
+				Shard:   &kaisov1.ShardDescriptor{KeyspaceId: keyspace.Routes.Id, ShardId: route.ShardId, Epoch: route.Epoch},
+				Leading: problem == "", Problem: problem,
 			})
 		}
 	}

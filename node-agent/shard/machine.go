@@ -21,9 +21,8 @@ type Command struct {
 	WriteID *kaisov1.WriteId
 	// DefaultTTLMs is the keyspace's. 0 means never.
 	DefaultTTLMs int64
-	// Span is the part of a DeleteRange that lies in the shard, and Resume where it goes on.
-	Span   routing.Span
-	Resume *kaisov1.Resume
+	// Deletion is what a DeleteRange comes to in this shard.
+	Deletion *kaisov1.RangeDeletion
 }
 
 // counters only grow.
@@ -115,11 +114,17 @@ func (m *machine) applyOnce(command *Command, steps []*kaisov1.Write) *kaisov1.R
 
 // evaluate adds a command's effects to the group. An error means that a read failed.
 func (m *machine) evaluate(command *Command, steps []*kaisov1.Write) (*kaisov1.Reply, error) {
-	if command.Call.GetDeleteRange() != nil {
-		m.writes.DeleteRange(store.Data, command.Span.Start, command.Span.End)
-		m.keys.deleteSpan(command.Span)
+	if deletion := command.Deletion; deletion != nil {
+		for _, key := range deletion.Keys {
+			m.writes.Delete(store.Data, key)
+			m.keys.swap(key, cell{known: true})
+		}
+		if !deletion.Listed {
+			m.writes.DeleteRange(store.Data, deletion.Start, deletion.End)
+			m.keys.deleteSpan(routing.Span{Start: deletion.Start, End: deletion.End})
+		}
 		return &kaisov1.Reply{Response: &kaisov1.Reply_DeleteRange{
-			DeleteRange: &kaisov1.DeleteRangeResponse{Resume: command.Resume},
+			DeleteRange: &kaisov1.DeleteRangeResponse{Resume: deletion.Resume},
 		}}, nil
 	}
 	t := transaction{keys: &m.keys, counters: m.counters, defaultTTLMs: command.DefaultTTLMs}

@@ -9,6 +9,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/limits"
+	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -102,7 +103,7 @@ func (t *transaction) run(write *kaisov1.Write) (*kaisov1.WriteResult, *kaisov1.
 		result.Version = t.put(request.Key, old.Value, t.expiryMs(request.Expiry, old))
 	}
 	// A request's own bytes were checked before. Only those of touched values can get here.
-	if t.bytes > limits.BatchBytes {
+	if t.bytes > limits.BatchBytes+limits.BatchKeys*routing.HashBytes {
 		return nil, apierror.Limit("batch_bytes",
 			"with the values that it touches, the batch writes more than %d MiB: split it", limits.BatchBytes>>20), nil
 	}

@@ -1,0 +1,79 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"kaiso.dev/kaiso/internal/limits"
+	"kaiso.dev/kaiso/internal/routing"
+	"kaiso.dev/kaiso/node-agent/shard"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+// A page that picks its keys from among others looks at this many at most, and at this many
+// bytes unless it asks for more.
+const (
+	siftKeys  = 10_000
+	siftBytes = 1 << 20
+)
+
+func scan(ctx context.Context, c cursor, request *kaisov1.ScanRequest) (*kaisov1.ScanResponse, *kaisov1.Error) {
+	if c.left.Empty() {
+		return &kaisov1.ScanResponse{}, nil
+	}
+	route, part, past := c.next()
+	target, refusal := c.keyspace.Shard(route, request.Route)
+	if refusal != nil {
+		return nil, refusal
+	}
+	entries, next, err := c.page(ctx, target, shard.Query{
+		Span: part, Reverse: request.Reverse, KeysOnly: request.KeysOnly,
+		Limit: int(request.Limit), Bytes: int(cmp.Or(request.PageBytes, limits.DefaultPageBytes)),
+	})
+	if err != nil {
+		return nil, shard.ReadError(err)
+	}
+	if next == nil {
+		next = past
+	}
+	for _, entry := range entries {
+		entry.Key = routing.UserKey(c.keyspace.Routes, entry.Key)
+	}
+	return &kaisov1.ScanResponse{Entries: entries, Resume: c.resume(next)}, nil
+}
+
+// page is like the shard's Scan, but leaves out the keys that the cursor does not select.
+func (c cursor) page(ctx context.Context, target *shard.Shard, q shard.Query) (entries []*kaisov1.Entry, next []byte, err error) {
+	if c.exact {
+		return target.Scan(ctx, q)
+	}
+	q.Limit = min(cmp.Or(q.Limit, siftKeys), siftKeys)
+	for effort := q; ; {
+		if entries, next, err = target.Scan(ctx, effort); err != nil {
+			return nil, nil, err
+		}
+		entries = slices.DeleteFunc(entries, func(entry *kaisov1.Entry) bool { return !c.selects(entry.Key) })
+		size := 0
+		for i, entry := range entries {
+			size += len(entry.Key) + len(entry.Value)
+			if full := i+1 == q.Limit || size >= q.Bytes; full && i+1 < len(entries) {
+				return entries[:i+1], positionPast(entry.Key, q.Reverse), nil
+			}
+		}
+		// Look further unless the page is half full, so that a small page does not cost its client a
+		// call for every few keys that are left out. Starting over keeps it to one snapshot.
+		moreKeys, moreBytes := min(8*effort.Limit, siftKeys), max(q.Bytes, min(8*effort.Bytes, siftBytes))
+		if next == nil || 2*len(entries) >= q.Limit || 2*size >= q.Bytes || (moreKeys == effort.Limit && moreBytes == effort.Bytes) {
+			return entries, next, nil
+		}
+		effort.Limit, effort.Bytes = moreKeys, moreBytes
+	}
+}
+
+func positionPast(routingKey []byte, reverse bool) []byte {
+	if reverse {
+		return routingKey
+	}
+	return append(slices.Clip(routingKey), 0)
+}
