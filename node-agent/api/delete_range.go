@@ -5,14 +5,15 @@ import (
 
 	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/host"
+	"kaiso.dev/kaiso/node-agent/replica"
 	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
 // deleteRange proposes the next part of a DeleteRange. If the range's keys lie among others,
 // it leaves that to rest, which reads a page of them first.
-func (s *service) deleteRange(keyspace *host.Keyspace, proposal *shard.Proposal) (rest func(context.Context), refusal *kaisov1.Error) {
-	request := proposal.Call.GetDeleteRange()
+func (s *service) deleteRange(keyspace *host.Keyspace, proposal *replica.Proposal) (rest func(context.Context), refusal *kaisov1.Error) {
+	request := proposal.Command.Call.GetDeleteRange()
 	if refusal := checkDeleteRange(request); refusal != nil {
 		return nil, refusal
 	}
@@ -29,13 +30,13 @@ func (s *service) deleteRange(keyspace *host.Keyspace, proposal *shard.Proposal)
 	if refusal != nil {
 		return nil, refusal
 	}
-	proposal.Deletion = &kaisov1.RangeDeletion{Start: part.Start, End: part.End, Resume: c.resume(past)}
+	proposal.Command.Deletion = &kaisov1.RangeDeletion{Start: part.Start, End: part.End, Resume: c.resume(past)}
 	if c.exact {
 		target.Propose(proposal)
 		return nil, nil
 	}
 	return func(ctx context.Context) {
-		if refusal := s.listKeys(ctx, c, target, proposal.Deletion); refusal != nil {
+		if refusal := s.listKeys(ctx, c, target, proposal.Command.Deletion); refusal != nil {
 			proposal.Done(shard.Failure(refusal))
 			return
 		}
@@ -46,7 +47,10 @@ func (s *service) deleteRange(keyspace *host.Keyspace, proposal *shard.Proposal)
 }
 
 // listKeys narrows a deletion to the keys that the cursor selects in the first page of its span.
-func (s *service) listKeys(ctx context.Context, c cursor, target *shard.Shard, deletion *kaisov1.RangeDeletion) *kaisov1.Error {
+func (s *service) listKeys(ctx context.Context, c cursor, target *replica.Replica, deletion *kaisov1.RangeDeletion) *kaisov1.Error {
+	if refusal := target.AwaitReadable(ctx, replica.Linearizable); refusal != nil {
+		return refusal
+	}
 	if refusal := s.gates[bulkRead].enter(ctx); refusal != nil {
 		return refusal
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"kaiso.dev/kaiso/node-agent/replica"
 	"kaiso.dev/kaiso/node-agent/shard"
 	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -25,23 +26,60 @@ type pendingGet struct {
 	deadline time.Time
 }
 
-// getGroup is a pack's gets for one shard.
+// getGroup is a pack's gets for one shard that wait for the same thing.
 type getGroup struct {
-	shard *shard.Shard
-	gets  []pendingGet
+	getKind
+	gets []pendingGet
+}
+
+type getKind struct {
+	shard *replica.Replica
+	// Gets that are not readable wait for a round with the leader, which suits any staleness.
+	readable, stale bool
 }
 
 var getGroups = sync.Pool{New: func() any { return new(getGroup) }}
 
-func addGet(groups []*getGroup, target *shard.Shard, get pendingGet) []*getGroup {
-	at := slices.IndexFunc(groups, func(g *getGroup) bool { return g.shard == target })
+func addGet(groups []*getGroup, target *replica.Replica, staleness time.Duration, get pendingGet) []*getGroup {
+	kind := getKind{target, target.Readable(staleness), staleness != replica.Linearizable}
+	at := slices.IndexFunc(groups, func(g *getGroup) bool { return g.getKind == kind })
 	if at < 0 {
 		group := getGroups.Get().(*getGroup)
-		group.shard, group.gets = target, group.gets[:0]
+		group.getKind, group.gets = kind, group.gets[:0]
 		at, groups = len(groups), append(groups, group)
 	}
 	groups[at].gets = append(groups[at].gets, get)
 	return groups
+}
+
+func weigh(gets []pendingGet) (bytes int) {
+	for _, get := range gets {
+		bytes += len(get.key) + callOverhead
+	}
+	return bytes
+}
+
+// startGets answers a group at once if its replica may be read, or else once it may.
+func (p *stream) startGets(group *getGroup) {
+	if group.readable {
+		p.getNow(group)
+		return
+	}
+	staleness, bytes := replica.Linearizable, weigh(group.gets)
+	if group.stale {
+		staleness = time.Nanosecond
+	}
+	p.readers.Add(1)
+	group.shard.WhenReadable(staleness, bytes, func(refusal *kaisov1.Error) {
+		defer p.readers.Done()
+		if refusal == nil {
+			refusal = p.confirmed.push(job{bytes, func() { p.getNow(group) }})
+		}
+		if refusal != nil {
+			p.refuseAll(group.gets, refusal)
+			p.out.flush()
+		}
+	})
 }
 
 // getNow answers the gets that need no slow device, and queues the others.
@@ -50,15 +88,11 @@ func (p *stream) getNow(group *getGroup) {
 	target := group.shard
 	later := p.answer(group.gets, func(lookup *shard.Lookup) { target.GetNow(lookup, getBytes) })
 	for gets := range slices.Chunk(later, slowGetKeys) {
-		j := job{run: func() { p.getSlowly(target, gets) }}
-		for _, get := range gets {
-			j.bytes += len(get.key) + callOverhead
-		}
-		p.refuseAll(gets, p.lanes[pointRead].push(j))
+		p.refuseAll(gets, p.lanes[pointRead].push(job{weigh(gets), func() { p.getSlowly(target, gets) }}))
 	}
 }
 
-func (p *stream) getSlowly(target *shard.Shard, gets []pendingGet) {
+func (p *stream) getSlowly(target *replica.Replica, gets []pendingGet) {
 	for len(gets) > 0 && p.out.waitBelow(readAheadBytes) {
 		if gets = slices.DeleteFunc(gets, p.refuseIfLate); len(gets) == 0 {
 			return

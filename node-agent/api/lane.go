@@ -19,6 +19,8 @@ const (
 type lane struct {
 	out     *outbox
 	readers *sync.WaitGroup
+	// A job starts only while fewer bytes than this are unsent.
+	unsentBelow int
 
 	mu    sync.Mutex
 	jobs  []job
@@ -48,7 +50,7 @@ func (l *lane) push(j job) *kaisov1.Error {
 }
 
 func (l *lane) work() {
-	for l.out.waitBelow(readAheadBytes) {
+	for l.out.waitBelow(l.unsentBelow) {
 		j, ok := l.pop()
 		if !ok {
 			return

@@ -30,14 +30,17 @@ type stream struct {
 	ctx   context.Context
 	out   *outbox
 	lanes [readClasses]lane
+	// confirmed reads for the gets that had to wait for their shard's leader.
+	confirmed lane
 }
 
 // Pack is the stream's sender. It packs whatever replies have gathered during the last send.
 func (s *service) Pack(transport kaisov1.KeyValueService_PackServer) error {
 	p := &stream{service: s, ctx: transport.Context(), out: newOutbox()}
 	for class, bounds := range readBounds {
-		p.lanes[class] = lane{out: p.out, readers: &s.readers, idle: bounds.perStream}
+		p.lanes[class] = lane{out: p.out, readers: &s.readers, idle: bounds.perStream, unsentBelow: readAheadBytes}
 	}
+	p.confirmed = lane{out: p.out, readers: &s.readers, idle: 1, unsentBelow: unsentBytes}
 	// gRPC ends the context when this handler returns, too.
 	context.AfterFunc(p.ctx, func() { p.out.abandon(status.FromContextError(p.ctx.Err()).Err()) })
 	defer context.AfterFunc(s.stopping, func() { p.out.close(errStopping()) })()
@@ -87,7 +90,7 @@ func (p *stream) start(calls []*kaisov1.Call) {
 			if target, refusal := p.routeGet(request.Get); refusal != nil {
 				p.reply(call.Id, shard.Failure(refusal))
 			} else {
-				groups = addGet(groups, target, pendingGet{call.Id, request.Get.Key, deadline})
+				groups = addGet(groups, target, request.Get.MaxStaleness.AsDuration(), pendingGet{call.Id, request.Get.Key, deadline})
 			}
 		case *kaisov1.Call_MultiGet, *kaisov1.Call_Scan:
 			p.startRead(call, deadline)
@@ -102,7 +105,7 @@ func (p *stream) start(calls []*kaisov1.Call) {
 		}
 	}
 	for _, group := range groups {
-		p.getNow(group)
+		p.startGets(group)
 	}
 	p.out.flush()
 }

@@ -7,10 +7,9 @@ import (
 	"errors"
 	"sync"
 
-	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/limits"
 	"kaiso.dev/kaiso/internal/routing"
-	"kaiso.dev/kaiso/node-agent/host"
+	"kaiso.dev/kaiso/node-agent/replica"
 	"kaiso.dev/kaiso/node-agent/shard"
 	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -27,10 +26,17 @@ func takeLookup() *shard.Lookup {
 // plannedRead is a checked call that may block on a device.
 type plannedRead struct {
 	class readClass
+	// await, unless nil, waits until the replicas may be read. It holds none of the node's slots.
+	await func(context.Context) *kaisov1.Error
 	run   func(context.Context) *kaisov1.Reply
 }
 
 func (s *service) read(ctx context.Context, r plannedRead) *kaisov1.Reply {
+	if r.await != nil {
+		if refusal := r.await(ctx); refusal != nil {
+			return shard.Failure(refusal)
+		}
+	}
 	if refusal := s.gates[r.class].enter(ctx); refusal != nil {
 		return shard.Failure(refusal)
 	}
@@ -40,40 +46,14 @@ func (s *service) read(ctx context.Context, r plannedRead) *kaisov1.Reply {
 
 // planRead checks a MultiGet or a Scan.
 func (s *service) planRead(call *kaisov1.Call) (plannedRead, *kaisov1.Error) {
-	r := plannedRead{class: bulkRead}
 	if request := call.GetMultiGet(); request != nil {
-		keyspace, refusal := s.shards.Keyspace(request.Keyspace, request.Route)
-		if len(request.Keys) <= shortReadKeys {
-			r.class = shortRead
-		}
-		r.run = func(ctx context.Context) *kaisov1.Reply { return multiGet(ctx, keyspace, request) }
-		return r, cmp.Or(refusal, checkMultiGet(request))
+		return s.planMultiGet(request)
 	}
-	request := call.GetScan()
-	keyspace, refusal := s.shards.Keyspace(request.Keyspace, request.Route)
-	if refusal = cmp.Or(refusal, checkScan(request)); refusal != nil {
-		return r, refusal
-	}
-	direction := scanForward
-	if request.Reverse {
-		direction = scanReverse
-	}
-	c, refusal := newCursor(keyspace, direction, request.Range, request.ResumeToken)
-	if c.exact && request.Limit > 0 && request.Limit <= shortReadKeys {
-		r.class = shortRead
-	}
-	r.run = func(ctx context.Context) *kaisov1.Reply {
-		response, refusal := scan(ctx, c, request)
-		if refusal != nil {
-			return shard.Failure(refusal)
-		}
-		return &kaisov1.Reply{Response: &kaisov1.Reply_Scan{Scan: response}}
-	}
-	return r, refusal
+	return s.planScan(call.GetScan())
 }
 
 // routeGet checks a request, turns its key into a routing key and finds its shard.
-func (s *service) routeGet(request *kaisov1.GetRequest) (*shard.Shard, *kaisov1.Error) {
+func (s *service) routeGet(request *kaisov1.GetRequest) (*replica.Replica, *kaisov1.Error) {
 	keyspace, refusal := s.shards.Keyspace(request.Keyspace, request.Route)
 	if refusal = cmp.Or(refusal, checkKey(request.Key), checkDuration("max_staleness", request.MaxStaleness)); refusal != nil {
 		return nil, refusal
@@ -85,6 +65,9 @@ func (s *service) routeGet(request *kaisov1.GetRequest) (*shard.Shard, *kaisov1.
 // get serves a unary Get. The packed stream reads many keys at once instead.
 func (s *service) get(ctx context.Context, request *kaisov1.GetRequest) *kaisov1.Reply {
 	target, refusal := s.routeGet(request)
+	if refusal == nil {
+		refusal = target.AwaitReadable(ctx, request.MaxStaleness.AsDuration())
+	}
 	if refusal != nil {
 		return shard.Failure(refusal)
 	}
@@ -102,7 +85,7 @@ func (s *service) get(ctx context.Context, request *kaisov1.GetRequest) *kaisov1
 	if _, err := lookup.Entry(0); !errors.Is(err, store.ErrWouldBlock) {
 		return reply()
 	}
-	return s.read(ctx, plannedRead{pointRead, func(ctx context.Context) *kaisov1.Reply {
+	return s.read(ctx, plannedRead{class: pointRead, run: func(ctx context.Context) *kaisov1.Reply {
 		target.Get(ctx, lookup, limits.ValueBytes)
 		return reply()
 	}})
@@ -118,43 +101,4 @@ func keyResult(entry store.Entry, err error) *kaisov1.KeyResult {
 		result.Error = shard.ReadError(err)
 	}
 	return result
-}
-
-func multiGet(ctx context.Context, keyspace *host.Keyspace, request *kaisov1.MultiGetRequest) *kaisov1.Reply {
-	results := make([]*kaisov1.KeyResult, len(request.Keys))
-	var targets []*shard.Shard
-	positions := map[*shard.Shard][]int{}
-	for i, key := range request.Keys {
-		request.Keys[i] = routing.Key(keyspace.Routes, key)
-		target, refusal := keyspace.ShardOf(request.Keys[i], request.Route)
-		if refusal != nil {
-			results[i] = &kaisov1.KeyResult{Error: refusal}
-			continue
-		}
-		if positions[target] == nil {
-			targets = append(targets, target)
-		}
-		positions[target] = append(positions[target], i)
-	}
-
-	room := limits.BatchBytes
-	noRoom := &kaisov1.KeyResult{Error: apierror.Limit("batch_bytes", "the response is full at 32 MiB: ask for this key again")}
-	for _, target := range targets {
-		lookup := takeLookup()
-		for _, i := range positions[target] {
-			lookup.Add(request.Keys[i])
-		}
-		target.Get(ctx, lookup, room+1)
-		for at, i := range positions[target] {
-			entry, err := lookup.Entry(at)
-			if errors.Is(err, store.ErrBusy) || len(entry.Value) > room {
-				results[i] = noRoom
-				continue
-			}
-			room -= len(entry.Value)
-			results[i] = keyResult(entry, err)
-		}
-		lookups.Put(lookup)
-	}
-	return &kaisov1.Reply{Response: &kaisov1.Reply_MultiGet{MultiGet: &kaisov1.MultiGetResponse{Results: results}}}
 }

@@ -7,6 +7,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/limits"
 	"kaiso.dev/kaiso/internal/routing"
+	"kaiso.dev/kaiso/node-agent/replica"
 	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -18,21 +19,45 @@ const (
 	siftBytes = 1 << 20
 )
 
-func scan(ctx context.Context, c cursor, request *kaisov1.ScanRequest) (*kaisov1.ScanResponse, *kaisov1.Error) {
-	if c.left.Empty() {
-		return &kaisov1.ScanResponse{}, nil
+func (s *service) planScan(request *kaisov1.ScanRequest) (plannedRead, *kaisov1.Error) {
+	keyspace, refusal := s.shards.Keyspace(request.Keyspace, request.Route)
+	if refusal = cmp.Or(refusal, checkScan(request)); refusal != nil {
+		return plannedRead{}, refusal
+	}
+	direction := scanForward
+	if request.Reverse {
+		direction = scanReverse
+	}
+	c, refusal := newCursor(keyspace, direction, request.Range, request.ResumeToken)
+	r := plannedRead{class: bulkRead, run: func(context.Context) *kaisov1.Reply { return scanReply(&kaisov1.ScanResponse{}) }}
+	if c.exact && request.Limit > 0 && request.Limit <= shortReadKeys {
+		r.class = shortRead
+	}
+	if refusal != nil || c.left.Empty() {
+		return r, refusal
 	}
 	route, part, past := c.next()
-	target, refusal := c.keyspace.Shard(route, request.Route)
-	if refusal != nil {
-		return nil, refusal
+	target, refusal := keyspace.Shard(route, request.Route)
+	r.await = func(ctx context.Context) *kaisov1.Error {
+		target.Count(part.Start)
+		return target.AwaitReadable(ctx, request.MaxStaleness.AsDuration())
 	}
+	r.run = func(ctx context.Context) *kaisov1.Reply { return scan(ctx, c, target, part, past, request) }
+	return r, refusal
+}
+
+func scanReply(response *kaisov1.ScanResponse) *kaisov1.Reply {
+	return &kaisov1.Reply{Response: &kaisov1.Reply_Scan{Scan: response}}
+}
+
+// scan reads a page of one shard's part of a range, which goes on at past.
+func scan(ctx context.Context, c cursor, target *replica.Replica, part routing.Span, past []byte, request *kaisov1.ScanRequest) *kaisov1.Reply {
 	entries, next, err := c.page(ctx, target, shard.Query{
 		Span: part, Reverse: request.Reverse, KeysOnly: request.KeysOnly,
 		Limit: int(request.Limit), Bytes: int(cmp.Or(request.PageBytes, limits.DefaultPageBytes)),
 	})
 	if err != nil {
-		return nil, shard.ReadError(err)
+		return shard.Failure(shard.ReadError(err))
 	}
 	if next == nil {
 		next = past
@@ -40,11 +65,11 @@ func scan(ctx context.Context, c cursor, request *kaisov1.ScanRequest) (*kaisov1
 	for _, entry := range entries {
 		entry.Key = routing.UserKey(c.keyspace.Routes, entry.Key)
 	}
-	return &kaisov1.ScanResponse{Entries: entries, Resume: c.resume(next)}, nil
+	return scanReply(&kaisov1.ScanResponse{Entries: entries, Resume: c.resume(next)})
 }
 
 // page is like the shard's Scan, but leaves out the keys that the cursor does not select.
-func (c cursor) page(ctx context.Context, target *shard.Shard, q shard.Query) (entries []*kaisov1.Entry, next []byte, err error) {
+func (c cursor) page(ctx context.Context, target *replica.Replica, q shard.Query) (entries []*kaisov1.Entry, next []byte, err error) {
 	if c.exact {
 		return target.Scan(ctx, q)
 	}

@@ -70,6 +70,7 @@ func NewServer(shards *host.Host) *Server {
 	)
 	kaisov1.RegisterKeyValueServiceServer(s.grpc, s.service)
 	kaisov1.RegisterRouteServiceServer(s.grpc, s.service)
+	shards.Register(s.grpc)
 	for name := range s.grpc.GetServiceInfo() {
 		s.health.SetServingStatus(name, grpc_health_v1.HealthCheckResponse_SERVING)
 	}

@@ -8,6 +8,7 @@ import (
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/host"
+	"kaiso.dev/kaiso/node-agent/replica"
 	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -21,7 +22,7 @@ type writeRequest interface {
 // write queues a call on its shard, or refuses it. It never blocks, and done is called once.
 // If the call must first read from the shard, it returns the rest of the work, which may block.
 func (s *service) write(call *kaisov1.Call, deadline time.Time, done func(*kaisov1.Reply)) (rest func(context.Context)) {
-	proposal := &shard.Proposal{Command: shard.Command{Call: call}, Deadline: deadline, Done: done}
+	proposal := &replica.Proposal{Command: kaisov1.WriteCommand{Call: call}, Deadline: deadline, Done: done}
 	steps := shard.Steps(call)
 	request := requestOf(call, steps)
 	if request == nil {
@@ -31,7 +32,7 @@ func (s *service) write(call *kaisov1.Call, deadline time.Time, done func(*kaiso
 	}
 	keyspace, refusal := s.shards.Keyspace(request.GetKeyspace(), request.GetRoute())
 	if refusal = cmp.Or(refusal, checkWriteID(request.GetWriteId())); refusal == nil {
-		proposal.WriteID, proposal.DefaultTTLMs = request.GetWriteId(), keyspace.DefaultTTLMs
+		proposal.Command.DefaultTtlMs = keyspace.DefaultTTLMs
 		if call.GetDeleteRange() != nil {
 			rest, refusal = s.deleteRange(keyspace, proposal)
 		} else {
@@ -57,8 +58,8 @@ func requestOf(call *kaisov1.Call, steps []*kaisov1.Write) writeRequest {
 }
 
 // writeKeys checks the writes of single keys, turns their keys into routing keys and proposes them.
-func writeKeys(keyspace *host.Keyspace, route *kaisov1.Route, steps []*kaisov1.Write, proposal *shard.Proposal) (refusal *kaisov1.Error) {
-	if proposal.Call.GetBatch() != nil {
+func writeKeys(keyspace *host.Keyspace, route *kaisov1.Route, steps []*kaisov1.Write, proposal *replica.Proposal) (refusal *kaisov1.Error) {
+	if proposal.Command.Call.GetBatch() != nil {
 		refusal = checkBatch(steps, keyspace.Routes.GetGroups())
 	} else {
 		refusal = checkWrite(steps[0])

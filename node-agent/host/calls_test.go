@@ -34,7 +34,9 @@ func increment(key string) *kaisov1.Call {
 	return &kaisov1.Call{Request: &kaisov1.Call_Increment{Increment: &kaisov1.IncrementRequest{Key: []byte(key), Delta: 1, WriteId: newWriteID()}}}
 }
 
-func newWriteID() *kaisov1.WriteId { return &kaisov1.WriteId{ClientId: []byte(rand.Text()[:16]), Sequence: 1} }
+func newWriteID() *kaisov1.WriteId {
+	return &kaisov1.WriteId{ClientId: []byte(rand.Text()[:16]), Sequence: 1}
+}
 
 func codeOf(e *kaisov1.Error) string { return strings.TrimPrefix(e.GetCode().String(), "ERROR_CODE_") }
 

@@ -35,14 +35,14 @@ type cluster struct {
 
 type node struct {
 	*Host
-	c        *cluster
-	name, id string
-	folder   string
-	storage  *store.Node
-	server   *grpc.Server
+	c         *cluster
+	name, id  string
+	folder    string
+	storage   *store.Node
+	server    *grpc.Server
 	tickEvery time.Duration
-	skewMs   atomic.Int64
-	deafTo   sync.Map // By node ID.
+	skewMs    atomic.Int64
+	deafTo    sync.Map // By node ID.
 }
 
 // newCluster founds shards, cut at these keys, on the first nodes. The first leads them.
