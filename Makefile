@@ -21,14 +21,14 @@ CONFIGURE := $(CMAKE) --log-level=WARNING -S $(STORAGE) -G Ninja -DCMAKE_MAKE_PR
 	-DCMAKE_PREFIX_PATH='$(BUILD_TOOLS);$(PMDK)'
 CTEST := $(BUILD_TOOLS)/bin/ctest --parallel "$$(nproc)" --output-on-failure --progress --test-dir
 CPP_FILES = $(shell find $(STORAGE) -name '*.cc' -o -name '*.h')
-SUITES := core tiers devices
+SUITES := core tiers devices cluster
 
 .PHONY: help
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 .PHONY: demo
-demo: build ## Start a cluster, load real files, and show placement and speed
+demo: build ## Start a cluster, load real files, kill a node, and show placement and speed
 	@bin/kaiso-loadgen demo
 
 .PHONY: build
@@ -52,8 +52,15 @@ test-go: storage ## Test the Go packages, with the race detector
 	go test -race $$(go list ./... | grep -v /e2e)
 
 .PHONY: test-e2e
-test-e2e: build .toolchain/check/.done ## Test real processes on loopback
-	go test -race -count=1 -timeout 20m ./e2e/...
+test-e2e: build faults peers .toolchain/check/.done ## Test real processes on loopback
+	go test -race -count=1 -p 1 -timeout 20m ./e2e/...
+
+.PHONY: faults
+faults: build/storage/build.ninja
+	@$(CMAKE) --build build/storage --target kaiso_faults
+
+.PHONY: peers
+peers: .toolchain/peers/bin/etcd ## Fetch Kvrocks and build etcd, for the benchmark suite cluster
 
 .PHONY: lint
 lint: lint-proto lint-go lint-cpp lint-python ## Run every linter
@@ -91,12 +98,16 @@ generate: .toolchain/build/.done .toolchain/check/.done ## Generate Go code from
 	cd proto && $(CHECK_TOOLS)/bin/buf generate
 
 .PHONY: bench
-bench: build ## Run the benchmark suites, with results in build/bench/
+bench: build peers ## Run the benchmark suites, with results in build/bench/
 	@mkdir -p build/bench
 	for suite in $(SUITES); do bin/kaiso-loadgen bench $$suite --json build/bench/$$suite.json; done
 
 .PHONY: soak
-soak: soak-seeds soak-address soak-thread ## Run the C++ tests with many seeds, and under the sanitizers
+soak: soak-cluster soak-seeds soak-address soak-thread ## Run the fault tests with many seeds, and the C++ tests under the sanitizers
+
+.PHONY: soak-cluster
+soak-cluster: build faults
+	KAISO_SOAK=1 go test -count=1 -timeout 2h ./e2e/chaos
 
 .PHONY: soak-seeds
 soak-seeds: build/storage/build.ninja
@@ -124,6 +135,10 @@ prerequisites:
 
 .toolchain/%/.done: tools/%-packages.txt | prerequisites
 	@python3 tools/toolchain.py conda $< $(@D)
+	@touch $@
+
+.toolchain/peers/bin/etcd: .toolchain/peers/.done go.mod
+	go build -o $@ go.etcd.io/etcd/server/v3
 	@touch $@
 
 .toolchain/pmdk/.done: | prerequisites

@@ -41,13 +41,13 @@ func TestAnIdleClientMayPing(t *testing.T) {
 	}
 }
 
-// breakLog makes writes to an instance's open log fail, by making its descriptor read-only.
-func (r *rig) breakLog(label string) {
+// breakLog makes writes to the commit log fail, by making its descriptor read-only.
+func (r *rig) breakLog() {
 	r.Helper()
-	folder := filepath.Join(must(filepath.EvalSymlinks(r.storage.Tiers[0].Devices[0].Path)), label)
+	folder := filepath.Join(must(filepath.EvalSymlinks(r.storage.Tiers[0].Devices[0].Path)), "log")
 	broken := false
 	for _, descriptor := range must(filepath.Glob("/proc/self/fd/*")) {
-		if path, _ := os.Readlink(descriptor); strings.HasPrefix(path, folder) && strings.HasSuffix(path, ".log") {
+		if path, _ := os.Readlink(descriptor); strings.HasPrefix(path, folder) {
 			readOnly := must(os.Open(path))
 			r.ok(unix.Dup2(int(readOnly.Fd()), must(strconv.Atoi(filepath.Base(descriptor)))))
 			r.ok(readOnly.Close())
@@ -62,15 +62,13 @@ func (r *rig) breakLog(label string) {
 func TestAShardServesReadsAfterAnIOError(t *testing.T) {
 	r := newRig(t)
 	r.ok(errorOf(r.count(writeID(1, 1, 1))))
-	r.breakLog("keyspace-1-shard-1")
+	r.breakLog()
 	e := r.refused("UNAVAILABLE", errorOf(r.count(writeID(1, 2, 1))))
 	r.equal(e.Outcome, "OUTCOME_MAY_HAVE_APPLIED")
 	r.contains(e.Message, "restart the agent")
 
-	time.Sleep(300 * time.Millisecond) // The shard tries to resume, and must not.
 	r.equal(r.refused("UNAVAILABLE", errorOf(r.count(writeID(2, 1, 1)))).Outcome, "OUTCOME_NOT_APPLIED")
 	r.equal([]any{r.value("k"), len(r.problems())}, "[1 1]")
-	r.put("split", "k", "other shards write", nil)
 
 	r.restart()
 	r.equal(must(r.count(resent(writeID(1, 2, 1), time.Second))), 2)

@@ -17,7 +17,6 @@ import (
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/limits"
 	"kaiso.dev/kaiso/node-agent/host"
-	"kaiso.dev/kaiso/node-agent/shard"
 	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -50,7 +49,7 @@ func newRigOf(t *testing.T, capacityBytes uint64) *rig {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
-	r := &rig{T: t, ctx: ctx, storage: store.Config{SkipProfiling: true, Tiers: []store.Tier{{
+	r := &rig{T: t, ctx: ctx, storage: store.Config{Unlogged: true, SkipProfiling: true, Tiers: []store.Tier{{
 		Name: "disk", AllowVolatile: true, Devices: []store.Device{{Path: t.TempDir(), CapacityBytes: capacityBytes}},
 	}}}}
 	r.clockMs.Store(time.Now().UnixMilli())
@@ -64,15 +63,18 @@ func (r *rig) assignment() *kaisov1.Assignment {
 	self := must(r.node.Identity()).NodeID
 	assignment := &kaisov1.Assignment{Version: 1, ClusterId: "cluster",
 		Nodes: []*kaisov1.NodeAddress{{NodeId: self, Endpoint: "stale.invalid:1"}, {NodeId: "other", Endpoint: remoteEndpoint}}}
+	var shardID uint64
 	add := func(name, node string, cuts ...string) *kaisov1.KeyspaceAssignment {
-		routes := &kaisov1.KeyspaceRoutes{Name: name, Id: uint64(len(assignment.Keyspaces) + 1)}
+		keyspace := &kaisov1.KeyspaceAssignment{Routes: &kaisov1.KeyspaceRoutes{Name: name, Id: uint64(len(assignment.Keyspaces) + 1)}}
 		start := ""
-		for i, end := range append(cuts, "") {
-			routes.Shards = append(routes.Shards, &kaisov1.ShardRoute{ShardId: uint64(i + 1), Epoch: 1,
-				Start: []byte(start), End: []byte(end), LeaderNodeId: node, ReplicaNodeIds: []string{node}})
+		for _, end := range append(cuts, "") {
+			shardID++
+			keyspace.Shards = append(keyspace.Shards, &kaisov1.ShardRecord{LeaderNodeId: node, Shard: &kaisov1.ShardDescriptor{
+				KeyspaceId: keyspace.Routes.Id, ShardId: shardID, Epoch: 1, Start: []byte(start), End: []byte(end),
+				Members: []*kaisov1.Member{{ReplicaId: 1, NodeId: node}}, LastReplicaId: 1,
+			}})
 			start = end
 		}
-		keyspace := &kaisov1.KeyspaceAssignment{Routes: routes}
 		assignment.Keyspaces = append(assignment.Keyspaces, keyspace)
 		return keyspace
 	}
@@ -89,7 +91,7 @@ func (r *rig) start() {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	r.node = must(store.Open(r.storage))
 	r.shards = must(host.Open(r.node, host.Options{Endpoint: listener.Addr().String(),
-		Shard: shard.Options{Now: r.now, TickEvery: time.Hour, Log: slog.New(slog.DiscardHandler)}}))
+		Now: r.now, TickEvery: time.Hour, Log: slog.New(slog.DiscardHandler)}))
 	r.server = NewServer(r.shards)
 	go r.server.Serve(listener) //nolint:errcheck // Every call would fail.
 	r.connection = must(grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()),

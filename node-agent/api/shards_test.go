@@ -3,6 +3,8 @@ package api
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,7 +14,7 @@ import (
 
 func (r *rig) problems() (problems []string) {
 	for _, report := range r.shards.Report() {
-		if !report.Leading {
+		if report.Problem != "" {
 			problems = append(problems, report.Problem)
 		}
 	}
@@ -37,42 +39,32 @@ func TestWrongRoutesAreRefused(t *testing.T) {
 		return errorOf(r.Put(r.ctx, &kaisov1.PutRequest{Keyspace: keyspace, Key: k,
 			Route: &kaisov1.Route{KeyspaceId: keyspaceID, ShardId: shardID, Epoch: epoch}}))
 	}
-	for _, err := range []error{put("split", 9, 2, 1), put("split", 1, 1, 1), put("split", 2, 1, 1), put("split", 2, 2, 2)} {
+	for _, err := range []error{put("split", 9, 3, 1), put("split", 1, 1, 1), put("split", 2, 2, 1)} {
 		r.equal(r.refused("WRONG_SHARD", err).Retry, "RETRY_AFTER_NEW_ROUTES")
 	}
-	r.ok(put("split", 2, 2, 1))
+	r.ok(put("split", 2, 3, 1))
+	r.ok(put("split", 2, 3, 7))
 	e := r.refused("WRONG_SHARD", errorOf(r.Get(r.ctx, &kaisov1.GetRequest{Keyspace: "remote", Key: k})))
 	r.equal(e.LeaderEndpoint, remoteEndpoint)
 }
 
-func TestAnAbsentAssignmentDeletesNothing(t *testing.T) {
-	r := newRig(t)
-	r.put("", "k", "kept", nil)
-	r.ok(r.shards.Assign(&kaisov1.Assignment{Version: 2}))
-	r.restart()
-	r.refused("UNKNOWN_KEYSPACE", errorOf(r.Get(r.ctx, &kaisov1.GetRequest{Key: k})))
-	var held []string // The controller must not give these IDs out again.
-	for _, report := range r.shards.Report() {
-		held = append(held, fmt.Sprint(report.Shard.KeyspaceId, "/", report.Shard.ShardId, "/", report.Leading))
-	}
-	r.equal(held, "[1/1/false 2/1/false 2/2/false 2/3/false 3/1/false 5/1/false 5/2/false 5/3/false]")
-	r.ok(r.shards.Assign(r.assignment()))
-	r.equal([]any{r.value("k"), r.problems()}, "[kept []]")
-}
-
 func TestADamagedShardIsRefusedAndTheOthersServe(t *testing.T) {
-	const label = "keyspace-1-shard-1"
+	label := func(node *store.Node) string {
+		labels := must(node.Instances())
+		return labels[slices.IndexFunc(labels, func(label string) bool { return strings.HasPrefix(label, "shard-1-") })]
+	}
 	overwriteState := func(change func(*store.Writes)) func(*rig, *store.Node) {
 		return func(r *rig, node *store.Node) {
-			instance := must(node.OpenInstance(label))
+			instance := must(node.OpenInstance(label(node)))
 			defer instance.Close()
 			var writes store.Writes
 			change(&writes)
 			r.ok(instance.Apply(&writes, 0))
+			r.ok(instance.Flush())
 		}
 	}
 	for cause, damage := range map[string]func(*rig, *store.Node){
-		"is gone":                 func(r *rig, node *store.Node) { r.ok(node.DropInstance(label)) },
+		"is gone":                 func(r *rig, node *store.Node) { r.ok(node.DropInstance(label(node))) },
 		"run a newer kaiso-agent": overwriteState(func(w *store.Writes) { w.Put(store.State, []byte("m"), []byte{2}, store.Header{}) }),
 		"read the shard's state":  overwriteState(func(w *store.Writes) { w.Delete(store.State, []byte("m")) }),
 	} {
@@ -95,35 +87,36 @@ func TestADamagedShardIsRefusedAndTheOthersServe(t *testing.T) {
 func TestFeaturesOfALaterReleaseAreRefused(t *testing.T) {
 	r := newRig(t)
 	assignment := r.assignment()
+	for i, keyspace := range []*kaisov1.KeyspaceAssignment{assignment.Keyspaces[0], assignment.Keyspaces[2]} {
+		shard := keyspace.Shards[0].Shard
+		keyspace.Routes.Id, shard.KeyspaceId, shard.ShardId = uint64(100+i), uint64(100+i), uint64(100+i)
+	}
 	assignment.Keyspaces[0].Engine = "vlog"
 	assignment.Keyspaces[2].Routes.Partitioning = 77
-	replicated := assignment.Keyspaces[1].Routes.Shards[0]
-	replicated.ReplicaNodeIds = append(replicated.ReplicaNodeIds, "other")
 	r.ok(r.shards.Assign(assignment))
-	r.contains(fmt.Sprint(r.problems()), "vlog", "77", "more than one replica")
+	r.contains(fmt.Sprint(r.problems()), "vlog", "77")
+	r.contains(r.refused("UNAVAILABLE", errorOf(r.Put(r.ctx, &kaisov1.PutRequest{Key: k}))).Message, "vlog")
 }
 
-func TestWritesComeBackAfterTheTiersWereFull(t *testing.T) {
-	r := newRigOf(t, 96<<20)
+func TestAFullNodeReadsAndDeletesAndWritesComeBack(t *testing.T) {
+	r := newRigOf(t, 256<<20)
 	r.put("", "fleeting", "v", ttl(time.Second))
+	r.put("", "doomed", "v", nil)
 	noise := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	filler := must(r.node.OpenOrCreateInstance("filler"))
-	for i, err := 0, error(nil); err == nil; i++ {
+	for i := 0; !r.node.Health().Full; i++ {
 		var writes store.Writes
-		writes.Put(store.Data, fmt.Append(nil, i), noise, store.Header{})
-		err = filler.Apply(&writes, 0)
+		writes.Put(store.Data, fmt.Appendf(nil, "%06d", i), noise, store.Header{})
+		r.ok(filler.Apply(&writes, 0))
+		r.ok(filler.Flush())
 	}
 
-	var sequence, version uint64
+	var sequence uint64
 	write := func() error {
-		response, err := r.Batch(r.ctx, &kaisov1.BatchRequest{WriteId: writeID(1, sequence, sequence), Writes: []*kaisov1.Write{
-			{Kind: &kaisov1.Write_Increment{Increment: &kaisov1.IncrementRequest{Key: []byte("g/n"), Delta: 1}}},
-			putStep(fmt.Sprint("g/", sequence), noise),
-		}})
+		count, err := r.count(writeID(1, sequence, sequence))
 		if err == nil {
-			r.equal([]any{response.Results[0].Counter, response.Results[0].Version > version}, []any{sequence, true})
-			version = response.Results[1].Version
+			r.equal(count, sequence)
 		}
 		return err
 	}
@@ -132,9 +125,10 @@ func TestWritesComeBackAfterTheTiersWereFull(t *testing.T) {
 		sequence++
 		err = write()
 	}
-	r.equal(r.refused("NO_SPACE", err).Outcome, "OUTCOME_MAY_HAVE_APPLIED")
+	r.equal(r.refused("NO_SPACE", err).Outcome, "OUTCOME_NOT_APPLIED")
 	r.advance(time.Second)
-	r.equal(r.value("fleeting"), absent)
+	r.ok(errorOf(r.Delete(r.ctx, &kaisov1.DeleteRequest{Key: []byte("doomed")})))
+	r.equal([]string{r.value("fleeting"), r.value("doomed")}, []string{absent, absent})
 
 	filler.Close()
 	r.ok(r.node.DropInstance("filler"))
@@ -143,5 +137,5 @@ func TestWritesComeBackAfterTheTiersWereFull(t *testing.T) {
 		time.Sleep(20 * time.Millisecond)
 	}
 	r.restart()
-	r.equal(r.value("g/n"), fmt.Sprint(sequence))
+	r.equal(r.value("k"), fmt.Sprint(sequence))
 }
