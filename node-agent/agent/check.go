@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"kaiso.dev/kaiso/internal/size"
+	"kaiso.dev/kaiso/node-agent/raftlog"
 )
 
 // fault is what is wrong with one field of a Config.
@@ -33,8 +34,8 @@ func (c Config) check() *fault {
 	if within := c.Engine.ReclaimWithin; within != 0 && within < time.Second {
 		return faultf("engine.reclaimWithin", "%s is too short: give 1s or more", within)
 	}
-	if logSize := c.Replication.LogSize; logSize != 0 && logSize < size.MiB {
-		return faultf("replication.logSize", "%s is too small: give 1MiB or more", logSize)
+	if logSize := c.Replication.LogSize; logSize != 0 && (logSize < raftlog.LeastBytes || logSize > raftlog.MostBytes) {
+		return faultf("replication.logSize", "found %s: give 1MiB to 4GiB", logSize)
 	}
 	if rate := c.Replication.SnapshotRate; rate != 0 && rate < size.MiB {
 		return faultf("replication.snapshotRate", "%s a second is too slow: give 1MiB or more", rate)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -120,6 +121,15 @@ func (r *Replica) Unpin(index uint64) {
 	})
 }
 
+// makeRoom says why the log has no room for the replica just now, and then asks for a flush.
+func (r *Replica) makeRoom() error {
+	err := r.log.Room()
+	if err != nil {
+		r.Unpin(math.MaxUint64)
+	}
+	return err
+}
+
 func (r *Replica) release(index uint64) error {
 	if hold := r.hold.Load(); hold != 0 && r.log.Room() == nil {
 		index = min(index, hold)
@@ -143,7 +153,8 @@ func (r *Replica) release(index uint64) error {
 	if hold := r.hold.Load(); hold != 0 && r.log.Room() == nil {
 		flushed = min(flushed, hold)
 	}
-	r.log.Release(flushed)
-	r.mail.poke()
+	if r.log.Release(flushed); r.log.Room() == nil {
+		r.mail.poke()
+	}
 	return nil
 }

@@ -196,7 +196,7 @@ func (l *loop) admits(m *raftpb.Message) bool {
 	switch m.GetType() {
 	case raftpb.MsgApp:
 		// With nothing left to apply, only the leader's entries can bring the log room again.
-		return l.appliedTo.Index >= l.commit || payloadBytes(m.Entries) <= smallAppendBytes || l.log.Room() == nil
+		return l.appliedTo.Index >= l.commit || payloadBytes(m.Entries) <= smallAppendBytes || l.makeRoom() == nil
 	case raftpb.MsgReadIndex:
 		return l.serving()
 	case raftpb.MsgTimeoutNow:

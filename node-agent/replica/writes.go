@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -140,7 +139,7 @@ func (l *loop) proposeWrites() {
 	if len(l.queue) == 0 {
 		return
 	}
-	room := l.log.Room()
+	room := l.makeRoom()
 	refusal := l.redirect()
 	if stall := l.stall.Load(); refusal == nil && stall != nil {
 		refusal = l.unavailable(*stall)
@@ -151,11 +150,7 @@ func (l *loop) proposeWrites() {
 		l.refuse(refusal, l.queue...)
 		l.queue = nil
 	}
-	if room != nil {
-		l.Unpin(math.MaxUint64)
-		return
-	}
-	for len(l.queue) > 0 && len(l.pending) < maxUncommitted && l.mayPropose() {
+	for room == nil && len(l.queue) > 0 && len(l.pending) < maxUncommitted && l.mayPropose() {
 		l.proposeBatch(l.takeBatch())
 		l.advance()
 	}

@@ -21,15 +21,13 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// LogCommand is the content of a Raft entry. A replica stops at one that it does not know whole.
+// LogCommand is the content of a Raft entry. A replica stops at one that it does not know.
 type LogCommand struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The least feature level that can apply it.
 	FeatureLevel uint32 `protobuf:"varint,1,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
-	// Lets the leader find the calls that wait for it.
-	ProposalId uint64 `protobuf:"fixed64,2,opt,name=proposal_id,json=proposalId,proto3" json:"proposal_id,omitempty"`
 	// The leader's clock, in Unix milliseconds.
-	StampMs int64 `protobuf:"varint,3,opt,name=stamp_ms,json=stampMs,proto3" json:"stamp_ms,omitempty"`
+	StampMs int64 `protobuf:"varint,2,opt,name=stamp_ms,json=stampMs,proto3" json:"stamp_ms,omitempty"`
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*LogCommand_Writes
@@ -76,13 +74,6 @@ func (x *LogCommand) GetFeatureLevel() uint32 {
 	return 0
 }
 
-func (x *LogCommand) GetProposalId() uint64 {
-	if x != nil {
-		return x.ProposalId
-	}
-	return 0
-}
-
 func (x *LogCommand) GetStampMs() int64 {
 	if x != nil {
 		return x.StampMs
@@ -121,12 +112,12 @@ type isLogCommand_Kind interface {
 
 type LogCommand_Writes struct {
 	// With no write, it only advances the shard's time.
-	Writes *WriteCommands `protobuf:"bytes,4,opt,name=writes,proto3,oneof"`
+	Writes *WriteCommands `protobuf:"bytes,3,opt,name=writes,proto3,oneof"`
 }
 
 type LogCommand_Change struct {
 	// A split or a change of members. It is void unless its epoch is still the shard's.
-	Change *ShardOrder `protobuf:"bytes,5,opt,name=change,proto3,oneof"`
+	Change *ShardOrder `protobuf:"bytes,4,opt,name=change,proto3,oneof"`
 }
 
 func (*LogCommand_Writes) isLogCommand_Kind() {}
@@ -455,15 +446,13 @@ var File_kaiso_v1_replica_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_replica_proto_rawDesc = "" +
 	"\n" +
-	"\x16kaiso/v1/replica.proto\x12\bkaiso.v1\x1a\x11kaiso/v1/kv.proto\x1a\x14kaiso/v1/shard.proto\"\xd8\x01\n" +
+	"\x16kaiso/v1/replica.proto\x12\bkaiso.v1\x1a\x11kaiso/v1/kv.proto\x1a\x14kaiso/v1/shard.proto\"\xb7\x01\n" +
 	"\n" +
 	"LogCommand\x12#\n" +
-	"\rfeature_level\x18\x01 \x01(\rR\ffeatureLevel\x12\x1f\n" +
-	"\vproposal_id\x18\x02 \x01(\x06R\n" +
-	"proposalId\x12\x19\n" +
-	"\bstamp_ms\x18\x03 \x01(\x03R\astampMs\x121\n" +
-	"\x06writes\x18\x04 \x01(\v2\x17.kaiso.v1.WriteCommandsH\x00R\x06writes\x12.\n" +
-	"\x06change\x18\x05 \x01(\v2\x14.kaiso.v1.ShardOrderH\x00R\x06changeB\x06\n" +
+	"\rfeature_level\x18\x01 \x01(\rR\ffeatureLevel\x12\x19\n" +
+	"\bstamp_ms\x18\x02 \x01(\x03R\astampMs\x121\n" +
+	"\x06writes\x18\x03 \x01(\v2\x17.kaiso.v1.WriteCommandsH\x00R\x06writes\x12.\n" +
+	"\x06change\x18\x04 \x01(\v2\x14.kaiso.v1.ShardOrderH\x00R\x06changeB\x06\n" +
 	"\x04kind\"C\n" +
 	"\rWriteCommands\x122\n" +
 	"\bcommands\x18\x01 \x03(\v2\x16.kaiso.v1.WriteCommandR\bcommands\"\x8d\x01\n" +
