@@ -1,4 +1,4 @@
-// Package admin holds the commands that talk to the controller: apply, status and profile.
+// Package admin holds the commands that talk to the controller.
 package admin
 
 import (
@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"kaiso.dev/kaiso/cli/connect"
+	"kaiso.dev/kaiso/cli/terminal"
 	"kaiso.dev/kaiso/internal/limits"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -25,28 +26,88 @@ const (
 	// routesTimeout keeps one silent agent from using up the time of the others.
 	routesTimeout = 2 * time.Second
 	retryEvery    = 200 * time.Millisecond
+	pollEvery     = 500 * time.Millisecond
 )
 
 // Commands returns the commands.
 func Commands(flags *connect.Flags) []*cobra.Command {
-	return []*cobra.Command{applyCommand(flags), statusCommand(flags), profileCommand(flags)}
+	return []*cobra.Command{
+		applyCommand(flags), statusCommand(flags), profileCommand(flags),
+		nodeCommand(flags), keyspaceCommand(flags), policyCommand(flags), shardCommand(flags), featureLevelCommand(flags),
+	}
+}
+
+// group holds subcommands. It refuses a word that names none, where cobra would show help and succeed.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{
+		Use: use, Short: short, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	command.AddCommand(commands...)
+	return command
+}
+
+// takes is cobra.ExactArgs, with the usage for its error.
+func takes(n int) cobra.PositionalArgs {
+	return func(command *cobra.Command, arguments []string) error {
+		if len(arguments) != n {
+			return fmt.Errorf("usage: %s", command.UseLine())
+		}
+		return nil
+	}
+}
+
+func getStatus(command *cobra.Command, flags *connect.Flags) (clusterView, error) {
+	response, err := call(command.Context(), flags, 0, kaisov1.AdminServiceClient.GetStatus, &kaisov1.GetStatusRequest{})
+	if err != nil {
+		return clusterView{}, err
+	}
+	return viewOfCluster(response), nil
+}
+
+// say prints a line of the command's result.
+func say(command *cobra.Command, format string, arguments ...any) {
+	fmt.Fprintln(command.OutOrStdout(), terminal.Escape(fmt.Sprintf(format, arguments...)))
+}
+
+func warn(command *cobra.Command, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(command.ErrOrStderr(), "warning:", terminal.Escape(warning))
+	}
+}
+
+// await polls until nothing is pending, and shows each new text of what is. A limit of 0 is none.
+func await(command *cobra.Command, limit time.Duration, poll func() (pending string, err error)) error {
+	var shown string
+	for began := time.Now(); ; time.Sleep(pollEvery) {
+		pending, err := poll()
+		switch {
+		case err != nil || pending == "":
+			return err
+		case limit > 0 && time.Since(began) > limit:
+			return fmt.Errorf("not done after %s, though what was ordered goes on: %s", limit, pending)
+		case pending != shown:
+			shown = pending
+			fmt.Fprintln(command.ErrOrStderr(), terminal.Escape(pending))
+		}
+	}
 }
 
 // method is a call of the Admin API, as a method expression.
-type method[Request, Response any] func(kaisov1.AdminServiceClient, context.Context, *Request, ...grpc.CallOption) (*Response, error)
+type method[Request, Response any] func(kaisov1.AdminServiceClient, context.Context, *Request, ...grpc.CallOption) (Response, error)
 
 // call finds the controller through the agents and calls it. It tries again, for the time
 // of --timeout, while nobody answers. The call itself may take longer by `work`.
 func call[Request, Response any](ctx context.Context, flags *connect.Flags, work time.Duration,
 	invoke method[Request, Response], request *Request,
-) (*Response, error) {
+) (none Response, _ error) {
 	deadline := time.Now().Add(flags.Timeout)
 	ctx, cancel := context.WithDeadline(ctx, deadline.Add(work))
 	defer cancel()
 	for {
 		controllers, err := findControllers(ctx, flags.Endpoints())
 		for _, controller := range controllers {
-			var response *Response
+			var response Response
 			err = withConnection(controller, func(connection *grpc.ClientConn) (err error) {
 				response, err = invoke(kaisov1.NewAdminServiceClient(connection), ctx, request)
 				return err
@@ -56,13 +117,13 @@ func call[Request, Response any](ctx context.Context, flags *connect.Flags, work
 			}
 			reply := status.Convert(err)
 			if reply.Code() != codes.Unavailable && reply.Code() != codes.DeadlineExceeded {
-				return nil, errors.New(reply.Message())
+				return none, errors.New(reply.Message())
 			}
 			err = fmt.Errorf("the controller at %s is not available (%s): check kaiso-controller and etcd; agents serve keys without them",
 				controller, reply.Message())
 		}
 		if ctx.Err() != nil || errors.Is(err, errNoEndpoint) || errors.Is(err, errNoController) || time.Until(deadline) < 2*retryEvery {
-			return nil, err
+			return none, err
 		}
 		time.Sleep(retryEvery)
 	}

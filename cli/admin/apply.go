@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"kaiso.dev/kaiso/cli/connect"
-	"kaiso.dev/kaiso/cli/terminal"
 	"kaiso.dev/kaiso/internal/resource"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -45,9 +44,7 @@ func applyCommand(flags *connect.Flags) *cobra.Command {
 				}
 				fmt.Fprintln(command.OutOrStdout(), resource.Title(request.Resources[i]), outcome)
 			}
-			for _, warning := range response.Warnings {
-				fmt.Fprintln(command.ErrOrStderr(), "warning:", terminal.Escape(warning))
-			}
+			warn(command, response.Warnings)
 			return nil
 		},
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -31,11 +30,11 @@ It takes up to 30 seconds a device. It harms no data, but competes with the node
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			ctx := command.Context()
-			status, err := call(ctx, flags, 0, kaisov1.AdminServiceClient.GetStatus, &kaisov1.GetStatusRequest{})
+			status, err := getStatus(command, flags)
 			if err != nil {
 				return err
 			}
-			nodes, err := chooseNodes(viewOfCluster(status).Nodes, arguments, tier)
+			nodes, err := chooseNodes(status, arguments, tier)
 			if err != nil {
 				return err
 			}
@@ -62,31 +61,21 @@ It takes up to 30 seconds a device. It harms no data, but competes with the node
 }
 
 // chooseNodes picks the node that is named, or else every live one with the tier.
-func chooseNodes(nodes []nodeView, named []string, tier string) ([]nodeView, error) {
-	where := func(keep func(nodeView) bool) []nodeView {
-		return slices.DeleteFunc(slices.Clone(nodes), func(node nodeView) bool { return !keep(node) })
+func chooseNodes(cluster clusterView, named []string, tier string) ([]nodeView, error) {
+	if len(named) > 0 {
+		node, err := cluster.node(named[0])
+		return []nodeView{node}, err
 	}
-	if len(named) == 0 {
-		chosen := where(func(node nodeView) bool {
-			return node.State == "up" && slices.ContainsFunc(node.Tiers, func(t tierView) bool { return tier == "" || t.Name == tier })
-		})
-		switch {
-		case len(chosen) > 0:
-			return chosen, nil
-		case tier == "":
-			return nil, errors.New("no node is up: see `kaiso status`")
-		}
-		return nil, fmt.Errorf("no live node has a tier %q: `kaiso status` lists the tiers", tier)
-	}
-	chosen := where(func(node nodeView) bool { return node.ID == named[0] || node.Name == named[0] })
-	switch len(chosen) {
-	case 0:
-		return nil, fmt.Errorf("no node has the name or ID %q: `kaiso status` lists the nodes", named[0])
-	case 1:
+	chosen := where(cluster.Nodes, func(node nodeView) bool {
+		return node.State == "up" && slices.ContainsFunc(node.Tiers, func(t tierView) bool { return tier == "" || t.Name == tier })
+	})
+	switch {
+	case len(chosen) > 0:
 		return chosen, nil
+	case tier == "":
+		return nil, errors.New("no node is up: see `kaiso status`")
 	}
-	ids := each(chosen, func(node nodeView) string { return node.ID })
-	return nil, fmt.Errorf("several nodes have the name %q: give one of the IDs %s", named[0], strings.Join(ids, ", "))
+	return nil, fmt.Errorf("no live node has a tier %q: `kaiso status` lists the tiers", tier)
 }
 
 // spin shows a spinner on a terminal until the returned function is called.

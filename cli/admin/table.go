@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -21,26 +20,21 @@ func (p page) row(cells ...string) { fmt.Fprintln(p, strings.Join(each(cells, te
 
 func (p page) line(format string, arguments ...any) { p.row(fmt.Sprintf(format, arguments...)) }
 
-func writeStatus(w io.Writer, cluster clusterView) error {
+func writeStatus(w io.Writer, cluster clusterView, allShards bool) error {
 	p := newPage(w)
-	p.line("Cluster %s", cluster.ClusterID)
+	p.line("Cluster %s, at feature level %d", cluster.ClusterID, cluster.FeatureLevel)
 	for _, problem := range cluster.Problems {
 		p.line("  problem: %s", problem)
 	}
-	names := map[string]string{}
 	for _, node := range cluster.Nodes {
-		names[node.ID] = node.Name
 		p.row()
 		p.node(node)
 	}
-	nameOf := func(id string) string { return cmp.Or(names[id], id, "-") }
-	if len(cluster.Shards) > 0 {
+	if len(cluster.Keyspaces) > 0 {
 		p.row()
-		p.row("KEYSPACE", "SHARD", "LEADER", "REPLICAS", "STATE")
+		p.keyspaces(cluster.Keyspaces)
 	}
-	for _, shard := range cluster.Shards {
-		p.row(shard.Keyspace, fmt.Sprint(shard.ID), nameOf(shard.Leader), strings.Join(each(shard.Replicas, nameOf), ","), cmp.Or(shard.Problem, "serving"))
-	}
+	p.shards(cluster, allShards)
 	if len(cluster.Policies) > 0 {
 		p.row()
 		p.row("POLICY", "PRIORITY", "NODES")
@@ -59,10 +53,17 @@ func writeStatus(w io.Writer, cluster clusterView) error {
 
 func (p page) node(node nodeView) {
 	state := node.State
-	if state != "up" {
+	if node.Draining {
+		state += ", draining"
+	}
+	if node.State != "up" {
 		state += ", as last seen"
 	}
 	p.line("Node %s at %s: %s (ID %s)", node.Name, node.Endpoint, state, node.ID)
+	if node.Sickness != "" {
+		p.line("  sick: %s", node.Sickness)
+	}
+	p.line("  replicas: %d, of %s; leading: %d", node.Replicas, size.Bytes(node.ReplicaBytes), node.Leaders)
 	version := fmt.Sprint(node.SchemeVersion)
 	if node.WantedSchemeVersion > node.SchemeVersion {
 		version += fmt.Sprintf(" (%d is pending)", node.WantedSchemeVersion)

@@ -90,7 +90,7 @@ func lastLines(file *os.File, from int64) string {
 }
 
 // start returns a child's address once it listens, and from then on restarts it whenever
-// it ends, until ctx does.
+// it ends, until ctx does or its node is removed.
 func (c *cluster) start(ctx context.Context, process *child) (string, error) {
 	started, failed := make(chan string, 1), make(chan error, 1)
 	c.children.Go(func() {
@@ -114,6 +114,9 @@ func (c *cluster) start(ctx context.Context, process *child) (string, error) {
 				return
 			}
 			c.manifest.setProcess(process.name, 0)
+			if c.removed(ctx, process.name) {
+				return
+			}
 			if time.Since(began) > steadyRun {
 				backoff = minBackoff
 			}

@@ -8,8 +8,13 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"sync"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"kaiso.dev/kaiso/internal/etcdschema"
 	"kaiso.dev/kaiso/internal/localetcd"
 )
 
@@ -17,14 +22,14 @@ const anyPort = localetcd.AnyPort
 
 type cluster struct {
 	options
-	log          *log.Logger
-	programs     string // The folder of kaiso-agent and kaiso-controller.
-	lock         *os.File
-	tiers        []tier
-	overrides    overrides
-	etcdEndpoint string
-	manifest     *manifest
-	children     sync.WaitGroup
+	log       *log.Logger
+	programs  string // The folder of kaiso-agent and kaiso-controller.
+	lock      *os.File
+	tiers     []tier
+	overrides overrides
+	client    *clientv3.Client
+	manifest  *manifest
+	children  sync.WaitGroup
 }
 
 func run(ctx context.Context, o options, output io.Writer, log *log.Logger) (err error) {
@@ -43,12 +48,19 @@ func run(ctx context.Context, o options, output io.Writer, log *log.Logger) (err
 		return err
 	}
 
-	etcd, err := localetcd.Start(o.dir, anyPort)
-	if err != nil {
+	var etcdStopped <-chan struct{}
+	if len(c.etcd) == 0 {
+		etcd, err := localetcd.Start(o.dir, anyPort)
+		if err != nil {
+			return err
+		}
+		defer etcd.Close()
+		c.etcd, etcdStopped = []string{etcd.Endpoint()}, etcd.Stopped()
+	}
+	if c.client, err = etcdschema.Connect(c.etcd); err != nil {
 		return err
 	}
-	defer etcd.Close()
-	c.etcdEndpoint = etcd.Endpoint()
+	defer c.client.Close()
 	if err := c.checkNodesKept(ctx); err != nil {
 		return err
 	}
@@ -67,7 +79,7 @@ func run(ctx context.Context, o options, output io.Writer, log *log.Logger) (err
 	select {
 	case <-ctx.Done():
 		return nil
-	case <-etcd.Stopped():
+	case <-etcdStopped:
 		return errors.New("etcd stopped: see " + filepath.Join(o.dir, "etcd.log"))
 	}
 }
@@ -92,39 +104,39 @@ func (c *cluster) prepare() (err error) {
 			c.log.Printf("warning: tier %s is on tmpfs, which stands in for pmem: a reboot or a power cut loses its data", t.name)
 		}
 	}
-	if c.nodes > 1 {
-		c.log.Printf("note: this release has no replication, so keyspace default has one replica, on %s", agentName(0))
-	}
 	return nil
 }
 
 // startChildren returns the agents' addresses once all of them serve.
-func (c *cluster) startChildren(ctx context.Context) (agents []string, err error) {
+func (c *cluster) startChildren(ctx context.Context) (addresses []string, err error) {
 	controller, err := c.start(ctx, c.newChild("controller", controllerProgram, anyPort, func(address string) ([]string, error) {
-		return []string{"--etcd", c.etcdEndpoint, "--listen", address, "--create-default-keyspace"}, nil
+		return []string{
+			"--etcd", strings.Join(c.etcd, ","), "--listen", address,
+			"--create-default-keyspace", "--default-replicas", strconv.Itoa(min(c.nodes, maxDefaultReplicas)),
+		}, nil
 	}))
 	if err != nil {
 		return nil, err
 	}
+	var agents []agent
 	for i := range c.nodes {
 		name := agentName(i)
+		if c.removed(ctx, name) {
+			continue
+		}
 		config := filepath.Join(c.dir, name+".yaml")
-		agent, err := c.start(ctx, c.newChild(name, agentProgram, c.agentAddress(i), func(address string) ([]string, error) {
+		address, err := c.start(ctx, c.newChild(name, agentProgram, c.agentAddress(i), func(address string) ([]string, error) {
 			return []string{"--config", config}, c.writeAgentConfig(config, name, address)
 		}))
 		if err != nil {
 			return nil, err
 		}
-		agents = append(agents, agent)
-		// The first agent serves before the rest start, so that it takes the keyspace default
-		// and the address after "ready" works for a client that knows no routes.
-		if i == 0 || i == c.nodes-1 {
-			if err := c.awaitServing(ctx, controller, agents); err != nil {
-				return nil, err
-			}
-		}
+		agents, addresses = append(agents, agent{name, address}), append(addresses, address)
 	}
-	return agents, nil
+	if len(agents) == 0 {
+		return nil, fmt.Errorf("every agent of --nodes %d was removed: raise it", c.nodes)
+	}
+	return addresses, c.awaitServing(ctx, controller, agents)
 }
 
 func (c *cluster) newChild(name, program, address string, arguments func(string) ([]string, error)) *child {

@@ -6,20 +6,23 @@ import (
 	"fmt"
 	"log"
 	"math"
+	"net"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 )
 
-const maxNodes = 32
+const maxNodes, maxDefaultReplicas = 32, 3
 
 type options struct {
 	dir         string
 	nodes, port int
 	tiers       []string
 	agentConfig string
+	etcd        []string
 }
 
 // Command returns the command.
@@ -28,11 +31,12 @@ func Command() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "dev --dir DIR",
 		Short: "Run a cluster on this machine",
-		Long: `Run etcd, a controller and agents on loopback, with a keyspace "default".
+		Long: `Run etcd, a controller and agents on loopback, with a keyspace "default"
+that has a replica on each agent, up to three.
 
 It prints "ready HOST:PORT" once it serves, restarts a process that dies, and stops
 on SIGINT or SIGTERM. The same arguments reopen the data.`,
-		Example: `  kaiso dev --dir ./cluster
+		Example: `  kaiso dev --dir ./cluster --nodes 3
   kaiso dev --dir ./cluster --tier nvme=/mnt/nvme:20GiB --tier hdd=/mnt/hdd:500GiB`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -56,10 +60,16 @@ on SIGINT or SIGTERM. The same arguments reopen the data.`,
 	flags.IntVar(&o.port, "port", 7400, "port of the first agent, which the others follow; 0 picks free ports")
 	flags.StringArrayVar(&o.tiers, "tier", nil, "a tier as `NAME=PATH:SIZE`, with SIZE for each node; repeat it, fastest first (default: two under DIR)")
 	flags.StringVar(&o.agentConfig, "agent-config", "", "`FILE` of agent settings to merge over the generated ones")
+	flags.StringSliceVar(&o.etcd, "etcd", nil, "members of an etcd to use in place of its own, as comma-separated `HOST:PORT`")
 	return command
 }
 
 func (o options) validate() error {
+	for _, member := range o.etcd {
+		if _, _, err := net.SplitHostPort(strings.TrimPrefix(member, "http://")); err != nil {
+			return fmt.Errorf("--etcd has %q: give each member as HOST:PORT", member)
+		}
+	}
 	switch {
 	case o.dir == "":
 		return errors.New("--dir is missing: name a folder for the cluster's data, as in `kaiso dev --dir ./cluster`")

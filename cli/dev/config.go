@@ -61,7 +61,7 @@ func (c *cluster) writeAgentConfig(path, name, address string) error {
 		maps.Copy(fields, c.overrides.byTier[t.name])
 		tiers = append(tiers, fields)
 	}
-	config := settings{"name": name, "listen": address, "etcd": settings{"endpoints": []string{c.etcdEndpoint}}}
+	config := settings{"name": name, "listen": address, "etcd": settings{"endpoints": c.etcd}}
 	maps.Copy(config, c.overrides.general)
 	config["tiers"] = tiers
 	text, err := yaml.Marshal(config)

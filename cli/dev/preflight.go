@@ -20,7 +20,8 @@ const (
 	agentProgram      = "kaiso-agent"
 	controllerProgram = "kaiso-controller"
 	// lockWait lets the children of a run that was just killed finish dying.
-	lockWait = 2 * time.Second
+	lockWait       = 2 * time.Second
+	removedTimeout = time.Second
 )
 
 func findPrograms() (string, error) {
@@ -73,14 +74,9 @@ func (c *cluster) checkPorts() error {
 // checkNodesKept refuses arguments that would leave a node with data out of the cluster.
 // An agent cannot tell by itself: with all of its tiers empty, it looks new.
 func (c *cluster) checkNodesKept(ctx context.Context) error {
-	client, err := etcdschema.Connect([]string{c.etcdEndpoint})
+	snapshot, err := etcdschema.List(ctx, c.client, etcdschema.Root)
 	if err != nil {
-		return err
-	}
-	defer client.Close()
-	snapshot, err := etcdschema.List(ctx, client, etcdschema.Root)
-	if err != nil {
-		return err
+		return fmt.Errorf("%w: check that etcd runs there", err)
 	}
 	for _, entry := range snapshot.Entries {
 		if entry.Unreadable != nil {
@@ -93,7 +89,7 @@ func (c *cluster) checkNodesKept(ctx context.Context) error {
 	}
 	for id, node := range etcdschema.Nodes.In(snapshot) {
 		switch {
-		case len(etcdschema.Reports.Key(id).In(snapshot).GetShards()) == 0:
+		case len(etcdschema.Replicas.Of(id).In(snapshot)) == 0:
 		case !started[node.Name]:
 			return fmt.Errorf("the cluster in %s has data on %s, which --nodes %d leaves out: raise it", c.dir, node.Name, c.nodes)
 		case blank(c.tiers, node.Name):
@@ -106,4 +102,23 @@ func (c *cluster) checkNodesKept(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// removed tells, and logs, whether an agent's tiers are those of a node that was removed from the cluster.
+func (c *cluster) removed(ctx context.Context, agent string) (removed bool) {
+	ctx, cancel := context.WithTimeout(ctx, removedTimeout)
+	defer cancel()
+	snapshot, _ := etcdschema.List(ctx, c.client, string(etcdschema.NodePlans)) // Without etcd, the agent is started.
+	for _, node := range etcdschema.NodePlans.In(snapshot) {
+		if node.Name != agent {
+			continue
+		}
+		if removed = node.Removed && !blank(c.tiers, agent); !removed {
+			return false
+		}
+	}
+	if removed {
+		c.log.Printf("note: %s was removed from the cluster, so it does not run: to add it as a new node, empty its tiers' folders and start again", agent)
+	}
+	return removed
 }

@@ -1,6 +1,7 @@
 package dev
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	kaiso "kaiso.dev/kaiso/client-libs/go"
+	"kaiso.dev/kaiso/internal/routing"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -24,9 +27,15 @@ const (
 
 var errOtherCluster = errors.New("its tiers hold another cluster's data: use the --dir that they were made with, or name empty folders")
 
-func (c *cluster) awaitServing(ctx context.Context, controller string, agents []string) error {
+type agent struct{ name, address string }
+
+func (c *cluster) awaitServing(ctx context.Context, controller string, agents []agent) error {
+	addresses := []string{controller}
+	for _, a := range agents {
+		addresses = append(addresses, a.address)
+	}
 	connections := map[string]*grpc.ClientConn{}
-	for _, address := range append([]string{controller}, agents...) {
+	for _, address := range addresses {
 		connection, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 		if err != nil {
 			return err
@@ -50,47 +59,82 @@ func (c *cluster) awaitServing(ctx context.Context, controller string, agents []
 }
 
 // probe asks the agents themselves too, since etcd may still show a killed run as alive.
-func probe(ctx context.Context, connections map[string]*grpc.ClientConn, controller string, agents []string) error {
+func probe(ctx context.Context, connections map[string]*grpc.ClientConn, controller string, agents []agent) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	status, err := kaisov1.NewAdminServiceClient(connections[controller]).GetStatus(ctx, &kaisov1.GetStatusRequest{})
 	if err != nil {
 		return errors.New("the controller is not elected yet, which takes some seconds after a kill")
 	}
-	for i, agent := range agents {
-		routes, err := kaisov1.NewRouteServiceClient(connections[agent]).GetRoutes(ctx, &kaisov1.GetRoutesRequest{})
+	for _, a := range agents {
+		routes, err := kaisov1.NewRouteServiceClient(connections[a.address]).GetRoutes(ctx, &kaisov1.GetRoutesRequest{})
 		if err == nil {
-			err = checkJoined(status, routes, controller, agent, agents)
+			err = checkJoined(status, routes, controller, a.address, agents)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", agentName(i), err)
+			return fmt.Errorf("%s: %w", a.name, err)
 		}
 	}
-	if !slices.ContainsFunc(status.Shards, func(s *kaisov1.ShardStatus) bool { return s.Keyspace == "default" && s.LeaderNodeId != "" }) {
-		reasons := status.Problems
-		for _, shard := range status.Shards {
-			if shard.Keyspace == "default" {
-				reasons = append(reasons, shard.Problem)
-			}
-		}
-		return fmt.Errorf("keyspace default is not served: %s", strings.Join(reasons, "; "))
+	// The controller makes the keyspace before any scheme, so if there is none now, somebody has deleted it.
+	at := slices.IndexFunc(status.Keyspaces, func(k *kaisov1.KeyspaceRecord) bool {
+		return k.Keyspace.GetName() == routing.DefaultKeyspace && k.PurgeAt == nil
+	})
+	if at < 0 {
+		return nil
 	}
-	_, err = kaisov1.NewKeyValueServiceClient(connections[agents[0]]).Get(ctx, &kaisov1.GetRequest{Key: []byte("kaiso dev")})
+	if err := checkServed(status, status.Keyspaces[at], len(agents)); err != nil {
+		return fmt.Errorf("keyspace default is not served: %w", err)
+	}
+	return read(ctx, agents)
+}
+
+// checkServed wants a leader for each shard, and all of the replicas that there are agents for.
+func checkServed(status *kaisov1.GetStatusResponse, keyspace *kaisov1.KeyspaceRecord, agents int) error {
+	err := errors.New(cmp.Or(strings.Join(status.Problems, "; "), "it has no shards yet"))
+	for _, shard := range status.Shards {
+		if shard.KeyspaceId != keyspace.Id {
+			continue
+		}
+		working := slices.DeleteFunc(slices.Clone(shard.Members), func(m *kaisov1.MemberStatus) bool { return m.Learner || m.Lagging || m.Problem != "" })
+		switch wanted := min(int(keyspace.Keyspace.Replicas), agents, len(shard.ReplicaNodeIds)); {
+		case shard.LeaderNodeId == "":
+			return fmt.Errorf("shard %d: %s", shard.ShardId, shard.Problem)
+		case len(working) < wanted:
+			return fmt.Errorf("shard %d has %d of its %d replicas", shard.ShardId, len(working), wanted)
+		}
+		err = nil
+	}
 	return err
 }
 
-func checkJoined(status *kaisov1.GetStatusResponse, routes *kaisov1.GetRoutesResponse, controller, agent string, agents []string) error {
+// read goes through each agent, as a client that is given only its address would.
+func read(ctx context.Context, agents []agent) error {
+	for _, a := range agents {
+		client, err := kaiso.New(kaiso.Config{Endpoints: []string{a.address}})
+		if err != nil {
+			return err
+		}
+		_, err = client.Keyspace(routing.DefaultKeyspace).Get(ctx, []byte("kaiso dev"))
+		client.Close()
+		if err != nil && !errors.Is(err, kaiso.ErrNotFound) {
+			return fmt.Errorf("read through %s: %w", a.name, err)
+		}
+	}
+	return nil
+}
+
+func checkJoined(status *kaisov1.GetStatusResponse, routes *kaisov1.GetRoutesResponse, controller, address string, agents []agent) error {
 	if routes.ClusterId != "" && status.ClusterId != "" && routes.ClusterId != status.ClusterId {
 		return errOtherCluster
 	}
 	if !slices.ContainsFunc(status.Nodes, func(n *kaisov1.NodeStatus) bool {
 		scheme := n.Storage.GetScheme().GetVersion()
-		return n.Node.GetEndpoint() == agent && n.State == kaisov1.NodeState_NODE_STATE_UP && (scheme > 0 || len(n.Problems) > 0)
+		return n.Node.GetEndpoint() == address && n.State == kaisov1.NodeState_NODE_STATE_UP && (scheme > 0 || len(n.Problems) > 0)
 	}) {
 		return errors.New("it has not registered and taken a scheme yet")
 	}
-	lacks := func(peer string) bool {
-		return !slices.ContainsFunc(routes.Nodes, func(n *kaisov1.NodeAddress) bool { return n.Endpoint == peer })
+	lacks := func(peer agent) bool {
+		return !slices.ContainsFunc(routes.Nodes, func(n *kaisov1.NodeAddress) bool { return n.Endpoint == peer.address })
 	}
 	if !slices.Contains(routes.ControllerEndpoints, controller) || slices.ContainsFunc(agents, lacks) {
 		return errors.New("it does not know the cluster's addresses yet")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,9 @@ const (
 	// revokeTimeout is short so that a process stops promptly while etcd is away.
 	revokeTimeout = 500 * time.Millisecond
 	meanPause     = 500 * time.Millisecond
+	// maxOperations is etcd's default limit on a transaction. One that holds others shares it
+	// with each of them, so nesting carries a quarter of its square.
+	maxOperations = 128
 )
 
 var errLeaseLost = errors.New("the lease in etcd ended")
@@ -96,10 +100,17 @@ func withLease(ctx context.Context, client *clientv3.Client, hold func(context.C
 }
 
 // Commit applies the operations if every condition holds. It returns their revision,
-// or 0 when a condition fails.
+// or 0 when a condition fails. It takes 128 of each, or 4,096 operations with 64 conditions.
 func Commit(ctx context.Context, client *clientv3.Client, conditions []clientv3.Cmp, operations ...clientv3.Op) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
+	if len(operations) > maxOperations {
+		var nested []clientv3.Op
+		for part := range slices.Chunk(operations, maxOperations/2) {
+			nested = append(nested, clientv3.OpTxn(nil, part, nil))
+		}
+		operations = nested
+	}
 	response, err := client.Txn(ctx).If(conditions...).Then(operations...).Commit()
 	if err != nil {
 		return 0, fmt.Errorf("write to etcd: %w", err)

@@ -4,6 +4,7 @@ package etcdschema
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -21,16 +22,21 @@ const FormatVersion = 1
 const (
 	decided  = Root + "decided/"
 	reported = Root + "reported/"
+	// Assigned is the prefix of the records from which agents assemble their assignment.
+	// Every transaction that changes one also writes Cluster.
+	Assigned = decided + "assignment/"
 )
 
-// The elected controller writes these. Schemes and orders are by node ID, the rest by name.
+// The elected controller writes these. Policies are by name, the rest by ID.
 var (
-	Cluster       = newKey[*kaisov1.ClusterRecord](decided + "cluster")
-	Assignment    = newKey[*kaisov1.Assignment](decided + "assignment")
-	Keyspaces     = newTable[*kaisov1.KeyspaceRecord](decided + "keyspaces/")
-	Policies      = newTable[*kaisov1.TierPolicy](decided + "policies/")
-	Schemes       = newTable[*kaisov1.Scheme](decided + "schemes/")
-	ProfileOrders = newTable[*kaisov1.ProfileOrder](decided + "profile-orders/")
+	Cluster        = newKey[*kaisov1.ClusterRecord](Assigned + "cluster")
+	Keyspaces      = newTable[*kaisov1.KeyspaceRecord](Assigned + "keyspaces/")
+	Shards         = newTable[*kaisov1.ShardPlan](Assigned + "shards/")
+	NodePlans      = newTable[*kaisov1.NodePlan](Assigned + "nodes/")
+	NodeConditions = newTable[*kaisov1.NodeCondition](decided + "conditions/")
+	Policies       = newTable[*kaisov1.TierPolicy](decided + "policies/")
+	Schemes        = newTable[*kaisov1.Scheme](decided + "schemes/")
+	ProfileOrders  = newTable[*kaisov1.ProfileOrder](decided + "profile-orders/")
 )
 
 // Each process writes these about itself. Candidates are by lease, the rest by node ID.
@@ -39,6 +45,8 @@ var (
 	Nodes      = newTable[*kaisov1.NodeRecord](reported + "nodes/")
 	Presences  = newTable[*kaisov1.Presence](reported + "presences/")
 	Reports    = newTable[*kaisov1.NodeReport](reported + "reports/")
+	// Replicas holds a table for each node, by shard ID.
+	Replicas = newTable[*kaisov1.ShardReport](reported + "replicas/")
 )
 
 // IsDecision tells whether a key is one that only the elected controller writes.
@@ -63,6 +71,15 @@ func newTable[M proto.Message](prefix string) Table[M] { return Table[M](newKey[
 // Key returns the place of the record with a name, which holds no slash.
 func (t Table[M]) Key(name string) Key[M] { return Key[M](string(t) + name) }
 
+// ID returns the place of the record with a number for its name.
+func (t Table[M]) ID(id uint64) Key[M] { return t.Key(strconv.FormatUint(id, 10)) }
+
+// Of returns a node's part of a table that has one for each.
+func (t Table[M]) Of(nodeID string) Table[M] { return t + Table[M](nodeID+"/") }
+
+// Delete returns the operation that removes all of the table's records.
+func (t Table[M]) Delete() clientv3.Op { return clientv3.OpDelete(string(t), clientv3.WithPrefix()) }
+
 // Put returns the operation that stores a record. Its strings must be UTF-8.
 func (k Key[M]) Put(record M, options ...clientv3.OpOption) clientv3.Op {
 	stored := &kaisov1.StoredRecord{FormatVersion: FormatVersion, Body: marshal(record)}
@@ -83,8 +100,8 @@ func marshal(record proto.Message) []byte {
 // decode returns neither a record nor an error for a key that only a later release knows.
 func decode(key string, value []byte) (proto.Message, error) {
 	kind, known := kinds[key]
-	if !known {
-		if kind, known = kinds[key[:strings.LastIndex(key, "/")+1]]; !known {
+	for end := len(key); !known; kind, known = kinds[key[:end+1]] {
+		if end = strings.LastIndex(key[:end], "/"); end < 0 {
 			return nil, nil
 		}
 	}

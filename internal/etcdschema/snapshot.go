@@ -3,6 +3,7 @@ package etcdschema
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -48,6 +49,17 @@ func scope(path string) []clientv3.OpOption {
 func (s Snapshot) set(pair *mvccpb.KeyValue) {
 	record, err := decode(string(pair.Key), pair.Value)
 	s.Entries[string(pair.Key)] = Entry{record, err, pair.CreateRevision, pair.ModRevision}
+}
+
+// Unreadable lists the faults of the records whose keys are chosen, in a fixed order.
+func (s Snapshot) Unreadable(chosen func(key string) bool) (errs []error) {
+	for key, entry := range s.Entries {
+		if entry.Unreadable != nil && chosen(key) {
+			errs = append(errs, entry.Unreadable)
+		}
+	}
+	slices.SortFunc(errs, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
+	return errs
 }
 
 // In returns the key's record, which is nil when it is absent or unreadable.

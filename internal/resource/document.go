@@ -38,7 +38,13 @@ type keyspaceSpec struct {
 		Fields      uint32 `yaml:"fields"`
 		PrefixBytes uint32 `yaml:"prefixBytes"`
 	} `yaml:"groups"`
-	DefaultTTL time.Duration `yaml:"defaultTTL"`
+	DefaultTTL    time.Duration `yaml:"defaultTTL"`
+	InitialSplits []string      `yaml:"initialSplits"`
+	InitialShards *uint32       `yaml:"initialShards"`
+	Split         struct {
+		Size           *size.Bytes `yaml:"size"`
+		CallsPerSecond *uint64     `yaml:"callsPerSecond"`
+	} `yaml:"split"`
 }
 
 type tierPolicySpec struct {
@@ -116,20 +122,37 @@ func convertKeyspace(source yamldoc.Document) (*kaisov1.Keyspace, error) {
 			Delimiter: []byte(spec.Groups.Delimiter), Fields: spec.Groups.Fields, PrefixBytes: spec.Groups.PrefixBytes,
 		},
 		DefaultTtl: durationpb.New(spec.DefaultTTL),
+		Split:      &kaisov1.SplitRule{},
 	}
-	if spec.Replicas != nil {
-		if keyspace.Replicas = *spec.Replicas; keyspace.Replicas == 0 {
-			return nil, source.Errorf("spec.replicas", "must be at least 1")
-		}
+	for _, key := range spec.InitialSplits {
+		keyspace.InitialSplits = append(keyspace.InitialSplits, []byte(key))
+	}
+	switch {
+	case setToZero(&keyspace.Replicas, spec.Replicas):
+		return nil, source.Errorf("spec.replicas", "found 0: use 1, 3 or 5")
+	case setToZero(&keyspace.InitialShards, spec.InitialShards):
+		return nil, source.Errorf("spec.initialShards", "must be at least 1")
+	case setToZero(&keyspace.Split.Bytes, (*uint64)(spec.Split.Size)):
+		return nil, source.Errorf("spec.split.size", "%s", smallSplit)
+	case setToZero(&keyspace.Split.CallsPerSecond, spec.Split.CallsPerSecond):
+		return nil, source.Errorf("spec.split.callsPerSecond", "must be at least 1")
 	}
 	switch spec.Partitioning {
 	case "", "range":
 	case "hash":
 		keyspace.Partitioning = kaisov1.Partitioning_PARTITIONING_HASH
 	default:
-		return nil, source.Errorf("spec.partitioning", "found %.64q: use range", spec.Partitioning)
+		return nil, source.Errorf("spec.partitioning", "found %.64q: use range or hash", spec.Partitioning)
 	}
 	return WithDefaults(keyspace), nil
+}
+
+// setToZero sets a field if the document gives it, and tells whether to 0, which a record reads as the default.
+func setToZero[T uint32 | uint64](field, given *T) bool {
+	if given != nil {
+		*field = *given
+	}
+	return given != nil && *given == 0
 }
 
 func convertTierPolicy(source yamldoc.Document) (*kaisov1.TierPolicy, error) {

@@ -1,19 +1,32 @@
 package resource
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"kaiso.dev/kaiso/internal/limits"
+	"kaiso.dev/kaiso/internal/routing"
+	"kaiso.dev/kaiso/internal/size"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
 const (
 	maxDelimiterBytes = 16
 	maxTTL            = 100 * 365 * 24 * time.Hour
+	// These two keep the founding of a keyspace within one transaction of etcd.
+	maxInitialShards     = 1024
+	maxInitialSplitBytes = 128 * size.KiB
+	minSplitBytes        = 64 * size.KiB
+)
+
+const (
+	useReplicas = "use 1, 3 or 5, since an even count survives no more failures than the odd one below it"
+	smallSplit  = "must be at least 64KiB: write it like 512MiB"
 )
 
 // WithDefaults returns a copy in the stored form, in which keyspaces that mean the same are equal.
@@ -28,6 +41,9 @@ func WithDefaults(keyspace *kaisov1.Keyspace) *kaisov1.Keyspace {
 	if proto.Size(keyspace.DefaultTtl) == 0 {
 		keyspace.DefaultTtl = nil
 	}
+	if proto.Size(keyspace.Split) == 0 {
+		keyspace.Split = nil
+	}
 	return keyspace
 }
 
@@ -37,16 +53,47 @@ func validateKeyspace(keyspace *kaisov1.Keyspace) *fieldError {
 	}
 	ttl := keyspace.DefaultTtl.AsDuration()
 	switch {
-	case keyspace.Replicas > 1:
-		return invalid("spec.replicas", "this release has no replication: use 1")
+	case !slices.Contains([]uint32{1, 3, 5}, keyspace.Replicas):
+		return invalid("spec.replicas", "found %d: %s", keyspace.Replicas, useReplicas)
 	case keyspace.Engine != "lsm":
 		return invalid("spec.engine", "this release has no engine %.64q: use lsm", keyspace.Engine)
-	case keyspace.Partitioning != kaisov1.Partitioning_PARTITIONING_RANGE:
-		return invalid("spec.partitioning", "this release partitions by range only: use range")
+	case keyspace.Partitioning != kaisov1.Partitioning_PARTITIONING_RANGE && keyspace.Partitioning != kaisov1.Partitioning_PARTITIONING_HASH:
+		return invalid("spec.partitioning", "found %d: use range or hash", keyspace.Partitioning)
+	case keyspace.Split.GetBytes() > 0 && keyspace.Split.GetBytes() < uint64(minSplitBytes):
+		return invalid("spec.split.size", "%s", smallSplit)
 	case keyspace.DefaultTtl != nil && (ttl < time.Millisecond || ttl > maxTTL):
 		return invalid("spec.defaultTTL", "found %s: use 1ms to 100 years, or leave it out for no expiry", ttl)
 	}
-	return validateGroups(keyspace.Groups)
+	if err := validateGroups(keyspace.Groups); err != nil {
+		return err
+	}
+	return validateFirstShards(keyspace)
+}
+
+func validateFirstShards(keyspace *kaisov1.Keyspace) *fieldError {
+	hashed := keyspace.Partitioning == kaisov1.Partitioning_PARTITIONING_HASH
+	switch {
+	case hashed && len(keyspace.InitialSplits) > 0:
+		return invalid("spec.initialSplits", "hash partitioning does not split at keys: give a count in initialShards")
+	case !hashed && keyspace.InitialShards > 0:
+		return invalid("spec.initialShards", "range partitioning splits at keys: list them in initialSplits, or use partitioning: hash")
+	case keyspace.InitialShards > maxInitialShards:
+		return invalid("spec.initialShards", "found %d: give 1 to %d", keyspace.InitialShards, maxInitialShards)
+	case len(keyspace.InitialSplits) >= maxInitialShards || len(slices.Concat(keyspace.InitialSplits...)) > int(maxInitialSplitBytes):
+		return invalid("spec.initialSplits", "give at most %d keys, of %s in all", maxInitialShards-1, maxInitialSplitBytes)
+	}
+	for i, key := range keyspace.InitialSplits {
+		path := fmt.Sprintf("spec.initialSplits[%d]", i)
+		switch group := routing.Group(keyspace.Groups, key); {
+		case len(key) == 0 || len(key) > limits.KeyBytes:
+			return invalid(path, "a key has 1 to %d bytes", limits.KeyBytes)
+		case len(group) < len(key):
+			return invalid(path, "%.64q would cut a group: split at %.64q", key, group)
+		case i > 0 && bytes.Compare(keyspace.InitialSplits[i-1], key) >= 0:
+			return invalid(path, "%.64q is not after %.64q: list each key once, in the order of their bytes", key, keyspace.InitialSplits[i-1])
+		}
+	}
+	return nil
 }
 
 func validateGroups(groups *kaisov1.GroupRule) *fieldError {
@@ -72,6 +119,10 @@ func CheckChange(stored, wanted *kaisov1.Keyspace) error {
 		field = "partitioning"
 	case !proto.Equal(stored.Groups, wanted.Groups):
 		field = "groups, which is " + describeGroups(stored.Groups) + ","
+	case !slices.EqualFunc(stored.InitialSplits, wanted.InitialSplits, bytes.Equal):
+		field = "initialSplits"
+	case max(stored.InitialShards, 1) != max(wanted.InitialShards, 1):
+		field = "initialShards"
 	default:
 		return nil
 	}

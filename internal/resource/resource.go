@@ -81,6 +81,14 @@ func Validate(resources []*kaisov1.Resource) error {
 	return nil
 }
 
+// CheckName refuses what is no name for a resource.
+func CheckName(name string) error {
+	if err := validateMetadata(name, nil); err != nil {
+		return fmt.Errorf("name: %s", err.problem)
+	}
+	return nil
+}
+
 func validateMetadata(name string, labels map[string]string) *fieldError {
 	if !namePattern.MatchString(name) {
 		return invalid("metadata.name", `found %.70q: use 1 to 63 of a-z, 0-9 and "-", with no "-" at either end`, name)

@@ -25,8 +25,9 @@ func TestReadsEveryField(t *testing.T) {
 	want := &kaisov1.ApplyRequest{}
 	if err := prototext.Unmarshal([]byte(`
 		resources { keyspace {
-			name: "orders" replicas: 1 engine: "lsm" partitioning: PARTITIONING_RANGE
+			name: "orders" replicas: 3 engine: "lsm" partitioning: PARTITIONING_RANGE
 			groups { delimiter: "/" fields: 2 } default_ttl { seconds: 2592000 }
+			initial_splits: ["007", "eu/"] split { bytes: 268435456 calls_per_second: 20000 }
 		}}
 		resources { tier_policy {
 			name: "archive" node_labels { key: "disk" value: "mixed" } priority: 10 log_tier: "fast"
@@ -56,10 +57,19 @@ func TestRefusals(t *testing.T) {
 		{keyspace("") + policy("") + keyspace(""), "f:13: metadata.name: keyspace/a is given twice"},
 		{strings.Repeat(keyspace(""), 101), "more than the 100"},
 		{keyspace("replica: 1"), `did you mean "replicas"?`},
-		{keyspace("replicas: 0"), "at least 1"},
-		{keyspace("replicas: 3"), "f:4: spec.replicas: this release has no replication"},
+		{keyspace("replicas: 0"), "use 1, 3 or 5"},
+		{keyspace("replicas: 2"), "f:4: spec.replicas: found 2: use 1, 3 or 5"},
+		{keyspace("initialShards: 4"), "list them in initialSplits"},
+		{keyspace("initialSplits: [b, a]"), `spec.initialSplits[1]: "a" is not after "b"`},
+		{keyspace("initialSplits: ['']"), "a key has 1 to"},
+		{keyspace("initialSplits: [a/b], groups: {delimiter: /, fields: 1}"), `would cut a group: split at "a/"`},
+		{keyspace("initialSplits: [abc], groups: {prefixBytes: 2}"), `would cut a group: split at "ab"`},
+		{keyspace("initialSplits: [" + strings.Repeat("a,", 1024) + "]"), "at most 1023 keys"},
+		{keyspace("partitioning: hash, initialShards: 1025"), "give 1 to 1024"},
+		{keyspace("split: {size: 512}"), "at least 64KiB"},
+		{keyspace("split: {callsPerSecond: 0}"), "at least 1"},
 		{keyspace("engine: vlog"), "use lsm"},
-		{keyspace("partitioning: hash"), "by range only"},
+		{keyspace("partitioning: hash, initialSplits: [a]"), "give a count in initialShards"},
 		{keyspace("partitioning: list"), "use range"},
 		{keyspace("defaultTTL: -1s"), "1ms to 100 years"},
 		{keyspace("defaultTTL: 30d"), "such as 90s, 15m or 720h"},

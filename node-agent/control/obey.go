@@ -12,24 +12,36 @@ import (
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-// retryRefused is the wait before a refused record is tried again: its cause, such as
-// a full device, may pass.
-const retryRefused = 5 * time.Second
+const (
+	// retryRefused is the wait before a refused record is tried again: its cause, such as
+	// a full device, may pass.
+	retryRefused = 5 * time.Second
+	// minApplyGap lets changes gather. So does a wait as long as the last apply took, up to maxApplyGap.
+	minApplyGap, maxApplyGap = 20 * time.Millisecond, time.Second
+)
 
 // obey applies the latest value of a key until ctx ends. An absent record changes nothing.
 func obey[M proto.Message](ctx context.Context, l *link, key etcdschema.Key[M], apply func(M) error) {
+	l.follow(ctx, string(key), func(s etcdschema.Snapshot) error { return apply(key.In(s)) })
+}
+
+// follow applies the latest records under a path, if it has any and all can be read, until ctx ends.
+func (l *link) follow(ctx context.Context, path string, apply func(etcdschema.Snapshot) error) {
 	mirror := etcdschema.NewMirror()
 	var following sync.WaitGroup
 	defer following.Wait()
-	following.Go(func() { mirror.Follow(ctx, l.client, string(key)) })
+	following.Go(func() { mirror.Follow(ctx, l.client, path) })
 	for ctx.Err() == nil {
 		snapshot, changed := mirror.Snapshot()
-		entry := snapshot.Entries[string(key)]
-		err := entry.Unreadable
-		if entry.Record != nil {
-			err = apply(key.In(snapshot))
+		began := time.Now()
+		var err error
+		if errs := snapshot.Unreadable(func(string) bool { return true }); len(errs) > 0 {
+			err = errs[0]
+		} else if len(snapshot.Entries) > 0 {
+			err = apply(snapshot)
 		}
-		l.noteOutcome(string(key), err)
+		l.noteOutcome(path, err)
+		time.Sleep(min(max(time.Since(began), minApplyGap), maxApplyGap))
 		var retry <-chan time.Time
 		if err != nil {
 			retry = time.After(retryRefused)
@@ -42,32 +54,19 @@ func obey[M proto.Message](ctx context.Context, l *link, key etcdschema.Key[M], 
 	}
 }
 
-func (l *link) noteOutcome(key string, err error) {
+func (l *link) noteOutcome(path string, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err == nil {
-		delete(l.problems, key)
-	} else if l.problems[key] != err.Error() {
-		l.problems[key] = err.Error()
+		delete(l.problems, path)
+	} else if l.problems[path] != err.Error() {
+		l.problems[path] = err.Error()
 		l.Log.Error("refused a record from etcd", "error", err)
 	}
 	select {
 	case l.news <- struct{}{}:
 	default:
 	}
-}
-
-func (l *link) applyAssignment(assignment *kaisov1.Assignment) error {
-	if err := l.join(assignment.GetClusterId()); err != nil {
-		return err
-	}
-	if err := l.Shards.Assign(assignment); err != nil {
-		return fmt.Errorf("assignment %d is not in force: %w", assignment.GetVersion(), err)
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.assignmentVersion = assignment.GetVersion()
-	return nil
 }
 
 func (l *link) applyScheme(scheme *kaisov1.Scheme) error {

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"kaiso.dev/kaiso/internal/features"
 	"kaiso.dev/kaiso/internal/size"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -20,7 +21,7 @@ const (
 func (l *link) report() *kaisov1.NodeReport {
 	// Read the link's state first, so that an answer never comes with figures from before it.
 	l.mu.Lock()
-	report := &kaisov1.NodeReport{AssignmentVersion: l.assignmentVersion, ProfileResult: l.profileResult}
+	report := &kaisov1.NodeReport{AssignmentVersion: l.assignmentVersion, ProfileResult: l.profileResult, FeatureLevel: features.Supported}
 	for _, key := range slices.Sorted(maps.Keys(l.problems)) {
 		report.Problems = append(report.Problems, clip(l.problems[key]))
 	}
@@ -31,32 +32,22 @@ func (l *link) report() *kaisov1.NodeReport {
 	} else {
 		report.Storage = storage
 	}
-	for _, shard := range l.Shards.Report() {
-		shard = proto.CloneOf(shard)
-		shard.Problem = clip(shard.Problem)
-		report.Shards = append(report.Shards, shard)
-	}
+	report.Sickness = clip(l.Shards.Sickness())
 	shrink(report)
 	return report
 }
 
-// shrink drops detail, the least needed first, until the report is within its limit.
+// shrink drops the detail of devices until the report is within its limit.
 func shrink(report *kaisov1.NodeReport) {
 	tooLarge := func() bool { return proto.Size(report) > int(maxReportBytes) }
 	if !tooLarge() {
 		return
 	}
-	report.Problems = append(report.Problems, fmt.Sprintf("the node's report is cut to %s: its log has the rest", maxReportBytes))
-	for _, shard := range report.Shards {
-		shard.Problem = ""
-	}
+	report.Problems = append(report.Problems, fmt.Sprintf("the node's report is cut to %s: it leaves out devices", maxReportBytes))
 	for _, tier := range report.GetStorage().GetTiers() {
 		if tooLarge() {
 			tier.Devices = nil
 		}
-	}
-	for tooLarge() && len(report.Shards) > 0 {
-		report.Shards = report.Shards[:len(report.Shards)*3/4]
 	}
 }
 

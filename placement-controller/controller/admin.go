@@ -2,23 +2,22 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"kaiso.dev/kaiso/internal/etcdschema"
-	"kaiso.dev/kaiso/internal/resource"
 	"kaiso.dev/kaiso/placement-controller/plan"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
 const (
-	// maxApplyWait bounds how long Apply waits for nodes to follow.
-	maxApplyWait = 5 * time.Second
+	// maxWait bounds how long a call waits for nodes to follow.
+	maxWait      = 5 * time.Second
 	alarmTimeout = time.Second
 )
 
@@ -45,54 +44,47 @@ func asLeader[Response any](ctx context.Context, c *controller, call func(contex
 	return response, err
 }
 
-func (c *controller) Apply(ctx context.Context, request *kaisov1.ApplyRequest) (*kaisov1.ApplyResponse, error) {
-	if err := resource.Validate(request.Resources); err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
-	}
-	return asLeader(ctx, c, func(ctx context.Context, t *term) (*kaisov1.ApplyResponse, error) {
-		response := &kaisov1.ApplyResponse{}
-		err := t.decide(ctx, func(s etcdschema.Snapshot) (writes []clientv3.Op, err error) {
-			if etcdschema.Cluster.In(s) == nil {
-				return nil, status.Error(codes.Unavailable, "the cluster is not created yet")
-			}
-			if writes, response.Changes, err = admit(s, request.Resources); err != nil {
-				return nil, status.Error(codes.FailedPrecondition, err.Error())
-			}
-			if request.DryRun {
-				return nil, nil
-			}
-			return writes, nil
-		})
-		if err == nil && !request.DryRun {
-			response.Warnings = t.awaitInForce(ctx, request.Resources)
+// change stores what a planner makes of a request. An error of the planner's is a refusal.
+func (t *term) change(ctx context.Context, planner func(plan.Cluster) (plan.Changes, error)) error {
+	return t.decide(ctx, t.planned(func(c plan.Cluster) (plan.Changes, error) {
+		if c.Record == nil {
+			return plan.Changes{}, status.Error(codes.Unavailable, "the cluster is not created yet")
 		}
-		return response, err
-	})
+		changes, err := planner(c)
+		return changes, refusal(err)
+	}))
 }
 
-// awaitInForce returns what is still not in force when its time is up.
-func (t *term) awaitInForce(ctx context.Context, resources []*kaisov1.Resource) (warnings []string) {
-	wait := maxApplyWait
+func refusal(err error) error {
+	if _, notFound := errors.AsType[plan.NotFoundError](err); notFound {
+		return status.Error(codes.NotFound, err.Error())
+	}
+	if err != nil {
+		return status.Error(codes.FailedPrecondition, err.Error())
+	}
+	return nil
+}
+
+// await returns the cluster once it satisfies done, or as it is when the call has waited long enough.
+func (t *term) await(ctx context.Context, done func(plan.Cluster) bool) plan.Cluster {
+	wait := maxWait
 	if deadline, set := ctx.Deadline(); set {
 		wait = min(wait, time.Until(deadline)/2)
 	}
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	last, _ := t.mirror.Await(ctx, func(s etcdschema.Snapshot) bool {
-		warnings = plan.Pending(clusterIn(s), resources, t.Endpoint)
-		return len(warnings) == 0
-	})
-	return append(warnings, plan.Idle(clusterIn(last), resources)...)
+	last, _ := t.mirror.Await(ctx, func(s etcdschema.Snapshot) bool { return done(t.clusterIn(s)) })
+	return t.clusterIn(last)
 }
 
 func (c *controller) GetStatus(ctx context.Context, _ *kaisov1.GetStatusRequest) (*kaisov1.GetStatusResponse, error) {
 	return asLeader(ctx, c, func(ctx context.Context, t *term) (*kaisov1.GetStatusResponse, error) {
 		snapshot, _ := t.mirror.Snapshot()
-		response := plan.Status(clusterIn(snapshot))
+		response := plan.Status(t.clusterIn(snapshot))
 		if failure := t.failure.Load(); failure != nil {
 			response.Problems = append(response.Problems, "the controller cannot plan: "+*failure)
 		}
-		for _, err := range unreadable(snapshot, false) {
+		for _, err := range snapshot.Unreadable(func(key string) bool { return !etcdschema.IsDecision(key) }) {
 			response.Problems = append(response.Problems, err.Error())
 		}
 		response.Problems = append(response.Problems, t.etcdProblems(ctx)...)

@@ -33,8 +33,11 @@ type Options struct {
 	EtcdEndpoints []string
 	// Endpoint is the host and port at which clients reach the listener.
 	Endpoint string
-	// CreateDefaultKeyspace makes the keyspace "default" if there is none.
+	// CreateDefaultKeyspace makes the keyspace "default" with DefaultReplicas, if there never was one.
 	CreateDefaultKeyspace bool
+	DefaultReplicas       uint32
+	// RepairAfter is how long a node must stay down before its replicas are replaced.
+	RepairAfter time.Duration
 	// KeepHistory is the age past which etcd's history is compacted. 0 leaves that to etcd.
 	KeepHistory time.Duration
 	Log         *slog.Logger

@@ -11,7 +11,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"kaiso.dev/kaiso/internal/etcdschema"
+	"kaiso.dev/kaiso/internal/features"
 	"kaiso.dev/kaiso/internal/resource"
+	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/placement-controller/plan"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -19,6 +21,8 @@ import (
 const (
 	// minRoundGap lets one round answer many reports.
 	minRoundGap = 50 * time.Millisecond
+	// maxRoundGap is for what depends on the clock alone.
+	maxRoundGap = time.Second
 	// maxWrites is below etcd's limit on a transaction. Each write brings another round.
 	maxWrites = 100
 )
@@ -40,6 +44,7 @@ func (t *term) lead(ctx context.Context) error {
 		time.Sleep(minRoundGap)
 		select {
 		case <-changed:
+		case <-time.After(maxRoundGap):
 		case <-ctx.Done():
 		}
 	}
@@ -47,8 +52,11 @@ func (t *term) lead(ctx context.Context) error {
 }
 
 func (t *term) round(ctx context.Context) error {
-	for _, step := range []func(etcdschema.Snapshot) ([]clientv3.Op, error){
-		createCluster, t.createDefaultKeyspace, t.placeShards, t.assign, t.pushSchemes, retireProfileOrders,
+	announce := func(c plan.Cluster) plan.Changes { return plan.Announce(c, t.Endpoint) }
+	// Following comes before announcing, so that agents who are ahead of a restored etcd next see their own descriptors.
+	for _, step := range []decision{
+		createCluster, t.always(plan.Nodes), t.always(plan.Follow), t.always(announce), t.planned(t.createDefaultKeyspace),
+		t.always(plan.Found), t.always(plan.Steps), t.always(plan.Purge), t.pushSchemes, retireProfileOrders,
 	} {
 		if err := t.decide(ctx, step); err != nil {
 			return err
@@ -61,40 +69,25 @@ func createCluster(s etcdschema.Snapshot) ([]clientv3.Op, error) {
 	if etcdschema.Cluster.In(s) != nil {
 		return nil, nil
 	}
-	return []clientv3.Op{etcdschema.Cluster.Put(&kaisov1.ClusterRecord{ClusterId: strings.ToLower(rand.Text())})}, nil
+	record := &kaisov1.ClusterRecord{ClusterId: strings.ToLower(rand.Text()), FeatureLevel: features.Supported, AssignmentVersion: 1}
+	return []clientv3.Op{etcdschema.Cluster.Put(record)}, nil
 }
 
-func admit(s etcdschema.Snapshot, resources []*kaisov1.Resource) ([]clientv3.Op, []kaisov1.Change, error) {
-	changes, outcomes, err := plan.Admit(clusterIn(s), resources)
-	return writesOf(changes), outcomes, err
-}
-
-func (t *term) createDefaultKeyspace(s etcdschema.Snapshot) ([]clientv3.Op, error) {
-	const name = "default"
-	if !t.CreateDefaultKeyspace || etcdschema.Keyspaces.Key(name).In(s) != nil {
-		return nil, nil
+func (t *term) createDefaultKeyspace(c plan.Cluster) (changes plan.Changes, err error) {
+	for _, record := range c.Keyspaces {
+		if record.Keyspace.GetName() == routing.DefaultKeyspace {
+			return changes, nil // Even a deleted one: that was somebody's wish.
+		}
 	}
-	writes, _, err := admit(s, []*kaisov1.Resource{resource.OfKeyspace(&kaisov1.Keyspace{Name: name})})
-	return writes, err
-}
-
-func (t *term) placeShards(s etcdschema.Snapshot) ([]clientv3.Op, error) {
-	changes := plan.Shards(clusterIn(s))
-	for _, record := range changes.Keyspaces {
-		t.Log.Info("placing a keyspace", "keyspace", record.Keyspace.Name, "node", record.Shards[0].LeaderNodeId)
+	if t.CreateDefaultKeyspace {
+		keyspace := &kaisov1.Keyspace{Name: routing.DefaultKeyspace, Replicas: t.DefaultReplicas}
+		changes, _, err = plan.Admit(c, []*kaisov1.Resource{resource.OfKeyspace(keyspace)})
 	}
-	return writesOf(changes), nil
-}
-
-func (t *term) assign(s etcdschema.Snapshot) ([]clientv3.Op, error) {
-	if assignment := plan.Assignment(clusterIn(s), t.Endpoint); assignment != nil {
-		return []clientv3.Op{etcdschema.Assignment.Put(assignment)}, nil
-	}
-	return nil, nil
+	return changes, err
 }
 
 func (t *term) pushSchemes(s etcdschema.Snapshot) (writes []clientv3.Op, _ error) {
-	cluster := clusterIn(s)
+	cluster := t.clusterIn(s)
 	for _, node := range cluster.SortedNodes() {
 		if scheme := plan.Scheme(cluster, node); scheme != nil && len(writes) < maxWrites {
 			t.Log.Info("pushing a scheme", "node", node.Name, "version", scheme.Version, "reason", scheme.Reason)

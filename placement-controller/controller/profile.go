@@ -25,7 +25,7 @@ func (c *controller) Profile(ctx context.Context, request *kaisov1.ProfileReques
 		if err != nil {
 			return nil, err
 		}
-		node, tiers, err := profileTarget(snapshot, request)
+		node, tiers, err := t.profileTarget(snapshot, request)
 		if err != nil {
 			return nil, err
 		}
@@ -41,7 +41,7 @@ func (t *term) orderProfile(ctx context.Context, request *kaisov1.ProfileRequest
 	key := etcdschema.ProfileOrders.Key(request.NodeId)
 	for {
 		err := t.decide(ctx, func(s etcdschema.Snapshot) ([]clientv3.Op, error) {
-			node, _, err := profileTarget(s, request)
+			node, _, err := t.profileTarget(s, request)
 			if err != nil {
 				return nil, err
 			}
@@ -64,8 +64,8 @@ func (t *term) orderProfile(ctx context.Context, request *kaisov1.ProfileRequest
 	}
 }
 
-func profileTarget(s etcdschema.Snapshot, request *kaisov1.ProfileRequest) (plan.Node, []*kaisov1.TierReport, error) {
-	node, known := clusterIn(s).Nodes[request.NodeId]
+func (t *term) profileTarget(s etcdschema.Snapshot, request *kaisov1.ProfileRequest) (plan.Node, []*kaisov1.TierReport, error) {
+	node, known := t.clusterIn(s).Nodes[request.NodeId]
 	switch {
 	case !known:
 		return node, nil, status.Errorf(codes.NotFound, "no node has the ID %.64q", request.NodeId)

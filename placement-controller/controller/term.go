@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"kaiso.dev/kaiso/internal/etcdschema"
+	"kaiso.dev/kaiso/internal/features"
 	"kaiso.dev/kaiso/placement-controller/plan"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -28,11 +29,14 @@ type term struct {
 	// The term lasts while the key candidacy exists with the creation revision elected.
 	candidacy string
 	elected   int64
+	began     time.Time
 	over      <-chan struct{}
 	// deciding makes each decision see the one before it.
 	deciding sync.Mutex
 	// failure is why the last round failed, for status.
 	failure atomic.Pointer[string]
+	// known is the latest result of clusterIn.
+	known atomic.Pointer[plan.Cluster]
 }
 
 // stand enters the election, which the oldest entry wins, and leads once it has won.
@@ -60,6 +64,7 @@ func (c *controller) stand(ctx context.Context, lease clientv3.LeaseID) error {
 		return err
 	}
 	c.Log.Info("leading")
+	t.began = time.Now()
 	if c.KeepHistory > 0 {
 		helpers.Go(func() { t.compactHistory(ctx) })
 	}
@@ -80,28 +85,30 @@ func (t *term) won(s etcdschema.Snapshot) bool {
 	return s.Entries[t.candidacy].Created == t.elected
 }
 
+// A decision turns the records into writes.
+type decision func(etcdschema.Snapshot) ([]clientv3.Op, error)
+
 // decide writes what a decision makes of the latest records, in one transaction. It fails
-// unless this controller still leads and the keys written are as the decision saw them.
+// unless this controller still leads and its own records are as the decision saw them.
 // On success the mirror shows the writes.
-func (t *term) decide(ctx context.Context, decision func(etcdschema.Snapshot) ([]clientv3.Op, error)) error {
+func (t *term) decide(ctx context.Context, decide decision) error {
 	t.deciding.Lock()
 	defer t.deciding.Unlock()
 	snapshot, _ := t.mirror.Snapshot()
-	// To plan without a record that exists could hand its keyspace's name or IDs out again.
-	if errs := unreadable(snapshot, true); len(errs) > 0 {
-		return errs[0]
+	if err := checkPlannable(snapshot); err != nil {
+		return err
 	}
-	if etcdschema.Cluster.In(snapshot) == nil && etcdschema.Assignment.In(snapshot) != nil {
-		return fmt.Errorf("the record %q is missing from etcd: restore it from a snapshot of etcd", etcdschema.Cluster)
-	}
-	writes, err := decision(snapshot)
+	writes, err := decide(snapshot)
 	if err != nil || len(writes) == 0 {
 		return err
 	}
 	conditions := []clientv3.Cmp{clientv3.Compare(clientv3.CreateRevision(t.candidacy), "=", t.elected)}
 	for _, write := range writes {
+		// The cluster's record stands for all parts of the assignment.
 		key := string(write.KeyBytes())
-		conditions = append(conditions, clientv3.Compare(clientv3.ModRevision(key), "=", snapshot.Entries[key].Modified))
+		if key == string(etcdschema.Cluster) || etcdschema.IsDecision(key) && !strings.HasPrefix(key, etcdschema.Assigned) {
+			conditions = append(conditions, clientv3.Compare(clientv3.ModRevision(key), "=", snapshot.Entries[key].Modified))
+		}
 	}
 	revision, err := etcdschema.Commit(ctx, t.client, conditions, writes...)
 	if err != nil {
@@ -116,40 +123,17 @@ func (t *term) decide(ctx context.Context, decision func(etcdschema.Snapshot) ([
 	return err
 }
 
-// unreadable lists the faults of either the controller's own records or the others.
-func unreadable(s etcdschema.Snapshot, decisions bool) (errs []error) {
-	for key, entry := range s.Entries {
-		if entry.Unreadable != nil && etcdschema.IsDecision(key) == decisions {
-			errs = append(errs, entry.Unreadable)
-		}
+// checkPlannable refuses to plan without a record that exists, which could hand a name or an ID out again.
+func checkPlannable(s etcdschema.Snapshot) error {
+	if errs := s.Unreadable(etcdschema.IsDecision); len(errs) > 0 {
+		return errs[0]
 	}
-	slices.SortFunc(errs, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
-	return errs
-}
-
-func clusterIn(s etcdschema.Snapshot) plan.Cluster {
-	cluster := plan.Cluster{
-		Record: etcdschema.Cluster.In(s), Assignment: etcdschema.Assignment.In(s),
-		Keyspaces: etcdschema.Keyspaces.In(s), Policies: etcdschema.Policies.In(s), Nodes: map[string]plan.Node{},
+	record := etcdschema.Cluster.In(s)
+	if record == nil && len(etcdschema.Keyspaces.In(s))+len(etcdschema.NodePlans.In(s)) > 0 {
+		return fmt.Errorf("the record %q is missing from etcd: restore it from a snapshot of etcd", etcdschema.Cluster)
 	}
-	for id, record := range etcdschema.Nodes.In(s) {
-		cluster.Nodes[id] = plan.Node{
-			NodeRecord: record, Live: etcdschema.Presences.Key(id).In(s) != nil,
-			Report: etcdschema.Reports.Key(id).In(s), Scheme: etcdschema.Schemes.Key(id).In(s),
-		}
+	if record.GetFeatureLevel() > features.Supported {
+		return fmt.Errorf("the cluster is at feature level %d, and this controller supports up to %d: upgrade it", record.FeatureLevel, features.Supported)
 	}
-	return cluster
-}
-
-func writesOf(changes plan.Changes) (writes []clientv3.Op) {
-	if changes.Record != nil {
-		writes = append(writes, etcdschema.Cluster.Put(changes.Record))
-	}
-	for _, record := range changes.Keyspaces {
-		writes = append(writes, etcdschema.Keyspaces.Key(record.Keyspace.Name).Put(record))
-	}
-	for _, policy := range changes.Policies {
-		writes = append(writes, etcdschema.Policies.Key(policy.Name).Put(policy))
-	}
-	return writes
+	return nil
 }

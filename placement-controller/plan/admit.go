@@ -9,16 +9,17 @@ import (
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-// A cluster's limits. The first keeps the assignment well within one record of etcd.
+// A cluster's limits.
 const (
 	maxKeyspaces = 1000
 	maxPolicies  = 256
+	maxShards    = 100_000
 )
 
 // Admit turns valid resources into changes, and says what becomes of each.
 // If it refuses one, it refuses all.
 func Admit(c Cluster, resources []*kaisov1.Resource) (Changes, []kaisov1.Change, error) {
-	a := admission{Cluster: c, keyspaces: len(c.Keyspaces), policies: len(c.Policies)}
+	a := admission{Cluster: c, keyspaces: len(c.keptKeyspaces()), policies: len(c.Policies)}
 	outcomes := make([]kaisov1.Change, len(resources))
 	for i, wanted := range resources {
 		var err error
@@ -41,17 +42,18 @@ type admission struct {
 }
 
 func (a *admission) admitKeyspace(wanted *kaisov1.Keyspace) (kaisov1.Change, error) {
-	stored := a.Keyspaces[wanted.Name]
+	stored := a.Keyspace(wanted.Name)
 	if stored == nil {
 		if a.keyspaces++; a.keyspaces > maxKeyspaces {
-			return 0, fmt.Errorf("a cluster holds at most %d keyspaces", maxKeyspaces)
+			return 0, fmt.Errorf("a cluster holds at most %d keyspaces, with the deleted ones that are not yet purged", maxKeyspaces)
 		}
-		if a.changes.Record == nil {
-			a.changes.Record = a.counters()
-		}
-		a.changes.Record.LastKeyspaceId++
+		a.changes.record(a.Cluster).LastKeyspaceId++
 		a.changes.Keyspaces = append(a.changes.Keyspaces, &kaisov1.KeyspaceRecord{Keyspace: wanted, Id: a.changes.Record.LastKeyspaceId})
 		return kaisov1.Change_CHANGE_CREATED, nil
+	}
+	if len(wanted.InitialSplits) == 0 && wanted.InitialShards == 0 {
+		// They have done their work, so a document may drop them.
+		wanted.InitialSplits, wanted.InitialShards = stored.Keyspace.InitialSplits, stored.Keyspace.InitialShards
 	}
 	if proto.Equal(stored.Keyspace, wanted) {
 		return kaisov1.Change_CHANGE_UNCHANGED, nil

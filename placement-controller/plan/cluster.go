@@ -6,33 +6,39 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
 // Cluster is all that is known, at one moment.
 type Cluster struct {
-	Record     *kaisov1.ClusterRecord
-	Assignment *kaisov1.Assignment
-	Keyspaces  map[string]*kaisov1.KeyspaceRecord
-	Policies   map[string]*kaisov1.TierPolicy
-	Nodes      map[string]Node // By ID.
+	Now time.Time
+	// Revision is etcd's.
+	Revision int64
+	// RepairAfter is how long a node must stay down before its replicas are replaced.
+	RepairAfter time.Duration
+	// Elected is when this controller began to lead.
+	Elected time.Time
+
+	Record    *kaisov1.ClusterRecord
+	Keyspaces map[uint64]*kaisov1.KeyspaceRecord
+	Shards    map[uint64]*kaisov1.ShardPlan
+	Policies  map[string]*kaisov1.TierPolicy
+	// Nodes are the registered ones, and NodePlans has the removed ones too. Both are by ID.
+	Nodes     map[string]Node
+	NodePlans map[string]*kaisov1.NodePlan
 }
 
 // Node is all that is known of one agent.
 type Node struct {
 	*kaisov1.NodeRecord
-	Live   bool
-	Report *kaisov1.NodeReport
+	Live      bool
+	Condition *kaisov1.NodeCondition
+	Report    *kaisov1.NodeReport
+	Replicas  map[uint64]*kaisov1.ShardReport // By shard ID.
 	// Scheme is the latest written for the node, which need not be in force.
 	Scheme *kaisov1.Scheme
-}
-
-// Changes are records to write in one transaction.
-type Changes struct {
-	Record    *kaisov1.ClusterRecord // Nil when unchanged.
-	Keyspaces []*kaisov1.KeyspaceRecord
-	Policies  []*kaisov1.TierPolicy
 }
 
 // SortedNodes lists the nodes by name.
@@ -46,15 +52,71 @@ func (c Cluster) liveNodes() []Node {
 	return slices.DeleteFunc(c.SortedNodes(), func(n Node) bool { return !n.Live })
 }
 
+// Keyspace returns the keyspace that has the name now, or nil.
+func (c Cluster) Keyspace(name string) *kaisov1.KeyspaceRecord {
+	for _, record := range c.Keyspaces {
+		if record.Keyspace.GetName() == name && !deleted(record) {
+			return record
+		}
+	}
+	return nil
+}
+
+func deleted(record *kaisov1.KeyspaceRecord) bool { return record.PurgeAt != nil || record.Purged }
+
+// keptKeyspaces lists, by name, those that are not purged.
+func (c Cluster) keptKeyspaces() []*kaisov1.KeyspaceRecord {
+	kept := slices.DeleteFunc(byKey(c.Keyspaces), (*kaisov1.KeyspaceRecord).GetPurged)
+	slices.SortStableFunc(kept, func(a, b *kaisov1.KeyspaceRecord) int { return cmp.Compare(a.Keyspace.GetName(), b.Keyspace.GetName()) })
+	return kept
+}
+
+func (c Cluster) kept(keyspaceID uint64) bool {
+	record := c.Keyspaces[keyspaceID]
+	return record != nil && !record.Purged
+}
+
 // Tiers lists the node's tiers, fastest first.
 func (n Node) Tiers() []*kaisov1.TierReport { return n.Report.GetStorage().GetTiers() }
 
 func (n Node) versionInForce() uint64 { return n.Report.GetStorage().GetScheme().GetVersion() }
 
-func byName[V any](records map[string]V) []V {
+func (n Node) sick() bool { return n.Live && n.Report.GetSickness() != "" }
+
+// conditionKnown tells whether the node is as the controller last noted it.
+func (n Node) conditionKnown() bool {
+	return n.Condition != nil && n.Condition.Live == n.Live && n.Condition.Sick == n.sick()
+}
+
+// unchangedFor tells whether the node has been well, sick or down, whichever it is, for that long.
+func (c Cluster) unchangedFor(n Node, period time.Duration) bool {
+	return n.conditionKnown() && c.Now.Sub(n.Condition.Since.AsTime()) >= period
+}
+
+func byKey[K cmp.Ordered, V any](records map[K]V) []V {
 	values := make([]V, 0, len(records))
-	for _, name := range slices.Sorted(maps.Keys(records)) {
-		values = append(values, records[name])
+	for _, key := range slices.Sorted(maps.Keys(records)) {
+		values = append(values, records[key])
 	}
 	return values
+}
+
+func count[T any](items []T, counts func(T) bool) (n int) {
+	for _, item := range items {
+		if counts(item) {
+			n++
+		}
+	}
+	return n
+}
+
+// trueFirst orders by a condition.
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
 }

@@ -6,135 +6,116 @@ import (
 	"slices"
 	"strings"
 
-	"kaiso.dev/kaiso/internal/resource"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
 // Status sets what is wanted beside what is reported.
 func Status(c Cluster) *kaisov1.GetStatusResponse {
-	status := &kaisov1.GetStatusResponse{ClusterId: c.Record.GetClusterId(), Keyspaces: byName(c.Keyspaces), Policies: byName(c.Policies)}
-	for _, node := range c.SortedNodes() {
-		status.Nodes = append(status.Nodes, nodeStatus(c, node))
+	v := newSurvey(c)
+	status := &kaisov1.GetStatusResponse{
+		ClusterId: c.Record.GetClusterId(), FeatureLevel: c.Record.GetFeatureLevel(), Keyspaces: c.keptKeyspaces(), Policies: byKey(c.Policies),
+	}
+	nodes := map[*site]*kaisov1.NodeStatus{}
+	for _, n := range v.sites {
+		nodes[n] = v.nodeStatus(n)
+		status.Nodes = append(status.Nodes, nodes[n])
 	}
 	for _, keyspace := range status.Keyspaces {
-		if len(keyspace.Shards) == 0 {
-			status.Problems = append(status.Problems, fmt.Sprintf("keyspace %s waits for a live node", keyspace.Keyspace.Name))
+		if reason := v.whyNotFounded(keyspace); len(v.byKeyspace[keyspace.Id]) == 0 && !deleted(keyspace) && reason != "" {
+			status.Problems = append(status.Problems, fmt.Sprintf("keyspace %s has no shards: %s", keyspace.Keyspace.Name, reason))
 		}
-		for _, shard := range keyspace.Shards {
-			line := &kaisov1.ShardStatus{
-				Keyspace: keyspace.Keyspace.Name, ShardId: shard.ShardId, Epoch: shard.Epoch,
-				ReplicaNodeIds: shard.ReplicaNodeIds, Problem: whyNotServed(c, shard),
+	}
+	if len(c.Shards) >= maxShards {
+		status.Problems = append(status.Problems, fmt.Sprintf("no shard splits, since a cluster holds at most %d", maxShards))
+	}
+	for _, s := range v.shards {
+		status.Shards = append(status.Shards, v.shardStatus(s))
+		for _, m := range s.members {
+			if node := nodes[m.site]; node != nil {
+				node.Replicas++
+				node.ReplicaBytes += m.report.GetBytes()
 			}
-			if line.Problem == "" {
-				line.LeaderNodeId = shard.LeaderNodeId
-			}
-			status.Shards = append(status.Shards, line)
+		}
+		if s.leader != nil {
+			nodes[s.leader].Leaders++
 		}
 	}
 	return status
 }
 
-func nodeStatus(c Cluster, node Node) *kaisov1.NodeStatus {
+func (v *survey) nodeStatus(n *site) *kaisov1.NodeStatus {
 	status := &kaisov1.NodeStatus{
-		Node: node.NodeRecord, State: kaisov1.NodeState_NODE_STATE_DOWN, Storage: node.Report.GetStorage(),
-		WantedSchemeVersion: node.Scheme.GetVersion(), Problems: slices.Clone(node.Report.GetProblems()),
+		Node: n.NodeRecord, State: kaisov1.NodeState_NODE_STATE_DOWN, Storage: n.Report.GetStorage(),
+		WantedSchemeVersion: n.Scheme.GetVersion(), Problems: slices.Clone(n.Report.GetProblems()),
+		Draining: n.draining, Sickness: n.Report.GetSickness(), FeatureLevel: n.Report.GetFeatureLevel(),
 	}
-	if node.Live {
+	if n.Live {
 		status.State = kaisov1.NodeState_NODE_STATE_UP
 	}
-	if policy := policyOf(c, node); policy != nil {
+	if policy := policyOf(v.Cluster, n.Node); policy != nil {
 		status.Policy = policy.Name
-		if err := checkPolicy(policy, node); err != nil {
+		if err := checkPolicy(policy, n.Node); err != nil {
 			status.Problems = append(status.Problems, fmt.Sprintf("policy %s cannot be met, so the local rule holds: %v", policy.Name, err))
 		}
 	}
 	return status
 }
 
-func whyNotServed(c Cluster, shard *kaisov1.ShardRoute) string {
-	node := c.Nodes[shard.LeaderNodeId]
-	name := cmp.Or(node.GetName(), shard.LeaderNodeId)
-	if !node.Live {
-		return fmt.Sprintf("node %s is down", name)
+func (v *survey) shardStatus(s *shard) *kaisov1.ShardStatus {
+	status := &kaisov1.ShardStatus{
+		Keyspace: s.keyspace.Keyspace.Name, KeyspaceId: s.KeyspaceId, ShardId: s.ShardId, Epoch: s.Epoch, Start: s.Start, End: s.End,
+		Bytes: s.bytes, CallsPerSecond: s.lead.GetCallsPerSecond(), OversizedGroup: s.lead.GetOversizedGroup(),
+		Step: v.Step(s.ShardPlan), Problem: cmp.Or(s.whyNoLeader(), v.whyStuck(s)),
 	}
-	for _, report := range node.Report.GetShards() {
-		if report.ShardId == shard.ShardId && report.Serving {
-			return ""
+	if s.leader != nil {
+		status.LeaderNodeId = s.leader.NodeId
+	}
+	for _, m := range s.members {
+		line := &kaisov1.MemberStatus{NodeId: m.NodeId, ReplicaId: m.ReplicaId, Learner: m.Learner, Lagging: m.lagging, Problem: m.problem()}
+		if applied := m.report.GetAppliedIndex(); m.lagging {
+			line.LagEntries = max(s.lead.AppliedIndex, applied) - applied
 		}
-		if report.ShardId == shard.ShardId && report.Problem != "" {
-			return fmt.Sprintf("node %s: %s", name, report.Problem)
+		status.Members = append(status.Members, line)
+		if m.votes() {
+			status.ReplicaNodeIds = append(status.ReplicaNodeIds, m.NodeId)
 		}
 	}
-	return fmt.Sprintf("node %s does not serve it yet", name)
+	return status
 }
 
-// Pending says what keeps stored resources from being in force on the live nodes.
-func Pending(c Cluster, resources []*kaisov1.Resource, controllerEndpoint string) (pending []string) {
-	for _, applied := range resources {
-		var reason string
-		if policy := applied.GetTierPolicy(); policy != nil {
-			reason = whyPolicyWaits(c)
-		} else {
-			reason = whyKeyspaceWaits(c, c.Keyspaces[applied.GetKeyspace().GetName()], controllerEndpoint)
-		}
-		if reason != "" {
-			pending = append(pending, fmt.Sprintf("%s is stored, but not yet in force: %s", resource.Title(applied), reason))
-		}
+func (m member) problem() string {
+	switch {
+	case !m.site.Live:
+		return "the node is " + m.site.whyUnfit()
+	case m.report == nil && m.votes():
+		return "not started yet"
+	case m.report.GetLost():
+		return "lost: " + cmp.Or(m.report.Problem, "its files are gone")
 	}
-	return pending
+	return m.report.GetProblem()
 }
 
-// whyPolicyWaits looks at every node, since a changed selector also lets nodes go.
-func whyPolicyWaits(c Cluster) string {
-	for _, node := range c.liveNodes() {
-		if Scheme(c, node) != nil || node.versionInForce() != node.Scheme.GetVersion() {
-			return node.lags()
+func (s *shard) whyNoLeader() string {
+	if s.leader != nil {
+		return ""
+	}
+	var reasons []string
+	for _, m := range s.members {
+		if problem := m.problem(); problem != "" {
+			reasons = append(reasons, m.site.Name+": "+problem)
 		}
 	}
-	return ""
+	return fmt.Sprintf("no leader (%s)", cmp.Or(strings.Join(reasons, "; "), "an election is under way"))
 }
 
-func whyKeyspaceWaits(c Cluster, keyspace *kaisov1.KeyspaceRecord, controllerEndpoint string) string {
-	if len(keyspace.GetShards()) == 0 {
-		return "it waits for a live node"
+// whyStuck tells of a replica that the shard needs, and that no node can take.
+func (v *survey) whyStuck(s *shard) string {
+	shortage := v.shortage(s)
+	if shortage == "" || !s.idle() || slices.ContainsFunc(v.sites, func(n *site) bool { return v.canHost(s, n) }) {
+		return ""
 	}
-	current := Assignment(c, controllerEndpoint) == nil
-	for _, node := range c.liveNodes() {
-		if !current || node.Report.GetAssignmentVersion() != c.Assignment.GetVersion() {
-			return node.lags()
-		}
+	if s.FailedNodeId != "" && v.resting(s) {
+		return fmt.Sprintf("%s, and a learner on %s could not be filled: it will be tried again", shortage, v.site(s.FailedNodeId).Name)
 	}
-	for _, shard := range keyspace.Shards {
-		if problem := whyNotServed(c, shard); problem != "" {
-			return problem
-		}
-	}
-	return ""
-}
-
-func (n Node) lags() string {
-	return fmt.Sprintf("node %s: %s", n.Name, cmp.Or(strings.Join(n.Report.GetProblems(), "; "), "no answer so far"))
-}
-
-// Idle lists the stored policies among the resources that no node follows, and why.
-func Idle(c Cluster, resources []*kaisov1.Resource) (warnings []string) {
-	for _, applied := range resources {
-		policy := applied.GetTierPolicy()
-		if policy == nil {
-			continue
-		}
-		reason := "its selector matches none"
-		followed := slices.ContainsFunc(c.SortedNodes(), func(node Node) bool {
-			if !selects(policy, node) {
-				return false
-			}
-			winner := policyOf(c, node).GetName()
-			reason = fmt.Sprintf("policy %s comes before it, by priority or else by name", winner)
-			return winner == policy.Name
-		})
-		if !followed {
-			warnings = append(warnings, fmt.Sprintf("no node follows %s: %s", resource.Title(applied), reason))
-		}
-	}
-	return warnings
+	return shortage + ", and no other node can take a replica: add one that is well and has room"
 }

@@ -2,11 +2,13 @@ apiVersion: kaiso.dev/v1alpha1
 kind: Keyspace
 metadata: {name: orders}
 spec:
-  replicas: 1
+  replicas: 3
   engine: lsm
   partitioning: range
   groups: {delimiter: "/", fields: 2}
   defaultTTL: 720h
+  initialSplits: [007, eu/]
+  split: {size: 256MiB, callsPerSecond: 20000}
 ---
 apiVersion: kaiso.dev/v1alpha1
 kind: TierPolicy

@@ -38,7 +38,9 @@ func main() {
 	set.StringVar(&f.listen, "listen", "127.0.0.1:7399", "`HOST:PORT` of the Admin API; port 0 picks one")
 	set.StringVar(&f.Endpoint, "advertise", "", "`HOST:PORT` at which clients reach it (default: the address it listens on)")
 	set.BoolVar(&f.allowInsecureNetwork, "allow-insecure-network", false, "listen beyond loopback, with no TLS or authentication")
-	set.BoolVar(&f.CreateDefaultKeyspace, "create-default-keyspace", false, `create the keyspace "default" if there is none`)
+	set.BoolVar(&f.CreateDefaultKeyspace, "create-default-keyspace", false, `create the keyspace "default" if there never was one`)
+	set.Uint32Var(&f.DefaultReplicas, "default-replicas", 1, "replicas of that keyspace")
+	set.DurationVar(&f.RepairAfter, "repair-after", 5*time.Minute, "replace a node's replicas once it has been down for this long")
 	set.DurationVar(&f.KeepHistory, "etcd-history", time.Minute, "compact etcd's history past this age; 0 leaves that to etcd")
 	set.StringVar(&f.logFormat, "log-format", "text", "text or json")
 
@@ -65,6 +67,12 @@ func run(ctx context.Context, f flags) error {
 	}
 	if f.KeepHistory != 0 && f.KeepHistory < time.Second {
 		return fmt.Errorf("--etcd-history is %s: use at least 1s, or 0 to leave compaction to etcd", f.KeepHistory)
+	}
+	if f.DefaultReplicas < 1 || f.DefaultReplicas > 5 {
+		return fmt.Errorf("--default-replicas is %d: give 1 to 5, and best an odd number", f.DefaultReplicas)
+	}
+	if f.RepairAfter < time.Second {
+		return fmt.Errorf("--repair-after is %s: use at least 1s, and longer than a node takes to restart", f.RepairAfter)
 	}
 	listener, err := listen(f)
 	if err != nil {

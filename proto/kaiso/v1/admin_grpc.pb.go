@@ -59,7 +59,7 @@ type AdminServiceClient interface {
 	// RaiseFeatureLevel fails unless every node, up or down, supports the level. It cannot be undone.
 	RaiseFeatureLevel(ctx context.Context, in *RaiseFeatureLevelRequest, opts ...grpc.CallOption) (*RaiseFeatureLevelResponse, error)
 	// These three order a step once the shard has a leader and no other step, and wait a few seconds
-	// for it. Call again until `pending` is empty. Balancing then leaves the shard alone for 10 minutes.
+	// for it. Call again until `pending` is empty. After a move, balancing leaves the shard alone for 10 minutes.
 	SplitShard(ctx context.Context, in *SplitShardRequest, opts ...grpc.CallOption) (*SplitShardResponse, error)
 	MoveReplica(ctx context.Context, in *MoveReplicaRequest, opts ...grpc.CallOption) (*MoveReplicaResponse, error)
 	MoveLeader(ctx context.Context, in *MoveLeaderRequest, opts ...grpc.CallOption) (*MoveLeaderResponse, error)
@@ -219,7 +219,7 @@ type AdminServiceServer interface {
 	// RaiseFeatureLevel fails unless every node, up or down, supports the level. It cannot be undone.
 	RaiseFeatureLevel(context.Context, *RaiseFeatureLevelRequest) (*RaiseFeatureLevelResponse, error)
 	// These three order a step once the shard has a leader and no other step, and wait a few seconds
-	// for it. Call again until `pending` is empty. Balancing then leaves the shard alone for 10 minutes.
+	// for it. Call again until `pending` is empty. After a move, balancing leaves the shard alone for 10 minutes.
 	SplitShard(context.Context, *SplitShardRequest) (*SplitShardResponse, error)
 	MoveReplica(context.Context, *MoveReplicaRequest) (*MoveReplicaResponse, error)
 	MoveLeader(context.Context, *MoveLeaderRequest) (*MoveLeaderResponse, error)

@@ -1,0 +1,109 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const (
+	// Nodes within this ratio of each other count as balanced.
+	tolerance = 1.1
+	// A node gets nothing for balance until it has been well for steadyAfter.
+	steadyAfter = 10 * time.Second
+	// restAfterBalance lets the reports show one move before the shard gets another.
+	restAfterBalance = 30 * time.Second
+)
+
+// relieveLeaders takes leaderships off the nodes that are sick or draining.
+func (v *survey) relieveLeaders() {
+	for _, s := range v.shards {
+		if !s.idle() || !s.leader.sick() && !s.leader.draining || !v.canStep(s) {
+			continue
+		}
+		if next := s.successor(func(*site) bool { return true }); next != nil {
+			v.moveLeader(s, next, 0, s.leader.Name+" is "+s.leader.whyUnfit())
+		}
+	}
+}
+
+// calm tells whether a shard is whole and well enough to be moved for balance alone.
+func (v *survey) calm(s *shard) bool {
+	return s.idle() && !deleted(s.keyspace) && !v.resting(s) && count(s.members, member.works) == s.wanted() && v.shortage(s) == ""
+}
+
+func (v *survey) steady(n *site) bool { return n.fit() && v.unchangedFor(n.Node, steadyAfter) }
+
+// balanceReplicas moves replicas out of crowded zones and off full nodes. Each move makes the
+// spread over zones better, or leaves it and evens out the bytes, so moves come to an end.
+func (v *survey) balanceReplicas() {
+	targets := slices.DeleteFunc(slices.Clone(v.sites), func(n *site) bool { return !v.steady(n) })
+	emptiestFirst := func(a, b *site) int { return cmp.Compare(a.share(0), b.share(0)) }
+	slices.SortStableFunc(targets, emptiestFirst)
+	shards := slices.Clone(v.shards)
+	slices.SortStableFunc(shards, func(a, b *shard) int { return cmp.Compare(b.bytes, a.bytes) })
+	for _, s := range shards {
+		if !v.calm(s) || !v.canFill(s) {
+			continue
+		}
+		fullestFirst := slices.SortedStableFunc(slices.Values(s.members), func(a, b member) int { return emptiestFirst(b.site, a.site) })
+		for _, m := range fullestFirst {
+			if target, reason := v.betterHome(s, m.site, targets); target != nil {
+				v.addLearner(s, target, m.NodeId, restAfterBalance, reason)
+				slices.SortStableFunc(targets, emptiestFirst)
+				break
+			}
+		}
+	}
+}
+
+// betterHome returns a node that should have a shard's replica in place of another, and why.
+func (v *survey) betterHome(s *shard, from *site, emptiestFirst []*site) (*site, string) {
+	neighbours := v.inZone(s, from.Zone) - 1
+	crowded := slices.ContainsFunc(v.zones, func(zone string) bool { return v.inZone(s, zone) < neighbours })
+	// Half the weight would break even. The rest is a margin against estimates that waver.
+	margin := 0.75 * s.weight()
+	for _, to := range emptiestFirst {
+		uneven := from.share(0) > tolerance*to.share(0)
+		if !crowded && (!uneven || to.share(0) > from.share(-margin)) {
+			break
+		}
+		if !v.canHost(s, to) || to.fillsIn >= fillsPerNode {
+			continue
+		}
+		switch there := v.inZone(s, to.Zone); {
+		case there < neighbours:
+			return to, "to spread it over zones"
+		case (there == neighbours || to.Zone == from.Zone) && uneven && to.share(margin) <= from.share(-margin):
+			return to, "to balance bytes with " + from.Name
+		}
+	}
+	return nil, ""
+}
+
+func (v *survey) balanceLeaders() {
+	for _, s := range v.shards {
+		if !v.calm(s) || !v.canStep(s) {
+			continue
+		}
+		next := s.successor(v.steady)
+		if next != nil && s.leader.leaders >= next.leaders+2 && float64(s.leader.leaders) > tolerance*float64(next.leaders) {
+			v.moveLeader(s, next, restAfterBalance, "to balance leaders")
+		}
+	}
+}
+
+// whyUnfit is a word or two for a node that is not fit.
+func (n *site) whyUnfit() string {
+	switch {
+	case n.removed:
+		return "removed"
+	case !n.Live:
+		return "down"
+	case n.sick():
+		return "sick"
+	case n.draining:
+		return "draining"
+	}
+	return "not ready"
+}

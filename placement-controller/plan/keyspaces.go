@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+// maxPurges keeps a round within one transaction.
+const maxPurges = 100
+
+func noSuchKeyspace(id uint64) error {
+	return NotFoundError(fmt.Sprintf("no keyspace has the ID %d", id))
+}
+
+// Delete frees a keyspace's name, and has it purged after a grace period. It never postpones a purge.
+func Delete(c Cluster, id uint64, grace time.Duration) (changes Changes, err error) {
+	stored, purgeAt := c.Keyspaces[id], c.Now.Add(grace)
+	switch {
+	case stored == nil:
+		return changes, noSuchKeyspace(id)
+	case stored.Purged:
+	case grace == 0:
+		changes.Keyspaces = append(changes.Keyspaces, tombstone(stored))
+	case stored.PurgeAt == nil || purgeAt.Before(stored.PurgeAt.AsTime()):
+		record := proto.CloneOf(stored)
+		record.PurgeAt = timestamppb.New(purgeAt)
+		changes.Keyspaces = append(changes.Keyspaces, record)
+	}
+	return changes, nil
+}
+
+// Undelete brings a keyspace back under a name. An empty one means the name that it had.
+func Undelete(c Cluster, id uint64, name string) (changes Changes, err error) {
+	stored := c.Keyspaces[id]
+	name = cmp.Or(name, stored.GetKeyspace().GetName())
+	switch holder := c.Keyspace(name); {
+	case stored == nil:
+		return changes, noSuchKeyspace(id)
+	case stored.Purged:
+		return changes, fmt.Errorf("keyspace %s (ID %d) is purged: its data is gone", stored.Keyspace.Name, id)
+	case holder == stored:
+		return changes, nil
+	case !deleted(stored):
+		return changes, fmt.Errorf("keyspace %s (ID %d) is not deleted", stored.Keyspace.Name, id)
+	case holder != nil:
+		return changes, fmt.Errorf("another keyspace (ID %d) has the name %s now: give this one a new name with --as, or delete the other", holder.Id, name)
+	}
+	record := proto.CloneOf(stored)
+	record.Keyspace.Name, record.PurgeAt = name, nil
+	return Changes{Keyspaces: []*kaisov1.KeyspaceRecord{record}}, nil
+}
+
+// Purge writes the tombstones of the keyspaces whose grace has ended, and drops the shards of those that have one.
+func Purge(c Cluster) (changes Changes) {
+	for _, record := range byKey(c.Keyspaces) {
+		if record.PurgeAt != nil && !c.Now.Before(record.PurgeAt.AsTime()) && len(changes.Keyspaces) < maxPurges {
+			changes.Keyspaces = append(changes.Keyspaces, tombstone(record))
+		}
+	}
+	for _, plan := range byKey(c.Shards) {
+		if shard := plan.Record.GetShard(); c.Keyspaces[shard.GetKeyspaceId()].GetPurged() && !changes.full() {
+			changes.DroppedShards = append(changes.DroppedShards, shard.ShardId)
+		}
+	}
+	return changes
+}
+
+func tombstone(record *kaisov1.KeyspaceRecord) *kaisov1.KeyspaceRecord {
+	return &kaisov1.KeyspaceRecord{Keyspace: &kaisov1.Keyspace{Name: record.Keyspace.GetName()}, Id: record.Id, Purged: true}
+}

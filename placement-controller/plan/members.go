@@ -1,0 +1,151 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"kaiso.dev/kaiso/internal/size"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+const (
+	// A learner has fillTimeout to catch up, and as long again as its bytes take at slowestFill.
+	fillTimeout = time.Minute
+	slowestFill = size.MiB // A second.
+	// learnerGrace is how long a learner's node may be down or sick, unless RepairAfter is shorter.
+	learnerGrace = 20 * time.Second
+	// startGrace is for nodes to come back after the whole cluster was down, unless RepairAfter is shorter.
+	startGrace = time.Minute
+	// restAfterFailure keeps a shard from trying the same node again at once.
+	restAfterFailure = time.Minute
+)
+
+// whyLeaving says why a member is to be replaced, or nothing if it stays.
+func (v *survey) whyLeaving(s *shard, m member) string {
+	switch {
+	case m.site.removed:
+		return m.site.Name + " was removed"
+	case m.lost():
+		return "the replica on " + m.site.Name + " is lost"
+	case v.dead(m):
+		return m.site.Name + " stays down"
+	case m.site.draining:
+		return m.site.Name + " is draining"
+	case m.NodeId == s.LeavingNodeId:
+		return cmp.Or(s.Reason, "it is moving")
+	}
+	return ""
+}
+
+// dead needs two witnesses: a node that has lost its lease may only be cut off from etcd.
+func (v *survey) dead(m member) bool {
+	return !m.site.Live && v.unchangedFor(m.site.Node, v.RepairAfter) && m.lagging && v.Now.Sub(v.Elected) >= min(v.RepairAfter, startGrace)
+}
+
+// shortage says why the shard needs another voter, or nothing if it has enough that stay.
+func (v *survey) shortage(s *shard) (reason string) {
+	staying := 0
+	for _, m := range s.members {
+		if why := v.whyLeaving(s, m); m.votes() && why == "" {
+			staying++
+		} else if m.votes() {
+			reason = why
+		}
+	}
+	if staying >= s.wanted() {
+		return ""
+	}
+	return cmp.Or(reason, fmt.Sprintf("it has %d of %d replicas", staying, s.wanted()))
+}
+
+// settleMembers removes what is lost, promotes or withdraws a learner, and removes a surplus.
+func (v *survey) settleMembers(s *shard) {
+	lost := slices.IndexFunc(s.members, member.lost)
+	learner := slices.IndexFunc(s.members, func(m member) bool { return m.Learner })
+	if lost >= 0 && s.members[lost].votes() {
+		v.remove(s, s.members[lost], v.whyLeaving(s, s.members[lost]))
+	} else if learner >= 0 {
+		v.settleLearner(s, s.members[learner])
+	} else if extra := v.surplus(s); extra != nil {
+		v.remove(s, *extra, cmp.Or(v.whyLeaving(s, *extra), fmt.Sprintf("it has %d replicas, and needs %d", len(s.members), s.wanted())))
+	} else {
+		v.change(s, nil, nil, "")
+	}
+}
+
+func (v *survey) settleLearner(s *shard, m member) {
+	allowed := fillTimeout + time.Duration(s.bytes/uint64(slowestFill))*time.Second
+	unwell := (m.site.sick() || !m.site.Live && m.lagging) && v.unchangedFor(m.site.Node, min(learnerGrace, v.RepairAfter))
+	switch shortage := v.shortage(s); {
+	case s.Record.Order.GetRemoveNodeId() == m.NodeId:
+	case shortage == "" || m.site.draining:
+		v.change(s, func(plan *kaisov1.ShardPlan) { plan.LeavingNodeId = "" }, removal(m), "the learner is no longer wanted")
+	case m.lost() || unwell || s.Record.Order.GetPromoteNodeId() == m.NodeId && v.overdue(s, allowed):
+		v.change(s, func(plan *kaisov1.ShardPlan) { v.giveUp(plan, m.NodeId) }, removal(m), "the learner could not be filled")
+	default:
+		v.change(s, nil, &kaisov1.ShardOrder{Step: &kaisov1.ShardOrder_PromoteNodeId{PromoteNodeId: m.NodeId}}, shortage)
+	}
+}
+
+func (v *survey) giveUp(plan *kaisov1.ShardPlan, nodeID string) {
+	plan.LeavingNodeId, plan.FailedNodeId = "", nodeID
+	v.rest(plan, restAfterFailure)
+}
+
+func removal(m member) *kaisov1.ShardOrder {
+	return &kaisov1.ShardOrder{Step: &kaisov1.ShardOrder_RemoveNodeId{RemoveNodeId: m.NodeId}}
+}
+
+func (v *survey) remove(s *shard, m member, reason string) {
+	if s.Record.Order.GetRemoveNodeId() != "" || v.canStep(s) {
+		v.change(s, nil, removal(m), reason)
+	} else if s.Record.Order != nil {
+		v.change(s, nil, nil, "")
+	}
+}
+
+// surplus returns the voter that the shard would miss least, if it has too many and the rest work as a majority.
+func (v *survey) surplus(s *shard) *member {
+	if len(s.members) <= s.wanted() {
+		return nil
+	}
+	spare := count(s.members, member.works) - majority(len(s.members)-1)
+	candidates := slices.DeleteFunc(slices.Clone(s.members), func(m member) bool { return m.works() && spare < 1 })
+	if len(candidates) == 0 {
+		return nil
+	}
+	ordered := s.Record.Order.GetRemoveNodeId()
+	return new(slices.MinFunc(candidates, func(a, b member) int {
+		return cmp.Or(
+			trueFirst(v.dead(a), v.dead(b)),
+			trueFirst(v.whyLeaving(s, a) != "", v.whyLeaving(s, b) != ""),
+			trueFirst(!a.works() || a.site.sick(), !b.works() || b.site.sick()),
+			trueFirst(a.NodeId == ordered, b.NodeId == ordered),
+			cmp.Compare(v.inZone(s, b.site.Zone), v.inZone(s, a.site.Zone)),
+			cmp.Compare(b.site.share(0), a.site.share(0)),
+			trueFirst(a.site != s.leader, b.site != s.leader))
+	}))
+}
+
+// replenish adds a learner to the shards that are short of voters, those nearest to losing their majority first.
+func (v *survey) replenish() {
+	var short []*shard
+	for _, s := range v.shards {
+		if s.idle() && v.shortage(s) != "" {
+			short = append(short, s)
+		}
+	}
+	margin := func(s *shard) int { return count(s.members, member.works) - s.wanted() }
+	slices.SortStableFunc(short, func(a, b *shard) int { return cmp.Compare(margin(a), margin(b)) })
+	for _, s := range short {
+		if !v.canFill(s) {
+			continue
+		}
+		// Waiting for the best node is cheaper than moving the replica a second time.
+		if target := v.target(s); target != nil && target.fillsIn < fillsPerNode {
+			v.addLearner(s, target, "", 0, v.shortage(s))
+		}
+	}
+}

@@ -1,0 +1,201 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"kaiso.dev/kaiso/internal/size"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+// emptyWeight is added to each replica's bytes, so that small shards spread by their number.
+const emptyWeight = 64 * size.MiB
+
+// survey joins what is wanted with what is reported, and keeps the totals current as a planner adds to changes.
+type survey struct {
+	Cluster
+	changes Changes
+	sites   []*site // The registered nodes, by name.
+	byID    map[string]*site
+	// zones are those with a node that is fit.
+	zones []string
+	// shards are those of the kept keyspaces, by keyspace and range.
+	shards     []*shard
+	byKeyspace map[uint64][]*shard
+	// The learners being filled, and the other steps under way.
+	fills, steps int
+}
+
+// site is a node and what it carries, as it will be once the steps under way are done.
+type site struct {
+	Node
+	draining, removed bool
+	capacity, room    float64 // In bytes, like weight.
+	weight            float64
+	leaders           int
+	fillsIn, fillsOut int
+	steps             int
+}
+
+type shard struct {
+	*kaisov1.ShardPlan
+	*kaisov1.ShardDescriptor
+	keyspace *kaisov1.KeyspaceRecord
+	members  []member
+	// leader is nil while no live node says that it leads. lead is its report.
+	leader *site
+	lead   *kaisov1.ShardReport
+	bytes  uint64
+	// changed is set once this round has planned for the shard.
+	changed bool
+}
+
+type member struct {
+	*kaisov1.Member
+	site   *site
+	report *kaisov1.ShardReport // Nil until it reports.
+	// lagging is the leader's word.
+	lagging bool
+}
+
+func newSurvey(c Cluster) *survey {
+	v := &survey{Cluster: c, byID: map[string]*site{}, byKeyspace: map[uint64][]*shard{}}
+	for _, node := range c.SortedNodes() {
+		n := v.site(node.NodeId)
+		v.sites = append(v.sites, n)
+		if n.fit() && !slices.Contains(v.zones, n.Zone) {
+			v.zones = append(v.zones, n.Zone)
+		}
+	}
+	for _, plan := range byKey(c.Shards) {
+		if id := plan.Record.GetShard().GetKeyspaceId(); c.kept(id) {
+			s := v.newShard(plan)
+			v.byKeyspace[id] = append(v.byKeyspace[id], s)
+			v.tally(s, 1)
+		}
+	}
+	for _, keyspace := range c.keptKeyspaces() {
+		shards := v.byKeyspace[keyspace.Id]
+		slices.SortFunc(shards, func(a, b *shard) int { return bytes.Compare(a.Start, b.Start) })
+		v.shards = append(v.shards, shards...)
+	}
+	return v
+}
+
+// site also answers for a node that is not registered, as one that is down.
+func (v *survey) site(id string) *site {
+	if n := v.byID[id]; n != nil {
+		return n
+	}
+	plan := v.NodePlans[id]
+	n := &site{Node: v.Nodes[id], draining: plan.GetDraining(), removed: plan.GetRemoved()}
+	if n.NodeRecord == nil {
+		n.NodeRecord = &kaisov1.NodeRecord{NodeId: id, Name: cmp.Or(plan.GetName(), id)}
+	}
+	// Peers cannot reach a node until its address is in the assignment.
+	if plan != nil {
+		for _, tier := range n.Tiers() {
+			if tier.Role != "cache" {
+				n.capacity += float64(tier.CapacityBytes)
+				// Cached copies count as room, since data takes their space back.
+				n.room += max(0, float64(tier.CapacityBytes+tier.CacheBytes)-float64(tier.UsedBytes))
+			}
+		}
+	}
+	v.byID[id] = n
+	return n
+}
+
+func (v *survey) newShard(plan *kaisov1.ShardPlan) *shard {
+	descriptor := plan.Record.Shard
+	s := &shard{ShardPlan: plan, ShardDescriptor: descriptor, keyspace: v.Keyspaces[descriptor.KeyspaceId]}
+	var term uint64
+	for _, listed := range descriptor.Members {
+		m := member{Member: listed, site: v.site(listed.NodeId)}
+		// A replica that could not be opened may not know its own ID.
+		if report := m.site.Replicas[s.ShardId]; report.GetReplicaId() == listed.ReplicaId || report.GetReplicaId() == 0 {
+			m.report = report
+		}
+		term, s.bytes = max(term, m.report.GetTerm()), max(s.bytes, m.report.GetBytes())
+		s.members = append(s.members, m)
+	}
+	for _, m := range s.members {
+		// One that is cut off may not have heard yet of its successor.
+		if m.site.Live && m.report.GetLeading() && m.report.Term == term {
+			s.leader, s.lead, s.bytes = m.site, m.report, m.report.Bytes
+		}
+	}
+	for i, m := range s.members {
+		s.members[i].lagging = slices.Contains(s.lead.GetLaggingReplicaIds(), m.ReplicaId)
+	}
+	return s
+}
+
+// tally adds a shard to the totals, or with a sign of -1 takes it out.
+func (v *survey) tally(s *shard, sign int) {
+	weight, order := float64(sign)*s.weight(), s.Record.Order
+	for _, m := range s.members {
+		if m.NodeId != s.LeavingNodeId && m.NodeId != order.GetRemoveNodeId() {
+			m.site.weight += weight
+		}
+	}
+	if id := order.GetAddLearnerNodeId(); id != "" {
+		v.site(id).weight += weight
+	}
+	// A shard without a leader gets nowhere, and must not hold up the others.
+	if s.leader == nil {
+		return
+	}
+	v.site(cmp.Or(order.GetLeaderNodeId(), s.leader.NodeId)).leaders += sign
+	if id := cmp.Or(order.GetAddLearnerNodeId(), order.GetPromoteNodeId()); id != "" {
+		v.fills += sign
+		v.site(id).fillsIn += sign
+		v.site(id).room -= float64(sign) * float64(s.bytes)
+		s.leader.fillsOut += sign
+	} else if order != nil && !v.overdue(s, stepTimeout) {
+		v.steps += sign
+		s.leader.steps += sign
+	}
+}
+
+// fit tells whether the node may be given a replica or a leadership.
+func (n *site) fit() bool { return n.Live && !n.sick() && !n.draining && n.capacity > 0 }
+
+// share is how full the node would be with more weight.
+func (n *site) share(more float64) float64 { return (n.weight + more) / max(n.capacity, 1) }
+
+func (s *shard) weight() float64 { return float64(s.bytes) + float64(emptyWeight) }
+
+func (s *shard) wanted() int { return int(s.keyspace.Keyspace.GetReplicas()) }
+
+// led tells whether the shard has a leader whose report is of the descriptor on record.
+func (s *shard) led() bool { return s.lead.GetShard().GetEpoch() == s.Epoch }
+
+// idle tells whether the shard can take an order, and has no change of members to finish.
+func (s *shard) idle() bool {
+	return s.led() && !s.changed && s.Record.Order == nil && s.LeavingNodeId == "" &&
+		count(s.members, member.votes) == len(s.members) && len(s.members) <= s.wanted()
+}
+
+// on returns the member on a node, or nil.
+func (s *shard) on(nodeID string) *member {
+	if at := slices.IndexFunc(s.members, func(m member) bool { return m.NodeId == nodeID }); at >= 0 {
+		return &s.members[at]
+	}
+	return nil
+}
+
+func (m member) votes() bool { return !m.Learner }
+
+// works tells whether the member is a voter that counts towards a majority now.
+func (m member) works() bool {
+	return m.votes() && m.site.Live && !m.lagging && m.report != nil && !m.report.Lost && m.report.Problem == ""
+}
+
+// lost tells whether the member will never take part again.
+func (m member) lost() bool {
+	return m.site.removed || m.report.GetLost() && (m.report.ReplicaId != 0 || m.lagging)
+}
+
+func majority(voters int) int { return voters/2 + 1 }

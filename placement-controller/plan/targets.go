@@ -1,0 +1,52 @@
+package plan
+
+import "cmp"
+
+// keepFree is the part of a node's capacity that new replicas must leave free.
+const keepFree = 0.05
+
+// best returns the first fit node in an order, and of equals the emptiest. It is nil if none is allowed.
+func (v *survey) best(allowed func(*site) bool, order func(a, b *site) int) (best *site) {
+	const weight = float64(emptyWeight)
+	for _, n := range v.sites {
+		if n.fit() && allowed(n) && (best == nil || cmp.Or(order(n, best), cmp.Compare(n.share(weight), best.share(weight))) < 0) {
+			best = n
+		}
+	}
+	return best
+}
+
+// target returns the best node for another replica of a shard, or nil.
+func (v *survey) target(s *shard) *site {
+	inZone := map[string]int{}
+	for _, zone := range v.zones {
+		inZone[zone] = v.inZone(s, zone)
+	}
+	return v.best(func(n *site) bool { return v.canHost(s, n) }, func(a, b *site) int {
+		return cmp.Or(
+			trueFirst(a.NodeId != s.FailedNodeId, b.NodeId != s.FailedNodeId),
+			cmp.Compare(inZone[a.Zone], inZone[b.Zone]),
+			trueFirst(a.fillsIn < fillsPerNode, b.fillsIn < fillsPerNode))
+	})
+}
+
+func (v *survey) canHost(s *shard, n *site) bool {
+	return n.fit() && s.on(n.NodeId) == nil && n.hasRoom(s.bytes) && (n.NodeId != s.FailedNodeId || !v.resting(s))
+}
+
+func (n *site) hasRoom(bytes uint64) bool { return n.room-float64(bytes) >= keepFree*n.capacity }
+
+// inZone counts a shard's members that are in a zone to stay.
+func (v *survey) inZone(s *shard, zone string) int {
+	return count(s.members, func(m member) bool { return m.site.Zone == zone && v.whyLeaving(s, m) == "" })
+}
+
+// successor returns the voter that could take over as leader and leads the fewest shards, or nil.
+func (s *shard) successor(allowed func(*site) bool) (best *site) {
+	for _, m := range s.members {
+		if m.site != s.leader && m.works() && m.site.fit() && allowed(m.site) && (best == nil || m.site.leaders < best.leaders) {
+			best = m.site
+		}
+	}
+	return best
+}
