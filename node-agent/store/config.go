@@ -14,6 +14,9 @@ type Config struct {
 	BaseLevelBytes      uint64 `json:"baseLevelBytes,omitempty"`      // 32 MiB.
 	// ReclaimSeconds bounds how long expired and deleted bytes stay on disk: 24 hours.
 	ReclaimSeconds uint64 `json:"reclaimSeconds,omitempty"`
+	// Unlogged turns RocksDB's own log off, for a caller that has one. An Apply is then durable
+	// only once it is flushed, and a crash, or Instance.Close, leaves a prefix of the Applies.
+	Unlogged bool `json:"unlogged,omitempty"`
 	// SkipProfiling leaves devices without a profile unmeasured until Node.Profile is called.
 	SkipProfiling bool `json:"skipProfiling,omitempty"`
 

@@ -44,7 +44,7 @@ func (n *Node) openInstance(label string, create C.int) (*Instance, error) {
 	return &Instance{handle}, nil
 }
 
-// Close waits for running flushes and releases the instance.
+// Close waits for running flushes and releases the instance. It starts no flush.
 func (i *Instance) Close() {
 	C.kaiso_instance_close(i.handle)
 	i.handle = nil
@@ -56,7 +56,8 @@ func (i *Instance) call(name string, arguments any) error {
 	}, name, arguments, nil)
 }
 
-// Flush writes the memtables to table files.
+// Flush writes the memtables to table files. It waits for compactions only behind an Apply
+// that is waiting for them.
 func (i *Instance) Flush() error { return i.call("flush", nil) }
 
 // Compact merges all of the instance into its last level.
@@ -65,5 +66,20 @@ func (i *Instance) Compact() error { return i.call("compact", nil) }
 // WaitForCompactions returns once no flush or compaction is running or due.
 func (i *Instance) WaitForCompactions() error { return i.call("wait_for_compactions", nil) }
 
-// Checkpoint creates a closed instance with this one's contents, sharing its table files.
+// Checkpoint flushes, and durably creates a closed instance with this one's contents, sharing its table files.
 func (i *Instance) Checkpoint(label string) error { return i.call("checkpoint", label) }
+
+// Estimate returns the bytes of Data in [start, end), memtables and garbage included. An empty
+// end means no end. It does no I/O.
+func (i *Instance) Estimate(start, end []byte) (uint64, error) {
+	var bytes C.uint64_t
+	err := check(C.kaiso_instance_estimate(i.handle, view(start), view(end), &bytes))
+	return uint64(bytes), err
+}
+
+// Middle returns a Data key near the middle of [start, end) by bytes, and never the first of
+// several. It reads about 1 MiB, and may flush. It fails with ErrNotFound if there is no key,
+// and with ErrBusy if it meets a million deleted ones in a row.
+func (i *Instance) Middle(start, end []byte) ([]byte, error) {
+	return take(C.kaiso_instance_middle(i.handle, view(start), view(end)))
+}

@@ -54,6 +54,8 @@ type Reads struct {
 	NoWait bool
 	// NoValues reads headers alone.
 	NoValues bool
+	// Flushed sees only what is durable: on an unlogged node, what has been flushed.
+	Flushed bool
 	// MaxBytes, unless 0, makes the remaining keys fail with ErrBusy once the values reach it.
 	MaxBytes int
 
@@ -85,7 +87,8 @@ func (r *Reads) Result(index int) (Entry, error) {
 // together they are not a snapshot. Keys on slow devices are read in parallel.
 func (i *Instance) Get(r *Reads) error {
 	r.results.prepare(r.Len())
-	flags := flag(r.NoWait, C.KAISO_READ_NO_WAIT) | flag(r.NoValues, C.KAISO_READ_NO_VALUES)
+	flags := flag(r.NoWait, C.KAISO_READ_NO_WAIT) | flag(r.NoValues, C.KAISO_READ_NO_VALUES) |
+		flag(r.Flushed, C.KAISO_READ_FLUSHED)
 	return r.results.accept(C.kaiso_instance_get(i.handle, unsafe.SliceData(r.keys.list), C.size_t(r.Len()),
 		pointer(r.keys.bytes), flags, byteLimit(r.MaxBytes),
 		unsafe.SliceData(r.results.list), pointer(r.results.bytes), C.size_t(len(r.results.bytes))))

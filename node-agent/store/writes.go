@@ -58,8 +58,9 @@ func (w *Writes) Bytes() int { return len(w.records.bytes) }
 // Reset empties the list and keeps its memory.
 func (w *Writes) Reset() { w.records.reset() }
 
-// Apply makes the writes in order, atomically and durably. After a failure other than
-// ErrInvalid they may or may not have been applied. From now on, compaction may drop
+// Apply makes the writes in order, atomically, and durably unless Config.Unlogged is set. After
+// a failure other than ErrInvalid they may or may not have been applied. After ErrNoSpace, earlier
+// Applies are kept and this one may be repeated. Once the writes are durable, compaction may drop
 // keys that expire at or before timeMs.
 func (i *Instance) Apply(w *Writes, timeMs int64) error {
 	list := w.records.list

@@ -80,9 +80,9 @@ typedef struct {
   uint8_t code;         // kaiso_code, in results. A failed key's value is the message.
 } kaiso_record;
 
-// Applies the writes in order, atomically, and durably on KAISO_OK. After a failure
-// they may or may not have been applied, except that KAISO_INVALID applies nothing.
-// From then on, compaction may drop keys that expire at or before `time_ms`.
+// Applies the writes in order, atomically, and durably on KAISO_OK, or on an unlogged node once
+// flushed. After a failure they may or may not have been applied, except that KAISO_INVALID applies
+// nothing. Once they are durable, compaction may drop keys that expire at or before `time_ms`.
 kaiso_result kaiso_instance_apply(kaiso_instance* instance, const kaiso_record* writes, size_t count, const char* bytes,
                                   int64_t time_ms);
 
@@ -93,6 +93,7 @@ typedef enum {
   KAISO_READ_NO_WAIT = 1,    // Get: keys that need a slow device come back KAISO_WOULD_BLOCK.
   KAISO_READ_NO_VALUES = 2,  // Leave values out.
   KAISO_READ_REVERSE = 4,    // Scan: from the end of the range.
+  KAISO_READ_FLUSHED = 8,    // Get: only what is durable.
 } kaiso_read_flag;
 
 // Reads each key; `results` holds `count` records, whose key_size is 0. Expired keys
@@ -111,6 +112,27 @@ typedef struct {
 kaiso_result kaiso_instance_scan(kaiso_instance* instance, int space, kaiso_bytes start, kaiso_bytes end, int flags,
                                  size_t max_bytes, kaiso_record* results, size_t max_count, char* bytes,
                                  size_t capacity, kaiso_page* page);
+
+// These two are of the data keys in [start, end). The second's result is a key.
+kaiso_result kaiso_instance_estimate(kaiso_instance* instance, kaiso_bytes start, kaiso_bytes end, uint64_t* bytes);
+kaiso_result kaiso_instance_middle(kaiso_instance* instance, kaiso_bytes start, kaiso_bytes end);
+
+// A snapshot is a list of files, in the JSON form of the Go type []store.File, and their bytes one
+// after another. These handles are for one thread at a time, and are closed before their node.
+typedef struct kaiso_export kaiso_export;
+typedef struct kaiso_import kaiso_import;
+
+// Flushes the instance and pins what it holds. The result is the list of files.
+kaiso_result kaiso_export_open(kaiso_instance* instance, kaiso_export** out);
+// Reads exactly the next `size` bytes.
+kaiso_result kaiso_export_read(kaiso_export* out, char* bytes, size_t size);
+void kaiso_export_close(kaiso_export* out);
+
+kaiso_result kaiso_import_open(kaiso_node* node, kaiso_bytes label, kaiso_bytes files, kaiso_import** in);
+kaiso_result kaiso_import_write(kaiso_import* in, kaiso_bytes bytes);
+// Verifies the new instance and lists it, closed. Without this, a close or a crash leaves nothing.
+kaiso_result kaiso_import_finish(kaiso_import* in);
+void kaiso_import_close(kaiso_import* in);
 
 // NOLINTEND(modernize-use-using,performance-enum-size)
 #ifdef __cplusplus

@@ -91,7 +91,8 @@ kaiso_result kaiso_instance_get(kaiso_instance* instance, const kaiso_record* ke
       return output.size() < max_bytes;
     };
     const auto waiting = (flags & KAISO_READ_NO_WAIT) != 0 ? Lsm::Waiting::kForbidden : Lsm::Waiting::kAllowed;
-    instance->lsm->Get(list, waiting, std::cref(visit));
+    const auto seeing = (flags & KAISO_READ_FLUSHED) != 0 ? Lsm::Seeing::kDurable : Lsm::Seeing::kAll;
+    instance->lsm->Get(list, waiting, std::cref(visit), seeing);
     return Status::OK();
   });
 }
@@ -115,4 +116,15 @@ kaiso_result kaiso_instance_scan(kaiso_instance* instance, int space, kaiso_byte
     *page = {count, more ? 1 : 0};
     return Status::OK();
   });
+}
+
+kaiso_result kaiso_instance_estimate(kaiso_instance* instance, kaiso_bytes start, kaiso_bytes end, uint64_t* bytes) {
+  return Guarded([&](std::string*) {
+    *bytes = instance->lsm->Estimate(ViewOf(start), ViewOf(end));
+    return Status::OK();
+  });
+}
+
+kaiso_result kaiso_instance_middle(kaiso_instance* instance, kaiso_bytes start, kaiso_bytes end) {
+  return Guarded([&](std::string* key) { return instance->lsm->Middle(ViewOf(start), ViewOf(end), key); });
 }

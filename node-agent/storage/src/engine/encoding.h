@@ -1,5 +1,7 @@
 #pragma once
 
+#include <rocksdb/options.h>
+
 #include <array>
 #include <bit>
 #include <cstring>
@@ -26,6 +28,32 @@ inline void EncodeRangeEnd(const Key& end, std::string* stored) {
   EncodeKey(end, stored);
   if (end.bytes.empty()) ++stored->front();
 }
+
+class StoredRange {
+ public:
+  explicit StoredRange(const Range& range) {
+    EncodeKey({range.space, range.start}, &start);
+    EncodeRangeEnd({range.space, range.end}, &end);
+    lower_ = start;
+    upper_ = end;
+  }
+  StoredRange(const StoredRange&) = delete;
+
+  // For an iterator, which this must outlive.
+  rocksdb::ReadOptions Bounds() const {
+    rocksdb::ReadOptions options;
+    options.iterate_lower_bound = &lower_;
+    options.iterate_upper_bound = &upper_;
+    return options;
+  }
+
+  std::string start;
+  std::string end;
+
+ private:
+  rocksdb::Slice lower_;
+  rocksdb::Slice upper_;
+};
 
 inline StoredHeader EncodeHeader(const ValueHeader& header) {
   StoredHeader stored{kValueFormat};

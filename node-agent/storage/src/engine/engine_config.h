@@ -16,6 +16,7 @@ struct EngineConfig {
   uint64_t table_file_bytes = 8 * kMiB;
   uint64_t base_level_bytes = 32 * kMiB;
   std::chrono::seconds reclaim_within = std::chrono::hours(24);
+  bool unlogged = false;
 };
 
 }  // namespace kaiso::storage

@@ -32,6 +32,18 @@ class SpaceListener : public rocksdb::EventListener {
   std::atomic<bool>& out_of_space_;
 };
 
+class FlushListener : public rocksdb::EventListener {
+ public:
+  explicit FlushListener(ExpiryTime& time) : time_(time) {}
+
+  void OnFlushCompleted(rocksdb::DB*, const rocksdb::FlushJobInfo& flush) override {
+    time_.OnDurable(flush.largest_seqno);
+  }
+
+ private:
+  ExpiryTime& time_;
+};
+
 // RocksDB sleeps for a second after a failed flush or compaction, and closing would wait for that.
 class WakeOnClose : public rocksdb::EnvWrapper {
  public:
@@ -82,7 +94,7 @@ rocksdb::Status AddTo(rocksdb::WriteBatch& batch, const Write& write, std::strin
 Lsm::Lsm(LsmPool& pool, std::shared_ptr<rocksdb::Env> env)
     : pool_(pool),
       env_(std::make_shared<WakeOnClose>(std::move(env), closing_)),
-      expiry_filter_(NewExpiryFilter(time_ms_)) {}
+      expiry_filter_(NewExpiryFilter(expiry_time_.ms())) {}
 
 Status Lsm::Open(LsmPool& pool, rocksdb::Options options, std::shared_ptr<rocksdb::Env> env, const std::string& path,
                  std::unique_ptr<Lsm>* lsm) {
@@ -90,7 +102,9 @@ Status Lsm::Open(LsmPool& pool, rocksdb::Options options, std::shared_ptr<rocksd
   options.env = opened->env_.get();
   options.compaction_filter = opened->expiry_filter_.get();
   options.listeners.push_back(std::make_shared<SpaceListener>(opened->out_of_space_));
+  options.listeners.push_back(std::make_shared<FlushListener>(opened->expiry_time_));
   KAISO_RETURN_IF_ERROR(OpenEvenIfFull(options, path, &opened->db_));
+  opened->expiry_time_.OnDurable(opened->db_->GetLatestSequenceNumber());
   opened->FollowCompression();
   opened->seat_ = pool.Join(*opened);
   *lsm = std::move(opened);
@@ -119,7 +133,9 @@ Status Lsm::Apply(std::span<const Write> writes, int64_t time_ms) {
   KAISO_RETURN_IF_ERROR(FromRocksDb(batch.PutLogData("\xff")));
 
   rocksdb::WriteOptions options;
-  options.sync = true;
+  options.disableWAL = pool_.config().unlogged;
+  options.sync = !options.disableWAL;
+  pool_.WaitForMemory();
   const Status written = FromRocksDb(db_->Write(options, &batch));
   // The listener hears of an error before RocksDB records it, so an early Resume may have missed it.
   if (written.IsNoSpace()) out_of_space_ = true;
@@ -127,15 +143,21 @@ Status Lsm::Apply(std::span<const Write> writes, int64_t time_ms) {
 
   pool_.writes.fetch_add(data_writes, std::memory_order_relaxed);
   if (garbage) memtable_has_garbage_ = true;
-  int64_t known = time_ms_;
-  while (known < time_ms && !time_ms_.compare_exchange_weak(known, time_ms)) {
-  }
+  expiry_time_.OnApplied(options.sync ? 0 : db_->GetLatestSequenceNumber(), time_ms);
   return Status::OK();
 }
 
-Status Lsm::Flush() { return FromRocksDb(db_->Flush({})); }
+Status Lsm::Flush() {
+  rocksdb::FlushOptions options;
+  options.allow_write_stall = true;
+  options.listener_wait = true;
+  return FromRocksDb(db_->Flush(options));
+}
 
-Status Lsm::Compact() { return CompactRange(nullptr, nullptr); }
+Status Lsm::Compact() {
+  if (expiry_time_.AwaitsFlush()) KAISO_RETURN_IF_ERROR(Flush());
+  return CompactRange(nullptr, nullptr);
+}
 
 Status Lsm::CompactRange(const rocksdb::Slice* first, const rocksdb::Slice* last) {
   rocksdb::CompactRangeOptions options;

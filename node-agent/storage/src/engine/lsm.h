@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "engine/expiry_time.h"
 #include "engine/lsm_pool.h"
 #include "engine/records.h"
 
@@ -21,6 +22,7 @@ namespace kaiso::storage {
 class Lsm {
  public:
   enum class Waiting : uint8_t { kAllowed, kForbidden };
+  enum class Seeing : uint8_t { kAll, kDurable };
 
   // Gets a key's position and result: OK, NotFound, Busy if it would have had to wait, or an
   // error. The value is valid during the call. Returning false skips the remaining keys.
@@ -33,27 +35,36 @@ class Lsm {
                      const std::string& path, std::unique_ptr<Lsm>* lsm);
   ~Lsm();
 
-  // Durability: atomic, and synced on OK. From then on, compaction may drop values that
-  // expire by `time_ms`. After NoSpace, writes work again by themselves once there is room;
+  // Durability: atomic, and synced on OK. In an unlogged pool it is durable only once flushed, and
+  // a crash or closing leaves a prefix of the calls. Once it is durable, compaction may drop
+  // values that expire by `time_ms`.
+  // After NoSpace, writes work again by themselves once there is room;
   // after any other I/O error, only once the instance has been reopened.
   Status Apply(std::span<const Write> writes, int64_t time_ms);
 
   // Visits each key once, in any order. Blocks on slow devices are fetched together.
-  void Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visit);
+  void Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visit, Seeing seeing = Seeing::kAll);
 
   // Reads from one snapshot. `more` says whether the visitor stopped before the end.
   Status Scan(const Range& range, const ScanVisitor& visit, bool* more);
 
+  // These two are of data keys in [start, end), where an empty `end` means no end.
+  // The bytes in tables and memtables, garbage included. It does no I/O.
+  uint64_t Estimate(std::string_view start, std::string_view end);
+  // A key near the middle by bytes, and never the first of several. NotFound if there is none. It may flush.
+  Status Middle(std::string_view start, std::string_view end, std::string* key);
+
+  // It waits for compactions only behind an Apply that is waiting for them.
   Status Flush();
   Status Compact();
   Status WaitForCompactions();
 
   // For the pool's upkeep.
-  uint64_t MemtableBytes() const;
+  uint64_t MemtableBytes() const;  // 0 if a flush would free nothing.
   void StartFlush();
   void ResumeIfOutOfSpace();
   void FollowCompression();
-  void Reclaim();
+  void Reclaim(std::chrono::milliseconds least_age);
 
   rocksdb::DB& db() const { return *db_; }
 
@@ -64,7 +75,7 @@ class Lsm {
 
   LsmPool& pool_;
   const std::shared_ptr<rocksdb::Env> env_;
-  std::atomic<int64_t> time_ms_ = 0;
+  ExpiryTime expiry_time_;
   std::atomic<bool> out_of_space_ = false;
   std::atomic<bool> memtable_has_garbage_ = true;  // A replayed log may hold some.
   std::atomic<bool> closing_ = false;

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstdarg>
 #include <cstdio>
+#include <thread>
 
 #include "engine/garbage.h"
 #include "engine/lsm.h"
@@ -36,10 +37,29 @@ class EventLogger : public rocksdb::Logger {
   Events& events_;
 };
 
+// A host with a log of its own runs hundreds of instances, most of them nearly idle.
+void FitManyInstances(const EngineConfig& config, rocksdb::Options& options) {
+  // Even a memtable with one key holds a filter and a block of its arena.
+  const uint64_t share = std::max(kPageBytes, RoundDown(config.memtable_budget_bytes / 4096, kPageBytes));
+  options.arena_block_size = std::min({share, config.memtable_bytes / 8, kMiB});
+  options.memtable_prefix_bloom_size_ratio =
+      std::min(options.memtable_prefix_bloom_size_ratio,
+               static_cast<double>(share) / static_cast<double>(config.memtable_bytes));
+  options.table_cache_numshardbits = 2;
+  options.max_file_opening_threads = 2;
+  options.write_identity_file = false;  // The MANIFEST has the ID too.
+  // The host replays what was not flushed, and this flush would wait for compactions.
+  options.avoid_flush_during_shutdown = true;
+}
+
 rocksdb::Options SharedOptions(const EngineConfig& config, Events& events) {
   rocksdb::BlockBasedTableOptions tables;
   tables.block_cache = rocksdb::HyperClockCacheOptions(config.block_cache_bytes).MakeSharedCache();
   tables.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  if (config.unlogged) {  // Indexes and filters stay in memory, at the cost of cached blocks.
+    tables.cache_usage_options.options_overrides[rocksdb::CacheEntryRole::kBlockBasedTableReader].charged =
+        rocksdb::CacheEntryRoleOptions::Decision::kEnabled;
+  }
 
   rocksdb::Options options;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
@@ -69,6 +89,7 @@ rocksdb::Options SharedOptions(const EngineConfig& config, Events& events) {
   options.info_log = std::make_shared<EventLogger>(events);
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
+  if (config.unlogged) FitManyInstances(config, options);
   return options;
 }
 
@@ -87,7 +108,7 @@ LsmPool::LsmPool(const EngineConfig& config, Events& events)
                   });
                 }),
       reclaimer_(std::min<Clock::duration>(Clock::duration(config.reclaim_within) / 4, 15min),
-                 [this](const std::stop_token&) { ForEach([](Lsm& lsm) { lsm.Reclaim(); }); }) {}
+                 [this](const std::stop_token&) { Reclaim(); }) {}
 
 std::shared_ptr<LsmPool::Seat> LsmPool::Join(Lsm& lsm) {
   auto seat = std::make_shared<Seat>();
@@ -134,17 +155,43 @@ void LsmPool::ForEach(const std::function<void(Lsm&)>& visit) const {
   }
 }
 
+void LsmPool::ReclaimNow() {
+  reclaim_all_ = true;
+  reclaimer_.Wake();
+}
+
+// Runs at least every quarter of the limit and takes what is half the limit old, which leaves a quarter for the work.
+void LsmPool::Reclaim() {
+  const auto age = reclaim_all_.exchange(false) ? 0ms : std::chrono::milliseconds(config_.reclaim_within) / 2;
+  ForEach([&](Lsm& lsm) { lsm.Reclaim(age); });
+}
+
 // At seven eighths of the budget RocksDB flushes whichever instance is being written, however
 // small its memtable. Acting earlier keeps idle instances from holding the memory.
 void LsmPool::FlushLargestIfOverBudget() {
-  const uint64_t in_use = options_.write_buffer_manager->mutable_memtable_memory_usage();
-  if (in_use < ShareOf(config_.memtable_budget_bytes, 0.7)) return;
-  uint64_t largest = 0;
-  ForEach([&](Lsm& lsm) { largest = std::max(largest, lsm.MemtableBytes()); });
-  bool started = false;
-  ForEach([&](Lsm& lsm) {
-    if (lsm.MemtableBytes() >= largest && !std::exchange(started, true)) lsm.StartFlush();
-  });
+  const auto over = [&] {
+    return options_.write_buffer_manager->mutable_memtable_memory_usage() >=
+           ShareOf(config_.memtable_budget_bytes, 0.7);
+  };
+  if (!over()) return;
+  std::vector<std::pair<uint64_t, const Lsm*>> sizes;
+  ForEach([&](Lsm& lsm) { sizes.emplace_back(lsm.MemtableBytes(), &lsm); });
+  std::ranges::sort(sizes, std::greater());
+  for (const auto& [bytes, largest] : sizes) {
+    if (bytes == 0 || !over()) return;
+    ForEach([&](Lsm& lsm) {  // It may have closed meanwhile.
+      if (&lsm == largest) lsm.StartFlush();
+    });
+  }
+}
+
+// RocksDB's own stall would keep the waiting instances from being flushed. The wait ends, since
+// the memory may belong to instances that cannot flush, and the writer must hear of its own errors.
+void LsmPool::WaitForMemory() {
+  const auto over = [&] { return options_.write_buffer_manager->memory_usage() >= config_.memtable_budget_bytes; };
+  if (!config_.unlogged || !over()) return;
+  memory_keeper_.Wake();
+  for (const auto deadline = Clock::now() + 1s; over() && Clock::now() < deadline;) std::this_thread::sleep_for(5ms);
 }
 
 }  // namespace kaiso::storage

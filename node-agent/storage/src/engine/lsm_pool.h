@@ -40,6 +40,12 @@ class LsmPool {
   void Leave(const std::shared_ptr<Seat>& seat);
   size_t size() const;
 
+  // Holds a writer back, for a second at most, while the memtables are over their budget.
+  void WaitForMemory();
+
+  // Starts to reclaim all garbage, whatever its age. It does not block.
+  void ReclaimNow();
+
   void SetCompression(const std::array<Compression, kLevels>& by_level);
   std::array<Compression, kLevels> compression() const;
 
@@ -50,6 +56,7 @@ class LsmPool {
  private:
   void ForEach(const std::function<void(Lsm&)>& visit) const;
   void FlushLargestIfOverBudget();
+  void Reclaim();
 
   const EngineConfig config_;
   Events& events_;
@@ -58,6 +65,7 @@ class LsmPool {
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<Seat>> seats_;
   std::array<Compression, kLevels> compression_{};
+  std::atomic<bool> reclaim_all_ = false;
 
   // Three threads, since resuming and reclaiming block for long.
   Periodic memory_keeper_;

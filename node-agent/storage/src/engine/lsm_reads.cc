@@ -16,8 +16,10 @@ constexpr size_t kMaxBatchedBlockBytes = 64 * kKiB;
 
 class Lookups {
  public:
-  Lookups(rocksdb::DB& db, std::span<const Key> keys, const Lsm::GetVisitor& visit)
-      : db_(db), keys_(keys), visit_(visit) {}
+  Lookups(rocksdb::DB& db, std::span<const Key> keys, Lsm::Seeing seeing, const Lsm::GetVisitor& visit)
+      : db_(db), keys_(keys), visit_(visit) {
+    if (seeing == Lsm::Seeing::kDurable) options_.read_tier = rocksdb::kPersistedTier;
+  }
 
   bool stopped() const { return stopped_; }
   size_t answered() const { return answered_; }
@@ -67,7 +69,7 @@ class Lookups {
   rocksdb::DB& db_;
   const std::span<const Key> keys_;
   const Lsm::GetVisitor& visit_;
-  const rocksdb::ReadOptions options_{rocksdb::Env::IOActivity::kGet};
+  rocksdb::ReadOptions options_{rocksdb::Env::IOActivity::kGet};
   std::string key_;
   std::string value_;
   std::vector<std::pair<size_t, WantedBlock>> deferred_;
@@ -77,9 +79,9 @@ class Lookups {
 
 }  // namespace
 
-void Lsm::Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visit) {
+void Lsm::Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visit, Seeing seeing) {
   rocksdb::SetPerfLevel(rocksdb::PerfLevel::kDisable);
-  Lookups lookups(*db_, keys, visit);
+  Lookups lookups(*db_, keys, seeing, visit);
   const bool wait_at_once = waiting == Waiting::kAllowed && keys.size() == 1;
   for (size_t index = 0; index < keys.size() && !lookups.stopped(); ++index) {
     std::optional<WantedBlock> wanted = lookups.Try(index, wait_at_once);
@@ -97,19 +99,11 @@ void Lsm::Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visi
 Status Lsm::Scan(const Range& range, const ScanVisitor& visit, bool* more) {
   rocksdb::SetPerfLevel(rocksdb::PerfLevel::kDisable);
   *more = false;
-  std::string start;
-  std::string end;
-  EncodeKey({range.space, range.start}, &start);
-  EncodeRangeEnd({range.space, range.end}, &end);
-  if (start >= end) return Status::OK();
-  const rocksdb::Slice lower(start);
-  const rocksdb::Slice upper(end);
-  rocksdb::ReadOptions options;
-  options.iterate_lower_bound = &lower;
-  options.iterate_upper_bound = &upper;
+  const StoredRange stored(range);
+  if (stored.start >= stored.end) return Status::OK();
   if (range.space == KeySpace::kData) pool_.reads.fetch_add(1, std::memory_order_relaxed);
 
-  const std::unique_ptr<rocksdb::Iterator> entry(db_->NewIterator(options));
+  const std::unique_ptr<rocksdb::Iterator> entry(db_->NewIterator(stored.Bounds()));
   bool wanted = true;
   for (range.reverse ? entry->SeekToLast() : entry->SeekToFirst(); entry->Valid() && wanted;
        range.reverse ? entry->Prev() : entry->Next()) {

@@ -20,7 +20,10 @@ const char* OptionName(Compression compression) {
 
 }  // namespace
 
-uint64_t Lsm::MemtableBytes() const { return IntProperty(*db_, rocksdb::DB::Properties::kCurSizeActiveMemTable); }
+uint64_t Lsm::MemtableBytes() const {
+  if (IntProperty(*db_, rocksdb::DB::Properties::kNumEntriesActiveMemTable) == 0) return 0;
+  return IntProperty(*db_, rocksdb::DB::Properties::kCurSizeActiveMemTable);
+}
 
 void Lsm::StartFlush() {
   rocksdb::FlushOptions options;
@@ -53,17 +56,16 @@ void Lsm::FollowCompression() {
   if (wanted != compression_ && db_->SetOptions({{"compression_per_level", wanted}}).ok()) compression_ = wanted;
 }
 
-// Runs at least every quarter of the limit and takes what is half the limit old, which leaves a quarter for the work.
-void Lsm::Reclaim() {
+void Lsm::Reclaim(std::chrono::milliseconds least_age) {
   using std::chrono::milliseconds;
-  const auto due = std::chrono::system_clock::now() - milliseconds(pool_.config().reclaim_within) / 2;
+  const auto due = std::chrono::system_clock::now() - least_age;
   const int64_t due_ms = std::chrono::duration_cast<milliseconds>(due.time_since_epoch()).count();
 
   const Status reclaimed = [&] {
-    if (memtable_has_garbage_.exchange(false)) KAISO_RETURN_IF_ERROR(Flush());
+    if (memtable_has_garbage_.exchange(false) || expiry_time_.AwaitsFlush()) KAISO_RETURN_IF_ERROR(Flush());
     rocksdb::TablePropertiesCollection tables;
     KAISO_RETURN_IF_ERROR(FromRocksDb(db_->GetPropertiesOfAllTables(&tables)));
-    for (const auto& range : RangesWithGarbage(tables, std::min<int64_t>(due_ms, time_ms_), due_ms)) {
+    for (const auto& range : RangesWithGarbage(tables, std::min<int64_t>(due_ms, expiry_time_.ms()), due_ms)) {
       const rocksdb::Slice first(range.first);
       const rocksdb::Slice last(range.second);
       KAISO_RETURN_IF_ERROR(CompactRange(&first, &last));

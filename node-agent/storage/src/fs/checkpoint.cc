@@ -1,6 +1,8 @@
 #include "fs/checkpoint.h"
 
 #include <algorithm>
+#include <functional>
+#include <limits>
 
 #include "fs/placed_writer.h"
 #include "fs/readers.h"
@@ -8,51 +10,90 @@
 namespace kaiso::storage {
 namespace {
 
-Status AppendFrom(const Folder& source, const rocksdb::LiveFileStorageInfo& file, rocksdb::FSWritableFile& writer) {
+// Gets a table, or else the contents of a small file.
+using FileVisitor =
+    std::function<Status(const std::string& name, const std::shared_ptr<StoredFile>& table, std::string contents)>;
+
+Status ReadContents(const Folder& source, const rocksdb::LiveFileStorageInfo& file, std::string* contents) {
+  *contents = file.replacement_contents;
+  if (!contents->empty()) return Status::OK();
   std::unique_ptr<rocksdb::FSSequentialFile> reader;
   KAISO_RETURN_IF_ERROR(NewSequentialReader(source, file.relative_filename, &reader));
-  std::string scratch(kMiB, '\0');
-  for (uint64_t left = file.size; left > 0;) {
-    rocksdb::Slice piece;
-    KAISO_RETURN_IF_ERROR(reader->Read(std::min<uint64_t>(left, scratch.size()), {}, &piece, scratch.data(), nullptr));
-    if (piece.empty()) return ShortRead(file.relative_filename);
-    KAISO_RETURN_IF_ERROR(writer.Append(piece, {}, nullptr));
-    left -= piece.size();
-  }
-  return Status::OK();
+  contents->resize(file.size);
+  rocksdb::Slice read;
+  KAISO_RETURN_IF_ERROR(reader->Read(file.size, {}, &read, contents->data(), nullptr));
+  return read.size() == file.size ? Status::OK() : ShortRead(file.relative_filename);
 }
 
-Status CopyFile(const Folder& source, const rocksdb::LiveFileStorageInfo& file, Folder& target) {
-  std::unique_ptr<rocksdb::FSWritableFile> writer;
-  KAISO_RETURN_IF_ERROR(NewPlacedWriter(target, file.relative_filename, {}, &writer));
-  KAISO_RETURN_IF_ERROR(file.replacement_contents.empty() ? AppendFrom(source, file, *writer)
-                                                          : writer->Append(file.replacement_contents, {}, nullptr));
-  KAISO_RETURN_IF_ERROR(writer->Sync({}, nullptr));
-  return writer->Close({}, nullptr);
-}
-
-Status LinkOrCopyLiveFiles(rocksdb::DB& db, const Folder& source, Folder& target) {
+Status VisitWhileKept(rocksdb::DB& db, const Folder& source, const FileVisitor& visit) {
+  rocksdb::LiveFilesStorageInfoOptions options;
+  options.wal_size_for_flush = std::numeric_limits<uint64_t>::max();  // Its own flush would wait for compactions.
   std::vector<rocksdb::LiveFileStorageInfo> files;
-  KAISO_RETURN_IF_ERROR(FromRocksDb(db.GetLiveFilesStorageInfo({}, &files)));
+  KAISO_RETURN_IF_ERROR(FromRocksDb(db.GetLiveFilesStorageInfo(options, &files)));
   for (const rocksdb::LiveFileStorageInfo& file : files) {
-    if (file.file_type != rocksdb::kTableFile) {
-      KAISO_RETURN_IF_ERROR(CopyFile(source, file, target));
-      continue;
+    if (file.size == 0 || file.file_type == rocksdb::kOptionsFile) continue;  // Opening makes these anew.
+    std::shared_ptr<StoredFile> table;
+    std::string contents;
+    if (file.file_type == rocksdb::kTableFile) {
+      table = source.Find(file.relative_filename);
+      if (table == nullptr) return Status::Corruption(file.relative_filename + " is on none of the tiers");
+    } else {
+      KAISO_RETURN_IF_ERROR(ReadContents(source, file, &contents));
     }
-    const std::shared_ptr<StoredFile> table = source.Find(file.relative_filename);
-    if (table == nullptr) return Status::Corruption(file.relative_filename + " is on none of the tiers");
-    KAISO_RETURN_IF_ERROR(target.Link(file.relative_filename, table));
+    KAISO_RETURN_IF_ERROR(visit(file.relative_filename, table, std::move(contents)));
   }
   return Status::OK();
+}
+
+Status VisitLiveFiles(rocksdb::DB& db, const Folder& source, const FileVisitor& visit) {
+  KAISO_RETURN_IF_ERROR(FromRocksDb(db.DisableFileDeletions()));
+  const Status visited = VisitWhileKept(db, source, visit);
+  const Status enabled = FromRocksDb(db.EnableFileDeletions());
+  return visited.ok() ? enabled : visited;
 }
 
 }  // namespace
 
 Status WriteCheckpoint(rocksdb::DB& db, const Folder& source, Folder& target) {
-  KAISO_RETURN_IF_ERROR(FromRocksDb(db.DisableFileDeletions()));
-  const Status written = LinkOrCopyLiveFiles(db, source, target);
-  const Status enabled = FromRocksDb(db.EnableFileDeletions());
-  return written.ok() ? enabled : written;
+  const auto add = [&](const std::string& name, const std::shared_ptr<StoredFile>& table, const std::string& contents) {
+    if (table != nullptr) return target.Link(name, table);
+    std::unique_ptr<rocksdb::FSWritableFile> writer;
+    KAISO_RETURN_IF_ERROR(NewPlacedWriter(target, name, {}, &writer));
+    KAISO_RETURN_IF_ERROR(writer->Append(contents, {}, nullptr));
+    KAISO_RETURN_IF_ERROR(writer->Sync({}, nullptr));
+    return writer->Close({}, nullptr);
+  };
+  KAISO_RETURN_IF_ERROR(VisitLiveFiles(db, source, add));
+  return target.SyncDirectories();
+}
+
+Status Export::Pin(rocksdb::DB& db, const Folder& source) {
+  const auto add = [&](const std::string& name, const std::shared_ptr<StoredFile>& table, std::string contents) {
+    files_.push_back(table == nullptr ? CheckpointFile{name, contents.size()}
+                                      : CheckpointFile{name, table->size, table->LevelOrLast()});
+    unread_.push_back({table, std::move(contents)});
+    return table == nullptr ? Status::OK() : table->OpenHome();
+  };
+  return VisitLiveFiles(db, source, add);
+}
+
+Status Export::Read(std::span<char> buffer) {
+  while (!buffer.empty()) {
+    if (unread_.empty()) return Status::InvalidArgument("the export has no more bytes");
+    const Source& source = unread_.front();
+    const uint64_t size = files_[files_.size() - unread_.size()].bytes;
+    const std::span<char> part = buffer.first(std::min<uint64_t>(buffer.size(), size - offset_));
+    if (source.table == nullptr) {
+      source.contents.copy(part.data(), part.size(), offset_);
+    } else {
+      // Always from the home, so that a damaged cached copy cannot spread.
+      KAISO_RETURN_IF_ERROR(source.table->home()->reader->Read(offset_, part));
+    }
+    buffer = buffer.subspan(part.size());
+    offset_ = (offset_ + part.size()) % size;
+    if (offset_ == 0) unread_.pop_front();
+  }
+  return Status::OK();
 }
 
 }  // namespace kaiso::storage

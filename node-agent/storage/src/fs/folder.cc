@@ -23,6 +23,22 @@ Status Folder::MakeDirectories() {
   return Status::OK();
 }
 
+Status Folder::SyncDirectories() {
+  for (const Device* device : homes_) {
+    KAISO_RETURN_IF_ERROR(SyncDirectory(tiers_.system(), JoinPath(device->path, directory_)));
+  }
+  return Status::OK();
+}
+
+uint64_t Folder::RoomForTables() const {
+  uint64_t bytes = 0;
+  for (const DeviceIndex index : route_) {
+    const Device& device = *tiers_.devices()[index];
+    if (device.tier.role == TierRole::kData) bytes += std::max<int64_t>(device.space.Room(Use::kTable), 0);
+  }
+  return bytes;
+}
+
 Status Folder::Destroy() {
   for (const std::string& name : Names()) KAISO_RETURN_IF_ERROR(Remove(name));
   for (const Device* device : homes_) {
@@ -59,14 +75,12 @@ Status Folder::Link(const std::string& name, const std::shared_ptr<StoredFile>& 
   KAISO_RETURN_IF_ERROR(
       FromErrno(tiers_.system().Link(JoinPath(device.path, file->links.front()), path), "link", path));
   file->links.push_back(LinkOf(name));
-  {
-    std::scoped_lock lock(mutex_);
-    files_[name] = file;
-  }
-  return SyncDirectory(tiers_.system(), DirectoryOf(path));
+  std::scoped_lock lock(mutex_);
+  files_[name] = file;
+  return Status::OK();
 }
 
-Status Folder::Rename(const std::string& from, const std::string& to) {
+Status Folder::Rename(const std::string& from, const std::string& to, Durability durability) {
   const std::shared_ptr<StoredFile> file = Find(from);
   if (file == nullptr) return Status::PathNotFound(LinkOf(from));
   const std::shared_ptr<StoredFile> replaced = Find(to);
@@ -83,7 +97,7 @@ Status Folder::Rename(const std::string& from, const std::string& to) {
     files_[to] = file;
     files_.erase(from);
   }
-  return SyncDirectory(tiers_.system(), DirectoryOf(path));
+  return durability == Durability::kSynced ? SyncDirectory(tiers_.system(), DirectoryOf(path)) : Status::OK();
 }
 
 Status Folder::Remove(const std::string& name) {

@@ -24,11 +24,14 @@ class Folder {
   // Hard links found so far at start-up, by device and inode.
   using Inodes = std::map<std::pair<DeviceIndex, uint64_t>, std::shared_ptr<StoredFile>>;
 
+  enum class Durability : uint8_t { kSynced, kUnsynced };
+
   // `homes` are the devices with a directory; the first takes the metadata. `route` is its device in each tier.
   Folder(TierSet& tiers, std::string directory, std::vector<Device*> homes, std::vector<DeviceIndex> route)
       : tiers_(tiers), directory_(std::move(directory)), homes_(std::move(homes)), route_(std::move(route)) {}
 
   Status MakeDirectories();
+  Status SyncDirectories();
   // Finds the files, and clears away what a crash left: staged files, unsynced log tails
   // and second copies. If a directory is missing, it fails and changes nothing.
   Status Recover(Inodes* inodes);
@@ -40,15 +43,17 @@ class Folder {
   Device& metadata_device() const { return *homes_.front(); }
   std::string PathOn(const Device& device, std::string_view name) const { return JoinPath(device.path, LinkOf(name)); }
 
+  uint64_t RoomForTables() const;
+
   std::shared_ptr<StoredFile> Find(const std::string& name) const;  // Or null.
   std::vector<std::string> Names() const;
 
   // Lists a file that already exists under this name on its home.
   void Add(const std::string& name, const std::shared_ptr<StoredFile>& file);
-  // Gives a file of another folder on the same devices a name here. Durable on OK.
+  // Gives a file of another folder on the same devices a name here. Durable after SyncDirectories.
   Status Link(const std::string& name, const std::shared_ptr<StoredFile>& file);
-  // For metadata. Atomic, and durable on OK.
-  Status Rename(const std::string& from, const std::string& to);
+  // For metadata. Atomic.
+  Status Rename(const std::string& from, const std::string& to, Durability durability = Durability::kSynced);
   // Durable only once the directory is synced.
   Status Remove(const std::string& name);
 

@@ -25,7 +25,7 @@ class PlacedWriter : public rocksdb::FSWritableFile {
         tiers_(folder.tiers()),
         name_(std::move(name)),
         file_(std::make_shared<StoredFile>(KindOf(name_), folder.route())),
-        use_(is_table() && purpose.level == 0 ? Use::kFlush : UseOf(name_)),
+        use_(is_table() && purpose.level == 0 && !purpose.imported ? Use::kFlush : UseOf(name_)),
         urgency_(!is_table() ? Urgency::kLog : (use_ == Use::kFlush ? Urgency::kFlush : Urgency::kCompaction)),
         level_(is_table() ? &tiers_.activity().levels[purpose.level] : nullptr),
         expected_bytes_(is_table() ? purpose.expected_bytes : kLeastStep) {

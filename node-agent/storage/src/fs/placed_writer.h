@@ -9,10 +9,11 @@
 
 namespace kaiso::storage {
 
-// What RocksDB is writing a table for.
+// What a table is being written for.
 struct TablePurpose {
   int level = 0;
   uint64_t expected_bytes = 0;
+  bool imported = false;  // Then even level 0 does not get a flush's room and priority.
 };
 
 // Creates a file on the tier that the scheme names for it, or on the next one with room.

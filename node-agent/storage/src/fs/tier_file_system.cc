@@ -1,7 +1,6 @@
 #include "fs/tier_file_system.h"
 
-#include <algorithm>
-
+#include "fs/log_witness.h"
 #include "fs/placed_writer.h"
 #include "fs/placement_listener.h"
 #include "fs/readers.h"
@@ -23,8 +22,8 @@ class Directory : public rocksdb::FSDirectory {
 
 class TierFileSystem : public rocksdb::FileSystem {
  public:
-  TierFileSystem(std::shared_ptr<Folder> folder, uint64_t table_bytes)
-      : folder_(std::move(folder)), root_(DatabasePath(*folder_)), table_bytes_(table_bytes) {}
+  TierFileSystem(std::shared_ptr<Folder> folder, const EngineConfig& config)
+      : folder_(std::move(folder)), root_(DatabasePath(*folder_)), config_(config) {}
 
   const char* Name() const override { return "Kaiso"; }
 
@@ -46,7 +45,9 @@ class TierFileSystem : public rocksdb::FileSystem {
                          IODebugContext*) override {
     const std::string name = NameOf(path);
     if (name.empty()) return Outside(path);
-    return NewPlacedWriter(*folder_, name, {LevelBeingWritten(), table_bytes_}, file);
+    KAISO_RETURN_IF_ERROR(NewPlacedWriter(*folder_, name, {LevelBeingWritten(), config_.table_file_bytes}, file));
+    if (config_.unlogged && name.starts_with("MANIFEST-")) *file = WitnessSyncs(*folder_, name, std::move(*file));
+    return Status::OK();
   }
 
   Status DeleteFile(const std::string& path, const IOOptions&, IODebugContext*) override {
@@ -76,11 +77,7 @@ class TierFileSystem : public rocksdb::FileSystem {
   }
 
   Status GetFreeSpace(const std::string&, const IOOptions&, uint64_t* bytes, IODebugContext*) override {
-    *bytes = 0;
-    for (const DeviceIndex index : folder_->route()) {
-      const Device& device = *folder_->tiers().devices()[index];
-      if (device.tier.role == TierRole::kData) *bytes += std::max<int64_t>(device.space.Room(Use::kTable), 0);
-    }
+    *bytes = folder_->RoomForTables();
     return Status::OK();
   }
 
@@ -136,7 +133,7 @@ class TierFileSystem : public rocksdb::FileSystem {
 
   const std::shared_ptr<Folder> folder_;
   const std::string root_;
-  const uint64_t table_bytes_;
+  const EngineConfig config_;
   rocksdb::FileLock lock_;
 };
 
@@ -144,8 +141,8 @@ class TierFileSystem : public rocksdb::FileSystem {
 
 std::string DatabasePath(const Folder& folder) { return "/" + folder.directory(); }
 
-std::shared_ptr<rocksdb::FileSystem> NewTierFileSystem(std::shared_ptr<Folder> folder, uint64_t table_bytes) {
-  return std::make_shared<TierFileSystem>(std::move(folder), table_bytes);
+std::shared_ptr<rocksdb::FileSystem> NewTierFileSystem(std::shared_ptr<Folder> folder, const EngineConfig& config) {
+  return std::make_shared<TierFileSystem>(std::move(folder), config);
 }
 
 }  // namespace kaiso::storage

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "engine/engine_config.h"
 #include "fs/folder.h"
 
 namespace kaiso::storage {
@@ -13,7 +14,6 @@ namespace kaiso::storage {
 std::string DatabasePath(const Folder& folder);
 
 // Shows RocksDB a folder as one directory. It needs the listener of placement_listener.h.
-// `table_bytes` is the usual size of a compaction's output.
-std::shared_ptr<rocksdb::FileSystem> NewTierFileSystem(std::shared_ptr<Folder> folder, uint64_t table_bytes);
+std::shared_ptr<rocksdb::FileSystem> NewTierFileSystem(std::shared_ptr<Folder> folder, const EngineConfig& config);
 
 }  // namespace kaiso::storage

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <format>
 
-#include "fs/checkpoint.h"
 #include "fs/log_witness.h"
 #include "fs/placement_listener.h"
 #include "fs/tier_file_system.h"
@@ -21,9 +20,6 @@ Device* DeviceFor(const TierSet& tiers, const Listing& listing, TierIndex tier) 
   const auto listed = std::ranges::find_if(devices, [&](const Device* device) { return Lists(listing, *device); });
   return listed != devices.end() ? *listed : devices[listing.family % devices.size()];
 }
-
-Status Absent(const std::string& label) { return Status::NotFound(std::format("no instance is called \"{}\"", label)); }
-Status InUse(const std::string& label) { return Status::Busy(std::format("instance \"{}\" is open", label)); }
 
 Status Lost(const std::string& label, const std::string& cause) {
   return Status::Corruption(std::format("instance \"{}\" is not whole: {}", label, cause));
@@ -59,19 +55,23 @@ Status FindLeftovers(System& system, const Catalogue& catalogue, const Device& d
 }  // namespace
 
 Status Instances::Recover() {
-  std::scoped_lock lock(mutex_);
   // Every device is judged before any is changed, since the catalogue may be the one at fault.
   Leftovers leftovers;
-  for (const auto& device : tiers_.devices())
+  for (const auto& device : tiers_.devices()) {
+    if (device->tier.role == TierRole::kCache) continue;
     KAISO_RETURN_IF_ERROR(FindLeftovers(tiers_.system(), catalogue_, *device, &leftovers));
+  }
   for (const std::string& path : leftovers.files) KAISO_RETURN_IF_ERROR(RemoveFile(tiers_.system(), path));
   for (const std::string& path : leftovers.directories) KAISO_RETURN_IF_ERROR(RemoveDirectory(tiers_.system(), path));
   Folder::Inodes inodes;
   for (const auto& [label, listing] : std::map(catalogue_.instances())) {
     KAISO_RETURN_IF_ERROR(CoverNewTiers(label, listing));
     Entry& entry = entries_[label];
-    KAISO_RETURN_IF_ERROR(NewFolder(label, catalogue_.instances().at(label), &entry.folder));
+    entry.listing = catalogue_.instances().at(label);
+    KAISO_RETURN_IF_ERROR(NewFolder(label, entry.listing, &entry.folder));
     entry.health = entry.folder->Recover(&inodes);
+    // A device that fails may work again, and only a new start would find the files then.
+    if (entry.health.IsIOError() && !entry.health.IsPathNotFound() && !entry.health.IsNoSpace()) return entry.health;
   }
   DropUnclaimedCopies();
   return Status::OK();
@@ -123,83 +123,73 @@ std::vector<std::string> Instances::Labels() const {
   return labels;
 }
 
-Status Instances::Open(const std::string& label, IfAbsent if_absent, std::unique_ptr<Lsm>* lsm) {
+Instances::Entry Instances::EntryOf(const std::string& label) const {
+  std::scoped_lock lock(mutex_);
+  return entries_.at(label);
+}
+
+Status Instances::Claim(const std::string& label, Entry* entry, std::shared_ptr<void>* claim) {
   std::scoped_lock lock(mutex_);
   const auto found = entries_.find(label);
-  if (found == entries_.end()) {
-    return if_absent == IfAbsent::kCreate ? Create(label, {.devices = ChooseDevices()}, nullptr, lsm) : Absent(label);
+  if (found == entries_.end()) return Status::NotFound(std::format("no instance is called \"{}\"", label));
+  if (!found->second.in_use.expired()) return Status::Busy(std::format("instance \"{}\" is open", label));
+  found->second.in_use = *claim = std::make_shared<bool>();
+  *entry = found->second;
+  return Status::OK();
+}
+
+Status Instances::Open(const std::string& label, IfAbsent if_absent, std::unique_ptr<Lsm>* lsm) {
+  Entry entry;
+  std::shared_ptr<void> claim;
+  if (Status claimed = Claim(label, &entry, &claim); !claimed.ok()) {
+    return claimed.IsNotFound() && if_absent == IfAbsent::kCreate ? Create(label, lsm) : claimed;
   }
-  Entry& entry = found->second;
-  if (!entry.while_open.expired()) return InUse(label);
   Status opened = entry.health;
-  if (opened.ok()) opened = CheckNewestLog(*entry.folder);
-  if (opened.ok()) opened = OpenEngine(entry, /*create=*/false, lsm);
-  entry.was_opened = true;
+  if (opened.ok()) opened = CheckWitness(*entry.folder);
+  if (opened.ok()) opened = OpenEngine(entry.folder, Opening::kExisting, claim, lsm);
+  {
+    std::scoped_lock lock(mutex_);
+    entries_.at(label).was_opened = true;
+  }
   DropUnclaimedCopies();
   // RocksDB calls a missing CURRENT file an invalid argument.
   const bool lost = opened.IsCorruption() || opened.IsPathNotFound() || opened.IsInvalidArgument();
   return lost ? Lost(label, MessageOf(opened)) : opened;
 }
 
-Status Instances::Checkpoint(const std::string& source_label, Lsm& source, const std::string& label) {
-  std::scoped_lock lock(mutex_);
-  if (entries_.contains(label)) return Status::InvalidArgument(std::format("instance \"{}\" already exists", label));
-  const auto fill = [&](Folder& folder) {
-    return WriteCheckpoint(source.db(), *entries_.at(source_label).folder, folder);
-  };
-  std::unique_ptr<Lsm> proof_that_it_opens;
-  return Create(label, catalogue_.instances().at(source_label), fill, &proof_that_it_opens);
-}
-
-Status Instances::Create(const std::string& label, Listing listing, const Fill& fill, std::unique_ptr<Lsm>* lsm) {
-  KAISO_RETURN_IF_ERROR(CheckName("the instance label", label));
-  KAISO_RETURN_IF_ERROR(catalogue_.IssueSerial(&listing.serial));
-  if (listing.family == 0) listing.family = listing.serial;
-  Entry entry{.was_opened = true};
-  KAISO_RETURN_IF_ERROR(NewFolder(label, listing, &entry.folder));
-
-  std::unique_ptr<Lsm> created;
-  Status status = entry.folder->MakeDirectories();
-  if (status.ok() && fill) status = fill(*entry.folder);
-  if (status.ok()) status = OpenEngine(entry, /*create=*/!fill, &created);
-  if (!status.ok()) {
-    entry.folder->Destroy().PermitUncheckedError();  // Or start-up will.
-    return status;
-  }
-  // If this fails the instance may be listed all the same, so its files stay for start-up to judge.
-  KAISO_RETURN_IF_ERROR(catalogue_.List(label, listing));
-  entries_[label] = std::move(entry);
-  *lsm = std::move(created);
-  return Status::OK();
-}
-
-Status Instances::OpenEngine(Entry& entry, bool create, std::unique_ptr<Lsm>* lsm) {
-  const std::shared_ptr<rocksdb::Env> env =
-      rocksdb::NewCompositeEnv(NewTierFileSystem(entry.folder, pool_.config().table_file_bytes));
+Status Instances::OpenEngine(const std::shared_ptr<Folder>& folder, Opening opening, std::shared_ptr<void> claim,
+                             std::unique_ptr<Lsm>* lsm) {
+  // The engine lets go of its environment last, and so of the claim.
+  const auto kept = std::make_shared<std::pair<std::shared_ptr<void>, std::unique_ptr<rocksdb::Env>>>(
+      std::move(claim), rocksdb::NewCompositeEnv(NewTierFileSystem(folder, pool_.config())));
   rocksdb::Options options = pool_.options();
-  options.create_if_missing = create;
-  options.listeners.push_back(NewPlacementListener(entry.folder));
+  options.create_if_missing = opening == Opening::kNew;
+  options.disable_auto_compactions = opening == Opening::kTrial;
+  options.listeners.push_back(NewPlacementListener(folder));
   std::unique_ptr<Lsm> opened;
-  KAISO_RETURN_IF_ERROR(Lsm::Open(pool_, options, env, DatabasePath(*entry.folder), &opened));
-  KAISO_RETURN_IF_ERROR(WitnessNewestLog(*entry.folder));
-  KAISO_RETURN_IF_ERROR(DescribeTables(opened->db(), *entry.folder));
-  entry.while_open = env;
+  KAISO_RETURN_IF_ERROR(Lsm::Open(pool_, options, {kept, kept->second.get()}, DatabasePath(*folder), &opened));
+  if (!pool_.config().unlogged) KAISO_RETURN_IF_ERROR(WitnessNewestLog(*folder));
+  KAISO_RETURN_IF_ERROR(DescribeTables(opened->db(), *folder));
   *lsm = std::move(opened);
   return Status::OK();
 }
 
 Status Instances::Drop(const std::string& label) {
-  std::scoped_lock lock(mutex_);
-  const auto found = entries_.find(label);
-  if (found == entries_.end()) return Absent(label);
-  if (!found->second.while_open.expired()) return InUse(label);
-  if (Status unlisted = catalogue_.Unlist(label); !unlisted.ok()) {
-    // It may be unlisted all the same, and then the next start would remove any new writes with it.
-    found->second.health = Status::IOError(std::format("instance \"{}\" is half dropped; drop it again", label));
-    return unlisted;
+  Entry entry;
+  std::shared_ptr<void> claim;
+  KAISO_RETURN_IF_ERROR(Claim(label, &entry, &claim));
+  {
+    std::scoped_lock catalogue_lock(catalogue_mutex_);
+    Status unlisted = catalogue_.Unlist(label);
+    std::scoped_lock lock(mutex_);
+    if (!unlisted.ok()) {
+      // It may be unlisted all the same, and then the next start would remove any new writes with it.
+      entries_.at(label).health = Status::IOError(std::format("instance \"{}\" is half dropped; drop it again", label));
+      return unlisted;
+    }
+    entries_.erase(label);
   }
-  const std::shared_ptr<Folder> folder = std::move(entries_.extract(found).mapped().folder);
-  if (const Status destroyed = folder->Destroy(); !destroyed.ok()) {
+  if (const Status destroyed = entry.folder->Destroy(); !destroyed.ok()) {
     tiers_.events().Add(Severity::kWarning, MessageOf(destroyed) + "; it will be removed at the next start");
   }
   DropUnclaimedCopies();
@@ -207,9 +197,10 @@ Status Instances::Drop(const std::string& label) {
 }
 
 void Instances::DropUnclaimedCopies() {
-  if (std::ranges::all_of(entries_, [](const auto& entry) { return entry.second.was_opened; })) {
-    tiers_.tables().DropUnclaimed();
-  }
+  std::unique_lock lock(mutex_);
+  if (!std::ranges::all_of(entries_, [](const auto& entry) { return entry.second.was_opened; })) return;
+  lock.unlock();
+  tiers_.tables().DropUnclaimed();
 }
 
 }  // namespace kaiso::storage

@@ -1,59 +1,111 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "engine/lsm.h"
 #include "fs/folder.h"
+#include "fs/incoming_files.h"
 #include "tier/catalogue.h"
 
 namespace kaiso::storage {
 
 // Creates, opens and drops a node's instances. One exists exactly while the catalogue lists it.
-// Threading: any thread; calls run one at a time.
+// Threading: any thread. Calls for different labels wait for each other only to write the catalogue,
+// and a call for a label that another is working on is Busy.
 class Instances {
  public:
   enum class IfAbsent : uint8_t { kFail, kCreate };
+  class Import;
 
   Instances(TierSet& tiers, LsmPool& pool, Catalogue catalogue)
       : tiers_(tiers), pool_(pool), catalogue_(std::move(catalogue)) {}
 
   // Removes unlisted directories and recovers the listed ones. An instance that has lost
-  // files does not fail this; it fails Open.
+  // files does not fail this; it fails Open. No other call may come before it returns.
   Status Recover();
 
   std::vector<std::string> Labels() const;
   // NotFound when unlisted, Corruption when files are lost, Busy when already open.
   // Durability: a new instance is listed, durably, on OK.
   Status Open(const std::string& label, IfAbsent if_absent, std::unique_ptr<Lsm>* lsm);
-  // Creates a closed instance that shares the tables of an open one.
-  Status Checkpoint(const std::string& source_label, Lsm& source, const std::string& label);
   Status Drop(const std::string& label);
+
+  // Flushes an open instance, and creates a closed one that shares its tables. Durable on OK.
+  Status Checkpoint(const std::string& source_label, Lsm& source, const std::string& label);
+  // Flushes an open instance, and pins what it holds.
+  Status BeginExport(const std::string& source_label, Lsm& source, Export* pinned);
+  Status BeginImport(const std::string& label, std::vector<CheckpointFile> files, std::unique_ptr<Import>* import);
 
  private:
   struct Entry {
     std::shared_ptr<Folder> folder;
+    Listing listing;
     Status health;
-    std::weak_ptr<rocksdb::Env> while_open;
+    std::weak_ptr<void> in_use;  // Lives while it is open, or being opened or dropped.
     bool was_opened = false;
   };
-  using Fill = std::function<Status(Folder&)>;
+
+  // An instance that is being made. Unless it is listed by then, its files go with it.
+  struct Draft {
+    Draft(Instances& its_owner, std::string its_label) : owner(its_owner), label(std::move(its_label)) {}
+    Draft(const Draft&) = delete;
+    ~Draft();
+
+    Instances& owner;
+    const std::string label;
+    Listing listing;
+    std::shared_ptr<Folder> folder;
+  };
+
+  enum class Opening : uint8_t { kNew, kExisting, kTrial };
 
   Status CoverNewTiers(const std::string& label, Listing listing);
   std::vector<std::string> ChooseDevices() const;
   Status NewFolder(const std::string& label, const Listing& listing, std::shared_ptr<Folder>* folder) const;
-  Status Create(const std::string& label, Listing listing, const Fill& fill, std::unique_ptr<Lsm>* lsm);
-  Status OpenEngine(Entry& entry, bool create, std::unique_ptr<Lsm>* lsm);
+  Entry EntryOf(const std::string& label) const;
+  Status Claim(const std::string& label, Entry* entry, std::shared_ptr<void>* claim);
+  Status OpenEngine(const std::shared_ptr<Folder>& folder, Opening opening, std::shared_ptr<void> claim,
+                    std::unique_ptr<Lsm>* lsm);
   void DropUnclaimedCopies();
+
+  // A listing without devices gets some.
+  Status NewDraft(const std::string& label, Listing listing, std::unique_ptr<Draft>* draft);
+  Status Create(const std::string& label, std::unique_ptr<Lsm>* lsm);
+  Status Prove(const Draft& draft, const std::function<Status(rocksdb::DB&)>& verify);
+  Status List(Draft& draft, const std::shared_ptr<void>& claim);
 
   TierSet& tiers_;
   LsmPool& pool_;
-  mutable std::mutex mutex_;
+
+  std::mutex catalogue_mutex_;
   Catalogue catalogue_;
+
+  mutable std::mutex mutex_;  // Never held across I/O.
   std::map<std::string, Entry> entries_;
+  std::set<std::string> drafts_;
+};
+
+// A new instance, made of the bytes of an Export. A crash, or destroying this, before Finish leaves nothing of it.
+// Threading: one thread at a time. Ownership: the node outlives it.
+class Instances::Import {
+ public:
+  Import(std::unique_ptr<Draft> draft, std::vector<CheckpointFile> files)
+      : draft_(std::move(draft)), files_(*draft_->folder, std::move(files)) {}
+
+  Status Write(std::string_view bytes) { return files_.Write(bytes); }
+  // Opens the instance, reads every block, closes it and lists it. Durable on OK. Only the first call can succeed.
+  Status Finish();
+
+ private:
+  const std::unique_ptr<Draft> draft_;
+  IncomingFiles files_;
+  bool finished_ = false;
 };
 
 }  // namespace kaiso::storage

@@ -51,6 +51,7 @@ Status ParseEngine(const Json& json, EngineConfig* engine) {
     }
   }
   engine->reclaim_within = std::chrono::seconds(reclaim_seconds);
+  engine->unlogged = json.value("unlogged", false);
   return Status::OK();
 }
 

@@ -1,0 +1,97 @@
+#include <format>
+
+#include "node/instances.h"
+
+namespace kaiso::storage {
+
+Instances::Draft::~Draft() {
+  if (folder != nullptr) folder->Destroy().PermitUncheckedError();  // Or start-up will.
+  std::scoped_lock lock(owner.mutex_);
+  owner.drafts_.erase(label);
+}
+
+Status Instances::NewDraft(const std::string& label, Listing listing, std::unique_ptr<Draft>* draft) {
+  KAISO_RETURN_IF_ERROR(CheckName("the instance label", label));
+  {
+    std::scoped_lock lock(mutex_);
+    if (entries_.contains(label)) return Status::InvalidArgument(std::format("instance \"{}\" already exists", label));
+    if (!drafts_.insert(label).second) return Status::Busy(std::format("instance \"{}\" is being made", label));
+  }
+  auto made = std::make_unique<Draft>(*this, label);
+  {
+    std::scoped_lock lock(catalogue_mutex_);
+    if (listing.devices.empty()) listing.devices = ChooseDevices();
+    KAISO_RETURN_IF_ERROR(catalogue_.IssueSerial(&listing.serial));
+  }
+  if (listing.family == 0) listing.family = listing.serial;
+  made->listing = std::move(listing);
+  KAISO_RETURN_IF_ERROR(NewFolder(label, made->listing, &made->folder));
+  KAISO_RETURN_IF_ERROR(made->folder->MakeDirectories());
+  *draft = std::move(made);
+  return Status::OK();
+}
+
+Status Instances::List(Draft& draft, const std::shared_ptr<void>& claim) {
+  {
+    std::scoped_lock lock(catalogue_mutex_);
+    if (Status listed = catalogue_.List(draft.label, draft.listing); !listed.ok()) {
+      // It may be listed all the same. If that cannot be undone, its files stay for start-up to judge.
+      if (!catalogue_.Unlist(draft.label).ok()) draft.folder = nullptr;
+      return listed;
+    }
+  }
+  std::scoped_lock lock(mutex_);
+  entries_[draft.label] = {
+      .folder = std::move(draft.folder), .listing = draft.listing, .in_use = claim, .was_opened = true};
+  return Status::OK();
+}
+
+Status Instances::Prove(const Draft& draft, const std::function<Status(rocksdb::DB&)>& verify) {
+  std::unique_ptr<Lsm> trial;
+  KAISO_RETURN_IF_ERROR(OpenEngine(draft.folder, Opening::kTrial, nullptr, &trial));
+  return verify(trial->db());
+}
+
+Status Instances::Create(const std::string& label, std::unique_ptr<Lsm>* lsm) {
+  std::unique_ptr<Draft> draft;
+  KAISO_RETURN_IF_ERROR(NewDraft(label, {}, &draft));
+  const auto claim = std::make_shared<bool>();
+  std::unique_ptr<Lsm> created;
+  KAISO_RETURN_IF_ERROR(OpenEngine(draft->folder, Opening::kNew, claim, &created));
+  KAISO_RETURN_IF_ERROR(List(*draft, claim));
+  *lsm = std::move(created);
+  return Status::OK();
+}
+
+Status Instances::Checkpoint(const std::string& source_label, Lsm& source, const std::string& label) {
+  const Entry parent = EntryOf(source_label);
+  std::unique_ptr<Draft> draft;
+  KAISO_RETURN_IF_ERROR(NewDraft(label, parent.listing, &draft));
+  KAISO_RETURN_IF_ERROR(source.Flush());
+  KAISO_RETURN_IF_ERROR(WriteCheckpoint(source.db(), *parent.folder, *draft->folder));
+  KAISO_RETURN_IF_ERROR(Prove(*draft, [](rocksdb::DB&) { return Status::OK(); }));
+  return List(*draft, nullptr);
+}
+
+Status Instances::BeginExport(const std::string& source_label, Lsm& source, Export* pinned) {
+  KAISO_RETURN_IF_ERROR(source.Flush());
+  return pinned->Pin(source.db(), *EntryOf(source_label).folder);
+}
+
+Status Instances::BeginImport(const std::string& label, std::vector<CheckpointFile> files,
+                              std::unique_ptr<Import>* import) {
+  std::unique_ptr<Draft> draft;
+  KAISO_RETURN_IF_ERROR(NewDraft(label, {}, &draft));
+  KAISO_RETURN_IF_ERROR(IncomingFiles::Check(files, *draft->folder));
+  *import = std::make_unique<Import>(std::move(draft), std::move(files));
+  return Status::OK();
+}
+
+Status Instances::Import::Finish() {
+  if (std::exchange(finished_, true)) return Status::InvalidArgument("the import is over");
+  KAISO_RETURN_IF_ERROR(files_.RequireWhole());
+  KAISO_RETURN_IF_ERROR(draft_->owner.Prove(*draft_, [&](rocksdb::DB& db) { return files_.Verify(db); }));
+  return draft_->owner.List(*draft_, nullptr);
+}
+
+}  // namespace kaiso::storage
