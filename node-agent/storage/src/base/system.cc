@@ -138,6 +138,17 @@ int System::Stat(const std::string& path, PathInfo* info) {
   return error;
 }
 
+int System::StatVolume(const std::string& path, Volume* volume) {
+  struct stat status{};
+  struct statfs usage{};
+  if (const int error = Retrying([&] { return ::stat(path.c_str(), &status); }); error != 0) return error;
+  if (const int error = Retrying([&] { return ::statfs(path.c_str(), &usage); }); error != 0) return error;
+  *volume = {.id = status.st_dev};
+  // A file system with no limit, such as ramfs, reports no blocks at all.
+  if (usage.f_blocks != 0) volume->free_bytes = usage.f_bavail * usage.f_frsize;
+  return 0;
+}
+
 int System::List(const std::string& directory, std::vector<std::string>* names) {
   names->clear();
   std::error_code error;

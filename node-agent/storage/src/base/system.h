@@ -14,6 +14,11 @@ struct PathInfo {
   uint64_t inode = 0;
 };
 
+struct Volume {
+  uint64_t id = 0;  // The same for all folders of one file system.
+  uint64_t free_bytes = UINT64_MAX;
+};
+
 struct Mapping {
   char* data = nullptr;
   size_t size = 0;
@@ -51,6 +56,7 @@ class System {
   virtual int Lock(int fd);
 
   virtual int Stat(const std::string& path, PathInfo* info);
+  virtual int StatVolume(const std::string& path, Volume* volume);
   virtual int List(const std::string& directory, std::vector<std::string>* names);
   virtual int Rename(const std::string& from, const std::string& to);
   virtual int Link(const std::string& from, const std::string& to);

@@ -41,17 +41,27 @@ Status Node::Recover() {
   KAISO_RETURN_IF_ERROR(catalogue.Load(/*may_create=*/is_new));
   KAISO_RETURN_IF_ERROR(EstablishDevices(system, tiers_->devices(), identity_));
 
-  for (const auto& device : tiers_->devices()) KAISO_RETURN_IF_ERROR(tiers_->tables().LoadCache(*device));
-  KAISO_RETURN_IF_ERROR(profiles_.Load());
+  for (const auto& device : tiers_->devices()) {
+    if (!device->left_out()) KAISO_RETURN_IF_ERROR(device->Excuse(tiers_->tables().LoadCache(*device)));
+    if (!device->left_out()) KAISO_RETURN_IF_ERROR(device->Excuse(profiles_.Load(*device)));
+  }
   KAISO_RETURN_IF_ERROR(instances_.emplace(*tiers_, pool_, std::move(catalogue)).Recover());
   return tuner_.emplace(*tiers_, pool_, profiles_, JoinPath(home_, "scheme")).Load();
 }
 
 void Node::StartThreads(const NodeConfig& config) {
   if (!config.skip_profiling) {
-    profiling_ = std::jthread([this](const std::stop_token& stop) { profiles_.MeasureMissing(stop); });
+    profiling_.emplace(24h, [this](const std::stop_token& stop) { profiles_.MeasureMissing(stop); }).Wake();
   }
   if (!config.tune_in_background) return;
+  watch_.emplace(
+      *tiers_, [this](Device& cache) { return Rejoin(cache); },
+      [this] {
+        if (profiling_) profiling_->Wake();
+      });
+  freeing_.emplace(3s, [this](const std::stop_token&) {
+    if (IsFull()) pool_.ReclaimNow();
+  });
   moving_.emplace(500ms, Reporting(tiers_->events(), "cannot move a table", [this](const std::stop_token& stop) {
                     return mover_.Run(Mover::Patience::kLeaveYoungTables, stop);
                   }));
@@ -60,8 +70,14 @@ void Node::StartThreads(const NodeConfig& config) {
                   }));
 }
 
+Status Node::Rejoin(Device& cache) {
+  KAISO_RETURN_IF_ERROR(ReclaimDevice(tiers_->system(), tiers_->devices(), identity(), cache));
+  KAISO_RETURN_IF_ERROR(tiers_->tables().ClearCache(cache));
+  return profiles_.Load(cache);
+}
+
 Identity Node::identity() const {
-  std::scoped_lock lock(documents_mutex_);
+  std::scoped_lock lock(identity_mutex_);
   return identity_;
 }
 
@@ -75,6 +91,7 @@ Status Node::JoinCluster(const std::string& cluster_id) {
   Identity joined = identity_;
   joined.cluster_id = cluster_id;
   KAISO_RETURN_IF_ERROR(EstablishDevices(tiers_->system(), tiers_->devices(), joined));
+  std::scoped_lock identity_lock(identity_mutex_);
   identity_ = joined;
   return Status::OK();
 }

@@ -4,9 +4,9 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
 
 #include "move/mover.h"
+#include "node/device_watch.h"
 #include "node/instances.h"
 #include "node/node_config.h"
 #include "node/profiles.h"
@@ -14,6 +14,11 @@
 #include "tier/markers.h"
 
 namespace kaiso::storage {
+
+struct Health {
+  std::string problem;  // Of a data device that hangs or fails, or empty.
+  bool full = false;
+};
 
 // One machine's storage: a tier set, its instances, and the threads that tune it.
 // Threading: any thread. Ownership: it outlives the instances opened from it.
@@ -23,6 +28,7 @@ class Node {
 
   TierSet& tiers() { return *tiers_; }
   Instances& instances() { return *instances_; }
+  Tuner& tuner() { return *tuner_; }
 
   Identity identity() const;
   // Durable on OK. InvalidArgument if the devices belong to another cluster.
@@ -34,8 +40,9 @@ class Node {
   Status Settle();
   // Measures a tier's devices, or all when the name is empty.
   Status Profile(const std::string& tier_name);
-  // A StorageReport in its JSON form.
+  // A StorageReport in its JSON form. Like health, it never waits for I/O.
   std::string Report();
+  Health health() const;
 
   Status PutRecord(const std::string& name, std::string_view content);
   // NotFound when absent.
@@ -46,6 +53,8 @@ class Node {
       : tiers_(std::move(tiers)), pool_(engine, tiers_->events()), profiles_(*tiers_), mover_(*tiers_) {}
 
   Status Recover();
+  Status Rejoin(Device& cache);
+  bool IsFull() const;
   void StartThreads(const NodeConfig& config);
   Status RecordPath(const std::string& name, std::string* path) const;
 
@@ -57,13 +66,16 @@ class Node {
   std::optional<Instances> instances_;
   std::optional<Tuner> tuner_;
 
-  mutable std::mutex documents_mutex_;
+  std::mutex documents_mutex_;  // Held across I/O.
+  mutable std::mutex identity_mutex_;
   Identity identity_;
 
   // Last, so that they stop first.
   std::optional<Periodic> moving_;
   std::optional<Periodic> tuning_;
-  std::jthread profiling_;
+  std::optional<Periodic> profiling_;
+  std::optional<DeviceWatch> watch_;
+  std::optional<Periodic> freeing_;
 };
 
 }  // namespace kaiso::storage

@@ -16,6 +16,9 @@ Json DeviceJson(const Device& device, const Profiles& profiles, double mean_writ
                {"usedBytes", device.space.Used()},
                {"notes", device.driver->Notes()},
                {"meanWriters", mean_writers}};
+  if (const std::string problem = device.problem(); !problem.empty()) {
+    json["notes"].push_back(device.left_out() ? "left out until it works: " + problem : problem);
+  }
   if (profiles.IsMeasuring(device)) json["notes"].push_back("being measured, with scratch files that count as used");
   if (const auto profile = profiles.Of(device)) json["profile"] = ProfileJson(*profile);
   return json;

@@ -28,13 +28,11 @@ std::optional<DeviceProfile> KeptProfile(System& system, const Device& device) {
 
 }  // namespace
 
-Status Profiles::Load() {
-  for (const auto& device : tiers_.devices()) {
-    KAISO_RETURN_IF_ERROR(RemoveDirectory(tiers_.system(), ScratchDirectory(*device)));
-    const auto profile = device->tier.profile ? device->tier.profile : KeptProfile(tiers_.system(), *device);
-    std::scoped_lock lock(mutex_);
-    if (profile) profiles_[device->index] = *profile;
-  }
+Status Profiles::Load(const Device& device) {
+  KAISO_RETURN_IF_ERROR(RemoveDirectory(tiers_.system(), ScratchDirectory(device)));
+  const auto profile = device.tier.profile ? device.tier.profile : KeptProfile(tiers_.system(), device);
+  std::scoped_lock lock(mutex_);
+  if (profile) profiles_[device.index] = *profile;
   return Status::OK();
 }
 
@@ -45,6 +43,7 @@ std::optional<DeviceProfile> Profiles::Of(const Device& device) const {
 }
 
 Status Profiles::Measure(Device& device, const std::stop_token& stop) {
+  if (device.left_out()) return Status::IOError(device.problem());
   std::scoped_lock measuring(measuring_mutex_);
   System& system = tiers_.system();
   const uint64_t spare = std::max<int64_t>(device.space.Room(Use::kTable), 0) / 4;
@@ -70,7 +69,7 @@ Status Profiles::Measure(Device& device, const std::stop_token& stop) {
 
 void Profiles::MeasureMissing(const std::stop_token& stop) {
   for (const auto& device : tiers_.devices()) {
-    if (Of(*device)) continue;
+    if (Of(*device) || device->left_out()) continue;
     const Status measured = Measure(*device, stop);
     if (stop.stop_requested()) return;
     if (measured.ok()) {

@@ -18,7 +18,7 @@ class Profiles {
   explicit Profiles(TierSet& tiers) : tiers_(tiers) {}
 
   // Also removes what an interrupted measurement left.
-  Status Load();
+  Status Load(const Device& device);
 
   std::optional<DeviceProfile> Of(const Device& device) const;
   bool IsMeasuring(const Device& device) const { return measuring_ == &device; }

@@ -39,8 +39,9 @@ std::string About(const Device& device, std::string_view problem) {
 }
 
 Status Lock(System& system, Device& device) {
-  if (const Status opened = File::Open(system, device.path, O_RDONLY | O_DIRECTORY, &device.lock); !opened.ok()) {
-    return Status::IOError(About(device, MessageOf(opened) + "; give this user access to the folder"));
+  if (const int error = File::TryOpen(system, device.path, O_RDONLY | O_DIRECTORY, &device.lock); error != 0) {
+    const char* fix = error == EACCES ? "; give this user access to the folder" : "; check the device";
+    return Status::IOError(About(device, MessageOf(FromErrno(error, "open", device.path)) + fix));
   }
   const int error = system.Lock(device.lock.fd());
   if (error != EWOULDBLOCK) return FromErrno(error, "lock", device.path);
@@ -48,18 +49,18 @@ Status Lock(System& system, Device& device) {
       About(device, device.path + " is in use by another Kaiso process; stop that one, or use other folders"));
 }
 
-Status ReadMarker(System& system, const Device& device, std::optional<Marker>* marker) {
+Status LockAndReadMarker(System& system, Device& device, std::optional<Marker>* marker) {
+  KAISO_RETURN_IF_ERROR(Lock(system, device));
   Status read = ReadJsonDocument(system, JoinPath(device.path, kMarkerName), &marker->emplace());
-  if (!read.IsPathNotFound()) return read;
-  marker->reset();
-  return Status::OK();
+  if (!read.ok()) marker->reset();
+  return read.IsPathNotFound() ? Status::OK() : read;
 }
 
 Status CheckBlank(System& system, const Device& device) {
   std::vector<std::string> names;
   KAISO_RETURN_IF_ERROR(ListDirectory(system, device.path, &names));
   for (const std::string& name : names) {
-    if (name == "lost+found" || name == std::string(kMarkerName).append(kStagedSuffix)) continue;
+    if (name == "lost+found" || name == kProbeName || name == std::string(kMarkerName).append(kStagedSuffix)) continue;
     return Status::InvalidArgument(About(
         device, std::format("{} holds \"{}\" but no {} marker; use an empty folder", device.path, name, kMarkerName)));
   }
@@ -114,42 +115,55 @@ Status CheckSiblings(const Devices& devices, const Marker& all) {
   return Status::OK();
 }
 
+Marker MarkerOf(const Device& device, const Devices& devices, const Identity& identity) {
+  Marker marker{identity.node_id, identity.cluster_id, device.id, identity.catalogue_device};
+  for (const auto& sibling : devices) {
+    if (sibling->tier.role == TierRole::kData) marker.siblings[sibling->id] = {sibling->tier.name, sibling->path};
+  }
+  return marker;
+}
+
 }  // namespace
 
 Status ClaimDevices(System& system, Devices& devices, Identity* identity) {
   Marker all;
   std::vector<Device*> blank;
   for (const auto& device : devices) {
-    KAISO_RETURN_IF_ERROR(Lock(system, *device));
     std::optional<Marker> marker;
-    KAISO_RETURN_IF_ERROR(ReadMarker(system, *device, &marker));
+    KAISO_RETURN_IF_ERROR(device->Excuse(LockAndReadMarker(system, *device, &marker)));
     if (marker) KAISO_RETURN_IF_ERROR(Merge(*device, *marker, &all));
-    if (!marker) blank.push_back(device.get());
+    if (!marker && !device->left_out()) blank.push_back(device.get());
     device->id = marker ? marker->device : NewId();
   }
   KAISO_RETURN_IF_ERROR(CheckSiblings(devices, all));
-  for (const Device* device : blank) KAISO_RETURN_IF_ERROR(CheckBlank(system, *device));
+  for (Device* device : blank) KAISO_RETURN_IF_ERROR(device->Excuse(CheckBlank(system, *device)));
 
   if (all.node.empty()) all.node = NewId();
   // No marker requires a new device until all have one, so a crash here strands nothing.
-  for (const Device* device : blank) {
+  for (Device* device : blank) {
     all.device = device->id;
-    KAISO_RETURN_IF_ERROR(WriteMarker(system, *device, all));
+    if (!device->left_out()) KAISO_RETURN_IF_ERROR(device->Excuse(WriteMarker(system, *device, all)));
   }
   *identity = {all.node, all.cluster, all.catalogue};
   return Status::OK();
 }
 
 Status EstablishDevices(System& system, const Devices& devices, const Identity& identity) {
-  Marker marker{.node = identity.node_id, .cluster = identity.cluster_id, .catalogue = identity.catalogue_device};
   for (const auto& device : devices) {
-    if (device->tier.role == TierRole::kData) marker.siblings[device->id] = {device->tier.name, device->path};
-  }
-  for (const auto& device : devices) {
-    marker.device = device->id;
-    KAISO_RETURN_IF_ERROR(WriteMarker(system, *device, marker));
+    if (device->left_out()) continue;
+    KAISO_RETURN_IF_ERROR(device->Excuse(WriteMarker(system, *device, MarkerOf(*device, devices, identity))));
   }
   return Status::OK();
+}
+
+Status ReclaimDevice(System& system, const Devices& devices, const Identity& identity, Device& device) {
+  std::optional<Marker> found;
+  KAISO_RETURN_IF_ERROR(LockAndReadMarker(system, device, &found));
+  if (!found) KAISO_RETURN_IF_ERROR(CheckBlank(system, device));
+  if (found && (found->node != identity.node_id || found->siblings.contains(found->device))) {
+    return Status::InvalidArgument(About(device, device.path + " is not a cache of this node; check the mount"));
+  }
+  return WriteMarker(system, device, MarkerOf(device, devices, identity));
 }
 
 }  // namespace kaiso::storage

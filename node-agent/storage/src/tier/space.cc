@@ -35,6 +35,16 @@ void Space::SetReserves(uint64_t log_bytes, uint64_t flush_bytes) {
   flush_reserve_ = Pages(flush_bytes);
 }
 
+void Space::SetClosed(bool closed) {
+  std::scoped_lock lock(mutex_);
+  closed_ = closed;
+}
+
+bool Space::closed() const {
+  std::scoped_lock lock(mutex_);
+  return closed_;
+}
+
 // Half of the hold-back lets a full instance reopen. The other half is for the node's own
 // documents and directories, which are not charged.
 int64_t Space::Ceiling(Use use) const {
@@ -46,6 +56,7 @@ int64_t Space::DataBytes() const {
 }
 
 int64_t Space::RoomLocked(Use use) const {
+  if (closed_) return 0;
   int64_t room = Ceiling(use) - DataBytes();
   // The cache may borrow the reserves, since it gives them back at once.
   if (use == Use::kFlush || use == Use::kTable) room -= std::max<int64_t>(log_reserve_ - BytesOf(Use::kLog), 0);

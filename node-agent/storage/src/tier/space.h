@@ -24,6 +24,9 @@ class Space {
   int64_t Room(Use use) const;
   // Keeps weaker uses out of the room that logs and flushes will need.
   void SetReserves(uint64_t log_bytes, uint64_t flush_bytes);
+  // A closed ledger has no room for any use.
+  void SetClosed(bool closed);
+  bool closed() const;
 
  private:
   friend class Charge;
@@ -40,6 +43,7 @@ class Space {
   std::array<int64_t, static_cast<size_t>(Use::kCache) + 1> used_{};
   int64_t log_reserve_ = 0;
   int64_t flush_reserve_ = 0;
+  bool closed_ = false;
 };
 
 // Bytes of one file in a ledger, in whole pages, until it is destroyed.

@@ -42,6 +42,21 @@ void Tables::DropUnclaimed() {
   for (const auto& [unique_id, found] : dropped) Discard(found.copy, unique_id);
 }
 
+void Tables::Abandon(const Device& device) {
+  std::vector<std::shared_ptr<Copy>> closed_after_the_lock;
+  std::scoped_lock lock(mutex_);
+  std::erase_if(unclaimed_, [&](const auto& entry) { return &entry.second.copy->device == &device; });
+  for (const auto& [table, unique_id] : unique_ids_) {
+    const std::shared_ptr<Copy> copy = table->cached();
+    if (copy != nullptr && &copy->device == &device) closed_after_the_lock.push_back(table->SwapCached(nullptr));
+  }
+}
+
+Status Tables::ClearCache(const Device& device) {
+  KAISO_RETURN_IF_ERROR(RemoveDirectory(system_, CacheDirectory(device)));
+  return MakeDirectory(system_, CacheDirectory(device));
+}
+
 void Tables::Add(const std::shared_ptr<StoredFile>& table) {
   std::scoped_lock lock(mutex_);
   unique_ids_.try_emplace(table);
@@ -93,6 +108,7 @@ std::string Tables::CachePath(const std::shared_ptr<StoredFile>& table, const De
 
 void Tables::Install(const std::shared_ptr<StoredFile>& table, std::shared_ptr<Copy> copy, const std::string& path) {
   std::unique_lock lock(mutex_);
+  if (copy->device.left_out()) return;
   const auto entry = unique_ids_.find(table);
   if (entry == unique_ids_.end() || copy->device.tier_index >= table->home()->device.tier_index) {
     lock.unlock();
@@ -141,7 +157,8 @@ bool Tables::EvictOne(const Device& device) {
 
 // A copy that cannot be removed now is found again at the next start.
 void Tables::Discard(const std::shared_ptr<Copy>& copy, const std::string& unique_id) {
-  if (copy != nullptr) RemoveFile(system_, PathOf(copy->device, unique_id)).PermitUncheckedError();
+  if (copy == nullptr || copy->device.left_out()) return;
+  RemoveFile(system_, PathOf(copy->device, unique_id)).PermitUncheckedError();
 }
 
 }  // namespace kaiso::storage

@@ -26,6 +26,10 @@ class Tables {
   Status LoadCache(Device& device);
   // Removes the copies that no table has claimed.
   void DropUnclaimed();
+  // Lets go of the copies on a device that has been left out, without any I/O.
+  void Abandon(const Device& device);
+  // Removes what is left of those copies, before the device rejoins.
+  Status ClearCache(const Device& device);
 
   void Add(const std::shared_ptr<StoredFile>& table);
   void Remove(const std::shared_ptr<StoredFile>& table);

@@ -1,6 +1,7 @@
 #include "tier/tier_config.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
 #include <format>
 #include <map>
@@ -13,13 +14,21 @@ Status Refuse(const TierConfig& tier, std::string_view problem) {
   return Status::InvalidArgument(std::format("tier \"{}\": {}", tier.name, problem));
 }
 
+// Whether the path is at fault, and not the device.
+bool IsMistake(int error) {
+  return error == ENOENT || error == ENOTDIR || error == EACCES || error == ELOOP || error == ENAMETOOLONG;
+}
+
 Status CheckDevice(System& system, const TierConfig& tier, const DeviceConfig& device) {
   if (device.capacity_bytes < kLeastCapacityBytes || device.capacity_bytes > kMostCapacityBytes) {
     return Refuse(tier, std::format("give {} a capacity of 2 MiB to 1 EiB", device.path));
   }
   PathInfo info;
-  if (const Status found = FromErrno(system.Stat(device.path, &info), "find", device.path); !found.ok()) {
-    return Refuse(tier, MessageOf(found) + "; mount the device or create the folder");
+  if (const int error = system.Stat(device.path, &info); error != 0) {
+    const std::string cause = MessageOf(FromErrno(error, "find", device.path));
+    if (IsMistake(error)) return Refuse(tier, cause + "; mount the device or create the folder");
+    if (tier.role == TierRole::kCache) return Status::OK();  // It will be left out.
+    return Status::IOError(std::format("tier \"{}\": {}; check the device", tier.name, cause));
   }
   if (!info.is_directory) return Refuse(tier, device.path + " is not a folder; name a folder on the device");
   if (tier.role == TierRole::kData && !tier.allow_volatile && system.IsInMemory(device.path)) {
@@ -36,6 +45,7 @@ Status CheckFoldersAreApart(const std::vector<TierConfig>& tiers) {
     for (const DeviceConfig& device : tier.devices) {
       std::error_code error;
       const std::string folder = (std::filesystem::canonical(device.path, error) / "").string();
+      if (error && tier.role == TierRole::kCache) continue;
       KAISO_RETURN_IF_ERROR(FromErrno(error.value(), "resolve", device.path));
       for (const auto& [other, other_tier] : tier_by_folder) {
         if (folder.starts_with(other) || other.starts_with(folder)) {
