@@ -38,12 +38,25 @@ target_link_libraries(kaiso_storage PUBLIC ${libraries} nlohmann_json::nlohmann_
 
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS test/*.cc)
 if(tests)
+  set(faults ${tests})
+  list(FILTER faults INCLUDE REGEX "/test/fault/(disk_image|fault_system)\\.cc$")
+  add_library(fault_system OBJECT ${faults})
+  set_target_properties(fault_system PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(fault_system PUBLIC test)
+  target_link_libraries(fault_system PUBLIC kaiso_storage)
+
+  # Preloaded into an agent by tests of real processes.
+  set(preload ${PROJECT_SOURCE_DIR}/test/fault/preload.cc)
+  add_library(kaiso_faults SHARED ${preload})
+  target_link_libraries(kaiso_faults PRIVATE fault_system)
+
   find_package(GTest REQUIRED)
   include(GoogleTest)
   enable_testing()
-  add_executable(storage_test ${tests})
-  target_include_directories(storage_test PRIVATE test)
-  target_link_libraries(storage_test PRIVATE kaiso_storage GTest::gmock GTest::gtest_main)
+  set(cases ${tests})
+  list(REMOVE_ITEM cases ${faults} ${preload})
+  add_executable(storage_test ${cases})
+  target_link_libraries(storage_test PRIVATE fault_system GTest::gmock GTest::gtest_main)
   gtest_discover_tests(storage_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 1800)
 endif()
 

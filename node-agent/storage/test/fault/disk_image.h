@@ -39,6 +39,13 @@ class DiskImage {
 
   // Replaces the folder's contents with one of the states that a power cut could leave.
   void Crash(std::mt19937_64& random) const;
+  // Writes such a state into another folder, which is empty.
+  void CrashInto(const std::string& folder, std::mt19937_64& random) const;
+
+  // Hands what is unsynced to the next process. Stores count as persisted, since a dying thread drains them.
+  void Save(const std::string& path);
+  // Takes that over, for each subfolder that nobody has changed since.
+  void Inherit(const std::string& path);
 
  private:
   struct PendingStore {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace kaiso::storage {
@@ -38,9 +39,14 @@ void FaultSystem::Heal() {
   changed_.notify_all();
 }
 
-void FaultSystem::TrackDurability(const std::string& root) {
+DiskImage& FaultSystem::TrackDurability(const std::string& root) {
   std::scoped_lock lock(disk_mutex_);
-  image_.emplace(root_ = root);
+  return image_.emplace(root_ = root);
+}
+
+void FaultSystem::Freeze() {
+  disk_mutex_.lock();
+  mutex_.lock();
 }
 
 void FaultSystem::CutPowerAfter(int changes) {
@@ -170,6 +176,13 @@ int FaultSystem::Sync(int fd) {
 int FaultSystem::Stat(const std::string& path, PathInfo* info) {
   const int error = Admit(Call::kStat, path);
   return error != 0 ? error : System::Stat(path, info);
+}
+
+int FaultSystem::StatVolume(const std::string& path, Volume* volume) {
+  int error = Admit(Call::kStat, path);
+  if (error == 0) error = System::StatVolume(path, volume);
+  volume->free_bytes = std::min(volume->free_bytes, most_free_bytes.load());
+  return error;
 }
 
 int FaultSystem::List(const std::string& directory, std::vector<std::string>* names) {

@@ -61,11 +61,14 @@ class FaultSystem : public System {
   std::optional<std::string> refuse_direct_io_under;
   bool refuse_io_uring = false;
   bool is_pmem = false;
+  std::atomic<uint64_t> most_free_bytes = UINT64_MAX;  // This one may change at any time.
   // Runs after each change to the disk, while no other is under way.
   std::function<void(Call, const std::string& path)> on_change;
 
   // Needed for Reboot. No file may be open.
-  void TrackDurability(const std::string& root);
+  DiskImage& TrackDurability(const std::string& root);
+  // Stops every call for good, so that the image can be used while files are open.
+  void Freeze();
   // Lets this many more changes through, and fails all later ones. Heal then stands for a killed process.
   void CutPowerAfter(int changes);
   // Lets this many more calls through, reads too, and fails only the next.
@@ -82,6 +85,7 @@ class FaultSystem : public System {
   int Truncate(int fd, uint64_t size) override;
   int Sync(int fd) override;
   int Stat(const std::string& path, PathInfo* info) override;
+  int StatVolume(const std::string& path, Volume* volume) override;
   int List(const std::string& directory, std::vector<std::string>* names) override;
   int Rename(const std::string& from, const std::string& to) override;
   int Link(const std::string& from, const std::string& to) override;

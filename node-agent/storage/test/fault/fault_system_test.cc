@@ -113,6 +113,35 @@ TEST_F(Faults, AnUnsyncedAppendIsLostTornZeroedOrKept) {
   EXPECT_THAT(Outcomes(write_and_sync, classify), ElementsAre("kept"));
 }
 
+TEST_F(Faults, UnsyncedOverwritesLandBySectorInAnyOrder) {
+  const auto overwrite = [&] {
+    File file = Create("a");
+    EXPECT_OK(file.Write(0, std::string(1024, '-')));
+    EXPECT_OK(file.Sync());
+    EXPECT_OK(file.Write(511, "xx"));
+  };
+  EXPECT_THAT(Outcomes(overwrite, [&] { return ReadFile(Path("a")).substr(510, 4); }),
+              ElementsAre("----", "--x-", "-x--", "-xx-"));
+}
+
+TEST_F(Faults, WhatAKilledProcessLeftUnsyncedStaysAtRiskUnlessSomeoneChangedIt) {
+  const ScratchFolder elsewhere;
+  const std::string saved = JoinPath(elsewhere.path(), "image");
+  const auto after_a_kill = [&](const std::function<void()>& meanwhile) {
+    const auto change = [&] {
+      std::filesystem::create_directory(Path("d"));
+      DiskImage& image = system_.TrackDurability(folder_.path());
+      EXPECT_OK(Create("d/b").Write(0, "x"));
+      image.Save(saved);
+      meanwhile();
+      system_.TrackDurability(folder_.path()).Inherit(saved);
+    };
+    return Outcomes(change, [&] { return std::filesystem::exists(Path("d/b")) ? ReadFile(Path("d/b")) : "gone"; });
+  };
+  EXPECT_THAT(after_a_kill([] {}), IsSupersetOf({"", "gone", "x"}));
+  EXPECT_THAT(after_a_kill([&] { WriteFile(Path("d/b"), "y"); }), ElementsAre("y"));
+}
+
 TEST_F(Faults, AnUnsyncedSizeIsLostOrKept) {
   EXPECT_THAT(Outcomes([&] { EXPECT_OK(Create("a").Truncate(1)); }, [&] { return ReadFile(Path("a")); }),
               ElementsAre("o", "old"));
