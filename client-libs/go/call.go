@@ -2,7 +2,6 @@ package kaiso
 
 import (
 	"context"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -12,12 +11,8 @@ import (
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-const (
-	firstBackoff = 5 * time.Millisecond
-	maxBackoff   = 500 * time.Millisecond
-	// bulkBytes is the size of request above which a call takes the bulk lane.
-	bulkBytes = 32 << 10
-)
+// bulkBytes is the size of request above which a call takes the bulk lane.
+const bulkBytes = 32 << 10
 
 // budget is the time that an operation has, and what it has met so far.
 type budget struct {
@@ -26,9 +21,14 @@ type budget struct {
 	// defaultDeadline says that ctx will not end at the deadline.
 	defaultDeadline bool
 
-	failures       int
-	lastFailure    *Error
-	lastAgent      *agent
+	failures    int
+	lastFailure *Error
+	// lastAgent had the latest attempt. It is also the refuser if another agent may do better.
+	lastAgent, refuser *agent
+	// hurried says that the latest attempt followed a redirect without a pause.
+	hurried bool
+	// departures counts the attempts that were given up for lack of an answer.
+	departures     int
 	mayHaveApplied bool
 }
 
@@ -36,6 +36,9 @@ type budget struct {
 type call struct {
 	budget
 	keyspace *Keyspace
+	at       position
+	// anyReplica is set for a read that need not go to the leader.
+	anyReplica bool
 
 	kind protowire.Number
 	// request is encoded once, without its keyspace, route and write ID. Being a copy,
@@ -48,10 +51,11 @@ type call struct {
 	firstSent time.Time
 
 	// These belong to the lane during an attempt, which ends with one send on done.
-	id     uint64
-	sent   bool
-	suffix []byte
-	done   chan *Error
+	id          uint64
+	waitedTicks int
+	sent        bool
+	suffix      []byte
+	done        chan *Error
 
 	// Get is the hottest call, so its messages are pooled too.
 	getRequest  kaisov1.GetRequest
@@ -102,6 +106,7 @@ func (c *call) endSequence() {
 
 // run makes attempts on the shard at a position until one succeeds or the call must fail.
 func (c *call) run(at position) error {
+	c.at = at
 	for {
 		routes, failure := c.routes()
 		var target *shard
@@ -124,13 +129,20 @@ func (c *call) attempt(target *shard) *Error {
 	if err := c.ctx.Err(); err != nil {
 		return c.interrupted(err, "before the call was sent")
 	}
-	c.lastAgent = target.pickAgent(c.lastAgent)
+	if c.anyReplica {
+		c.lastAgent = target.replicaAfter(c.lastAgent)
+	} else {
+		c.lastAgent = target.pickAgent(c.refuser)
+	}
 	c.suffix = target.requestSuffix
 	lane := c.lastAgent.small
 	if c.isBulk() {
 		lane = c.lastAgent.bulk
 	}
 	failure := lane.exchange(c)
+	if failure == nil && !c.anyReplica && target.leader.Load() != c.lastAgent {
+		target.leader.Store(c.lastAgent)
+	}
 	if failure != nil && failure.mayHaveApplied && c.isWrite {
 		c.mayHaveApplied = true
 	}
@@ -140,73 +152,4 @@ func (c *call) attempt(target *shard) *Error {
 		c.endSequence()
 	}
 	return failure
-}
-
-// prepareRetry waits until another attempt is worth making, or returns the call's final error.
-// routes and target are what the failed attempt used, and are nil if it did not get that far.
-func (c *call) prepareRetry(failure *Error, routes *routeTable, target *shard) error {
-	if !failure.retryable() {
-		if routes != nil && failure.Is(context.DeadlineExceeded) {
-			// A frozen agent sends no redirect, so look for its successor.
-			c.keyspace.refreshRoutes(routes)
-		}
-		return failure.withOutcome(c.mayHaveApplied)
-	}
-	c.failures++
-	c.lastFailure = failure
-	stop := c.backOff(failure)
-	switch {
-	case stop != nil:
-	case failure.leaderEndpoint != "" && target != nil:
-		target.leader.Store(c.keyspace.client.agentAt(failure.leaderEndpoint))
-	case failure.retry == kaisov1.Retry_RETRY_AFTER_NEW_ROUTES && routes != nil:
-		// If no agent gives new routes just now, the old ones may work again.
-		stop = c.awaitRefresh(routes)
-	}
-	if stop != nil && !stop.retryable() {
-		return stop.withOutcome(c.mayHaveApplied)
-	}
-	return nil
-}
-
-func (c *call) backOff(failure *Error) *Error {
-	if c.failures == 1 && failure.retry == kaisov1.Retry_RETRY_AFTER_NEW_ROUTES && failure.retryAfter == 0 {
-		return nil
-	}
-	ceiling := min(firstBackoff<<min(c.failures-1, 10), maxBackoff)
-	elapsed := make(chan struct{})
-	timer := time.AfterFunc(failure.retryAfter+ceiling/2+rand.N(ceiling/2), func() { close(elapsed) })
-	defer timer.Stop()
-	return c.await(elapsed, "while waiting to retry")
-}
-
-// await receives from ready, unless the call ends first. Only slow paths use it: it costs a timer.
-func (c *call) await(ready <-chan struct{}, when string) *Error {
-	timer := time.NewTimer(time.Until(c.deadline))
-	defer timer.Stop()
-	select {
-	case <-ready:
-		return nil
-	case <-timer.C:
-		return c.interrupted(context.DeadlineExceeded, when)
-	case <-c.ctx.Done():
-		return c.interrupted(c.ctx.Err(), when)
-	case <-c.keyspace.client.lifetime.Done():
-		return closedError()
-	}
-}
-
-// interrupted is the error of a call that was cancelled or ran out of time.
-func (b *budget) interrupted(cause error, when string) *Error {
-	verb := "timed out"
-	if cause == context.Canceled { //nolint:errorlint // Context.Err returns it bare.
-		verb = "cancelled"
-	}
-	if b.lastFailure == nil {
-		return newError(cause, "%s %s", verb, when)
-	}
-	e := newError(cause, "%s %s; the last failure was: %s", verb, when, b.lastFailure.message)
-	e.causes = append(e.causes, b.lastFailure.causes...)
-	e.Limit = b.lastFailure.Limit
-	return e
 }

@@ -112,21 +112,3 @@ func (c *Client) spawn(work func()) bool {
 	c.goroutines.Go(work)
 	return true
 }
-
-// agent is the way to one endpoint. Bulk calls have a connection of their own, so
-// that small ones never queue behind them.
-type agent struct {
-	small, bulk *lane
-}
-
-func (c *Client) agentAt(endpoint string) *agent {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.agents[endpoint] == nil {
-		c.agents[endpoint] = &agent{
-			small: newLane(c, endpoint, c.config.MaxInFlight),
-			bulk:  newLane(c, endpoint, max(1, c.config.MaxInFlight/smallCallsPerBulk)),
-		}
-	}
-	return c.agents[endpoint]
-}

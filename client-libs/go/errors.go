@@ -71,6 +71,11 @@ func (e *Error) retryable() bool {
 	return e.retry == kaisov1.Retry_RETRY_AFTER_BACKOFF || e.retry == kaisov1.Retry_RETRY_AFTER_NEW_ROUTES
 }
 
+// misrouted reports whether another agent might take the call that this one failed.
+func (e *Error) misrouted() bool {
+	return e.retry == kaisov1.Retry_RETRY_AFTER_NEW_ROUTES || e.Is(ErrUnavailable)
+}
+
 // withOutcome returns a copy, since one failure may be handed to many calls.
 func (e *Error) withOutcome(mayHaveApplied bool) *Error {
 	copied := *e

@@ -17,7 +17,7 @@ type Keyspace struct {
 
 	mu          sync.Mutex
 	refreshing  *refresh
-	refreshedAt time.Time
+	nextRefresh time.Time
 }
 
 func checkKey(key []byte) *Error {

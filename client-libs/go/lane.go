@@ -15,8 +15,7 @@ const packBytes = 256 << 10
 // lane queues calls for one packed stream, and matches replies to them. Whoever removes
 // a call from calls ends its attempt, with one send on its done channel.
 type lane struct {
-	client   *Client
-	endpoint string
+	agent *agent
 	// freeSlots holds a token for each further call that may be in flight.
 	freeSlots chan struct{}
 	// hasUnsent wakes the sender.
@@ -30,11 +29,12 @@ type lane struct {
 	// One timer serves all calls with a default deadline. It is due at nextExpiry, unless that is zero.
 	expiry     *time.Timer
 	nextExpiry time.Time
+	watch      watch
 }
 
-func newLane(client *Client, endpoint string, maxInFlight int) *lane {
+func newLane(agent *agent, maxInFlight int) *lane {
 	l := &lane{
-		client: client, endpoint: endpoint, calls: map[uint64]*call{},
+		agent: agent, calls: map[uint64]*call{},
 		freeSlots: make(chan struct{}, maxInFlight), hasUnsent: make(chan struct{}, 1),
 	}
 	for range maxInFlight {
@@ -42,6 +42,8 @@ func newLane(client *Client, endpoint string, maxInFlight int) *lane {
 	}
 	l.expiry = time.AfterFunc(time.Hour, l.expireCalls)
 	l.expiry.Stop()
+	l.watch.timer = time.AfterFunc(time.Hour, l.watchCalls)
+	l.watch.timer.Stop()
 	return l
 }
 
@@ -50,8 +52,12 @@ func (l *lane) exchange(c *call) *Error {
 	select {
 	case <-l.freeSlots:
 	default:
-		if failure := c.await(l.freeSlots, "while too many calls were in flight to "+l.endpoint); failure != nil {
+		if failure := c.await(l.freeSlots, "while too many calls were in flight to "+l.agent.endpoint); failure != nil {
 			return failure
+		}
+		if _, elsewhere := c.alternative(c.keyspace.routes.Load()); elsewhere && l.agent.suspect.Load() {
+			l.freeSlots <- struct{}{}
+			return l.unanswered()
 		}
 	}
 	defer func() { l.freeSlots <- struct{}{} }()
@@ -65,7 +71,7 @@ func (l *lane) exchange(c *call) *Error {
 			return failure
 		case <-cancelled:
 			l.mu.Lock()
-			l.abandon(c, c.ctx.Err())
+			l.interrupt(c, c.ctx.Err())
 			l.mu.Unlock()
 		}
 	}
@@ -76,14 +82,15 @@ func (l *lane) enqueue(c *call) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.running {
-		if l.running = l.client.spawn(l.run); !l.running {
+		if l.running = l.agent.client.spawn(l.run); !l.running {
 			return false
 		}
 	}
 	l.lastID++
-	c.id, c.sent = l.lastID, false
+	c.id, c.sent, c.waitedTicks = l.lastID, false, 0
 	l.calls[c.id] = c
 	l.unsent = append(l.unsent, c)
+	l.armWatch()
 	if c.defaultDeadline {
 		l.expireBy(c.deadline)
 	}
@@ -101,7 +108,7 @@ func (l *lane) wakeSender() {
 }
 
 // abandon ends a call's attempt, unless its reply has just come. l.mu is held.
-func (l *lane) abandon(c *call, cause error) {
+func (l *lane) abandon(c *call, failure *Error) {
 	if l.calls[c.id] != c {
 		return
 	}
@@ -110,7 +117,11 @@ func (l *lane) abandon(c *call, cause error) {
 		i := slices.Index(l.unsent, c)
 		l.unsent = slices.Delete(l.unsent, i, i+1)
 	}
-	c.done <- c.interrupted(cause, "while waiting for "+l.endpoint).withOutcome(c.sent)
+	c.done <- failure.withOutcome(c.sent)
+}
+
+func (l *lane) interrupt(c *call, cause error) {
+	l.abandon(c, c.interrupted(cause, "while waiting for "+l.agent.endpoint))
 }
 
 // expireBy makes expireCalls run no later than deadline. l.mu is held.
@@ -132,7 +143,7 @@ func (l *lane) expireCalls() {
 		case c.deadline.After(now):
 			l.expireBy(c.deadline)
 		default:
-			l.abandon(c, context.DeadlineExceeded)
+			l.interrupt(c, context.DeadlineExceeded)
 		}
 	}
 }
@@ -168,7 +179,8 @@ func (l *lane) claim(id uint64) *call {
 // run serves the lane for the life of one stream. The next call starts it again.
 func (l *lane) run() {
 	failure := l.stream()
-	if l.client.lifetime.Err() != nil {
+	l.agent.suspect.Store(true)
+	if l.agent.client.lifetime.Err() != nil {
 		failure = closedError().withOutcome(true)
 	}
 	l.mu.Lock()

@@ -2,6 +2,7 @@ package kaiso
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"math"
 	"time"
@@ -9,7 +10,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"kaiso.dev/kaiso/internal/limits"
-	"kaiso.dev/kaiso/internal/routing"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -57,7 +57,8 @@ type Page struct {
 }
 
 // Scan iterates over a range, a page at a time. An error is the last thing that it yields.
-// If ctx has no deadline, each page gets the client's timeout.
+// If ctx has no deadline, each page gets the client's timeout. A hash keyspace keeps keys in order
+// only within a group, and reads all of its keys for a range that reaches over several.
 func (k *Keyspace) Scan(ctx context.Context, r Range, options ScanOptions) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		for next := options; ; {
@@ -92,6 +93,7 @@ func (k *Keyspace) ScanPage(ctx context.Context, r Range, options ScanOptions) (
 	var response kaisov1.ScanResponse
 	c := k.newCall(k.newBudget(ctx))
 	defer c.release()
+	c.anyReplica = request.MaxStaleness != nil
 	c.prepare(kindScan, request, &response)
 	if err := c.run(at); err != nil {
 		return Page{}, err
@@ -121,23 +123,21 @@ func scanRequest(r Range, options ScanOptions) (*kaisov1.ScanRequest, position, 
 		Limit: uint32(min(options.Limit, math.MaxInt32)), PageBytes: uint32(options.PageBytes),
 		MaxStaleness: stalenessOf(MaxStaleness(options.MaxStaleness)),
 	}
-	span := routing.SpanOf(request.GetRange())
-	at := position{key: span.Start}
-	if options.Reverse {
-		at = position{key: span.End, below: true}
-	}
+	at := position{keys: request.Range, reverse: options.Reverse}
 	if len(options.Cursor) > 0 {
 		var resume kaisov1.Resume
 		if options.Cursor[0] != cursorFormat || proto.Unmarshal(options.Cursor[1:], &resume) != nil || len(resume.GetToken()) == 0 {
 			return nil, position{}, newError(ErrInvalid, "the cursor is damaged, or comes from a newer client")
 		}
-		request.ResumeToken, at.key = resume.GetToken(), resume.GetRoutingKey()
+		request.ResumeToken, at.keys, at.routingKey = resume.GetToken(), nil, resume.GetRoutingKey()
 	}
 	return request, at, nil
 }
 
-// DeleteRange removes the keys of a range, which must have a bound. It is atomic within each
-// shard. If it fails part-way its error matches ErrMayHaveApplied, and it can be called again.
+// DeleteRange removes the keys of a range, which must have a bound. It takes one atomic step for
+// each shard or, over several groups of a hash keyspace, for each page of keys. If it fails part-way its
+// error matches ErrMayHaveApplied, and it can be called again. If ctx has no deadline, each step
+// gets the client's timeout.
 func (k *Keyspace) DeleteRange(ctx context.Context, r Range) error {
 	if len(r.Start)+len(r.End)+len(r.Prefix) == 0 {
 		return newError(ErrInvalid, "the range has no bound: use DeleteAll to delete every key")
@@ -154,13 +154,15 @@ func (k *Keyspace) DeleteAll(ctx context.Context) error {
 }
 
 func (k *Keyspace) deleteRange(ctx context.Context, request *kaisov1.DeleteRangeRequest) error {
-	b := k.newBudget(ctx)
-	for routingKey := routing.SpanOf(request.GetRange()).Start; ; {
+	for at := (position{keys: request.Range}); ; {
 		var response kaisov1.DeleteRangeResponse
-		if err := k.write(b, kindDeleteRange, routingKey, request, &response); err != nil || response.GetResume() == nil {
+		err := k.write(k.newBudget(ctx), kindDeleteRange, at, request, &response)
+		if failure, ok := errors.AsType[*Error](err); ok && request.ResumeToken != nil {
+			return failure.withOutcome(true)
+		}
+		if err != nil || response.GetResume() == nil {
 			return err
 		}
-		b.mayHaveApplied = true
-		request.ResumeToken, routingKey = response.GetResume().GetToken(), response.GetResume().GetRoutingKey()
+		request.ResumeToken, at = response.GetResume().GetToken(), position{routingKey: response.GetResume().GetRoutingKey()}
 	}
 }

@@ -55,6 +55,7 @@ func (k *Keyspace) Get(ctx context.Context, key []byte, options ...ReadOption) (
 	c := k.newCall(k.newBudget(ctx))
 	defer c.release()
 	c.getRequest.Key, c.getRequest.MaxStaleness = key, stalenessOf(options...)
+	c.anyReplica = c.getRequest.MaxStaleness != nil
 	c.prepare(kindGet, &c.getRequest, &c.getResponse)
 	if err := c.run(position{key: key}); err != nil {
 		return Entry{}, err
@@ -93,7 +94,9 @@ func (k *Keyspace) MultiGet(ctx context.Context, keys [][]byte, options ...ReadO
 		}
 	}
 	m := multiGet{keyspace: k, keys: keys, results: make([]Result, len(keys)), staleness: stalenessOf(options...)}
-	m.scatter(c.budget, indexes)
+	if len(keys) > 0 {
+		m.fetch(c.budget, indexes)
+	}
 	return m.results, nil
 }
 
@@ -105,39 +108,53 @@ type multiGet struct {
 	staleness *durationpb.Duration
 }
 
-// scatter groups keys by shard and returns when each has its result. Keys that must be
-// retried come back here, since their shard may have split.
-func (m *multiGet) scatter(b budget, indexes []int) {
-	routes := m.keyspace.routes.Load()
+// fetch returns when each key has its result. It groups the keys anew for each attempt, since
+// their shard may have split.
+func (m *multiGet) fetch(b budget, indexes []int) {
+	c := m.keyspace.newCall(b)
+	defer c.release()
+	c.anyReplica = m.staleness != nil
+	for {
+		var target *shard
+		routes, failure := c.routes()
+		if failure == nil {
+			if m.scatter(c.budget, routes, indexes) {
+				return
+			}
+			c.at = position{key: m.keys[indexes[0]]}
+			target, failure = routes.shardAt(c.at)
+		}
+		if failure == nil {
+			indexes, failure = m.attempt(c, target, indexes)
+		}
+		if failure == nil {
+			return
+		}
+		if err := c.prepareRetry(failure, routes, target); err != nil {
+			for _, i := range indexes {
+				m.results[i].Err = err
+			}
+			return
+		}
+	}
+}
+
+// scatter fetches from all of the keys' shards at once. It reports false, and does nothing, if they have one.
+func (m *multiGet) scatter(b budget, routes *routeTable, indexes []int) bool {
 	byShard := map[*shard][]int{}
 	for _, i := range indexes {
 		target, _ := routes.shardAt(position{key: m.keys[i]}) // fetch meets the failure again.
 		byShard[target] = append(byShard[target], i)
 	}
+	if len(byShard) == 1 {
+		return false
+	}
 	var parts sync.WaitGroup
 	for _, part := range byShard {
-		parts.Go(func() { m.fetch(b, routes, part) })
+		parts.Go(func() { m.fetch(b, part) })
 	}
 	parts.Wait()
-}
-
-func (m *multiGet) fetch(b budget, routes *routeTable, indexes []int) {
-	c := m.keyspace.newCall(b)
-	defer c.release()
-	target, failure := routes.shardAt(position{key: m.keys[indexes[0]]})
-	if failure == nil {
-		indexes, failure = m.attempt(c, target, indexes)
-	}
-	if failure == nil {
-		return
-	}
-	if err := c.prepareRetry(failure, routes, target); err != nil {
-		for _, i := range indexes {
-			m.results[i].Err = err
-		}
-		return
-	}
-	m.scatter(c.budget, indexes)
+	return true
 }
 
 // attempt records the results that are final, and returns the other keys with a failure of theirs.

@@ -1,48 +1,46 @@
 package kaiso
 
 import (
-	"context"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
 const (
-	// refreshGap is the least time between two requests for a keyspace's routes.
-	refreshGap = 20 * time.Millisecond
-	// askNextAfter is how long an agent may be silent before the next one is asked too.
-	askNextAfter = 100 * time.Millisecond
-	askTimeout   = 3 * time.Second
+	// The least time between two refreshes of a keyspace, after one that brought news and one that did not.
+	refreshGap          = 20 * time.Millisecond
+	fruitlessRefreshGap = 100 * time.Millisecond
+	// spreadTime is how long agents may take to hear of a new keyspace.
+	spreadTime = 2 * time.Second
 )
 
-// refresh is one request for routes, shared by all calls that need it.
+// refresh is one search for newer routes, shared by all calls that need it.
 type refresh struct {
-	done    chan struct{}
+	done chan struct{}
+	// failure is set if it leaves the keyspace without routes.
 	failure *Error
 }
 
-// routes returns the cached routes, and fetches them at the keyspace's first call.
+// routes returns the cached routes, and fetches them if there are none.
 func (c *call) routes() (*routeTable, *Error) {
-	if routes := c.keyspace.routes.Load(); routes != nil {
-		return routes, nil
+	for {
+		if routes := c.keyspace.routes.Load(); routes != nil {
+			return routes, nil
+		}
+		r := c.keyspace.refreshRoutes(nil, nil, nil)
+		if failure := c.await(r.done, "while asking "+strings.Join(c.keyspace.client.config.Endpoints, ", ")+" for routes"); failure != nil {
+			return nil, failure
+		}
+		if r.failure != nil {
+			return nil, r.failure
+		}
 	}
-	failure := c.awaitRefresh(nil)
-	return c.keyspace.routes.Load(), failure
 }
 
-func (c *call) awaitRefresh(stale *routeTable) *Error {
-	r := c.keyspace.refreshRoutes(stale)
-	if failure := c.await(r.done, "while asking "+strings.Join(c.keyspace.client.config.Endpoints, ", ")+" for routes"); failure != nil {
-		return failure
-	}
-	return r.failure
-}
-
-// refreshRoutes returns the refresh that replaces stale, and starts it if need be.
-func (k *Keyspace) refreshRoutes(stale *routeTable) *refresh {
+// refreshRoutes returns the refresh that replaces stale, and starts it if need be. The agent
+// that failed a call and the call's shard, either of which may be nil, say whom to ask first.
+func (k *Keyspace) refreshRoutes(stale *routeTable, target *shard, failed *agent) *refresh {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.refreshing != nil {
@@ -52,7 +50,7 @@ func (k *Keyspace) refreshRoutes(stale *routeTable) *refresh {
 	switch {
 	case k.routes.Load() != stale:
 		close(r.done)
-	case k.client.spawn(func() { k.runRefresh(r) }):
+	case k.client.spawn(func() { k.runRefresh(r, target, failed) }):
 		k.refreshing = r
 	default:
 		r.failure = closedError()
@@ -61,61 +59,82 @@ func (k *Keyspace) refreshRoutes(stale *routeTable) *refresh {
 	return r
 }
 
-func (k *Keyspace) runRefresh(r *refresh) {
-	pause(k.client.lifetime, refreshGap-time.Since(k.refreshedAt))
-	answer, failure := k.client.fetchRoutes(k.name)
-	var routes *routeTable
-	if failure == nil {
-		routes, failure = k.client.newRouteTable(answer)
-	}
+func (k *Keyspace) runRefresh(r *refresh, target *shard, failed *agent) {
+	pause(k.client.lifetime, time.Until(k.nextRefresh))
+	p := k.poll(k.client.agentsToAsk(target, failed))
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if routes != nil {
-		k.routes.Store(routes)
+	gap := refreshGap
+	if !p.news {
+		gap, r.failure = fruitlessRefreshGap, k.conclude(p)
 	}
-	k.refreshing, k.refreshedAt, r.failure = nil, time.Now(), failure
+	k.refreshing, k.nextRefresh = nil, time.Now().Add(gap)
 	close(r.done)
 }
 
-type routesAnswer struct {
-	routes  *kaisov1.GetRoutesResponse
-	failure *Error
+// verdict is what one agent's answer means for the cached routes.
+type verdict int
+
+const (
+	noAnswer verdict = iota
+	nothingNew
+	news
+	// denial: the agent has no such keyspace, or has an earlier one or another cluster's under its name.
+	denial
+)
+
+// absorb merges an answer into the cached routes.
+func (k *Keyspace) absorb(answer *kaisov1.GetRoutesResponse) verdict {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	old := k.routes.Load()
+	switch id := answer.GetKeyspace().GetId(); {
+	case old == nil:
+	case answer.GetClusterId() != old.clusterID || id < old.keyspace.Id:
+		return denial
+	case id > old.keyspace.Id:
+		old = nil
+	}
+	k.client.rememberCluster(answer.GetNodes())
+	merged := k.client.merge(old, answer)
+	if merged == old {
+		return nothingNew
+	}
+	k.replaceRoutes(merged, nil)
+	return news
 }
 
-// fetchRoutes asks the configured agents, then the others, until one answers.
-func (c *Client) fetchRoutes(keyspace string) (*kaisov1.GetRoutesResponse, *Error) {
-	endpoints, reachedBefore := c.knownEndpoints()
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	ctx, cancel := context.WithCancel(c.lifetime)
-	defer cancel()
+// conclude weighs a poll that brought no news. One agent's denial proves little, since it may be
+// behind: the keyspace is gone if none knows it, or if most do not although they have had time
+// to hear of it. k.mu is held.
+func (k *Keyspace) conclude(p poll) *Error {
+	old := k.routes.Load()
+	outvoted := len(p.denials) > p.confirmations && (p.confirmations == 0 || (old != nil && time.Since(old.firstSeen) > spreadTime))
+	switch {
+	case k.client.lifetime.Err() != nil:
+		return closedError()
+	case outvoted:
+		for _, d := range p.denials {
+			if d.routes != nil {
+				k.client.rememberCluster(d.routes.GetNodes())
+				k.replaceRoutes(k.client.merge(nil, d.routes), nil)
+				return nil
+			}
+		}
+		k.replaceRoutes(nil, p.denials[0].failure)
+		return p.denials[0].failure
+	case old == nil:
+		return summarize(p.failures, k.client.reachedBefore())
+	}
+	return nil
+}
 
-	answers := make(chan routesAnswer, len(endpoints))
-	var failures []*Error
-	for unasked := endpoints; len(failures) < len(endpoints); {
-		var askNext <-chan time.Time
-		if len(unasked) > 0 {
-			endpoint := unasked[0]
-			asking.Go(func() { answers <- askForRoutes(ctx, endpoint, keyspace) })
-			unasked, askNext = unasked[1:], time.After(askNextAfter)
-		}
-		select {
-		case <-askNext:
-		case answer := <-answers:
-			if answer.failure == nil {
-				c.rememberCluster(answer.routes.GetNodes())
-				return answer.routes, nil
-			}
-			if answer.failure.Is(ErrUnknownKeyspace) {
-				return nil, answer.failure
-			}
-			failures = append(failures, answer.failure)
-		}
+// replaceRoutes wakes the calls that wait for other routes. k.mu is held.
+func (k *Keyspace) replaceRoutes(routes *routeTable, gone *Error) {
+	if old := k.routes.Swap(routes); old != nil {
+		old.gone = gone
+		close(old.outdated)
 	}
-	if c.lifetime.Err() != nil {
-		return nil, closedError()
-	}
-	return nil, summarize(failures, reachedBefore)
 }
 
 // summarize joins the failures of all endpoints. An agent that has answered, now or before,
@@ -132,40 +151,4 @@ func summarize(failures []*Error, reachedBefore bool) *Error {
 		return unreachable("%s", strings.Join(messages, "; "))
 	}
 	return newError(ErrUnavailable, "%s: check the address, and that the agent is running", strings.Join(messages, "; "))
-}
-
-func askForRoutes(ctx context.Context, endpoint, keyspace string) (answer routesAnswer) {
-	conn, err := dial(endpoint)
-	if err == nil {
-		defer conn.Close()
-		ctx, cancel := context.WithTimeout(ctx, askTimeout)
-		defer cancel()
-		answer.routes, err = kaisov1.NewRouteServiceClient(conn).GetRoutes(ctx,
-			&kaisov1.GetRoutesRequest{Keyspace: strings.ToValidUTF8(keyspace, "\uFFFD")})
-	}
-	if err != nil {
-		answer.failure = fromTransport(endpoint, err)
-	}
-	return answer
-}
-
-func (c *Client) knownEndpoints() (endpoints []string, reachedBefore bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	endpoints = slices.Clone(c.config.Endpoints)
-	for _, endpoint := range c.cluster {
-		if !slices.Contains(c.config.Endpoints, endpoint) {
-			endpoints = append(endpoints, endpoint)
-		}
-	}
-	return endpoints, c.cluster != nil
-}
-
-func (c *Client) rememberCluster(nodes []*kaisov1.NodeAddress) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.cluster = make([]string, len(nodes))
-	for i, node := range nodes {
-		c.cluster[i] = node.GetEndpoint()
-	}
 }

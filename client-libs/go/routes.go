@@ -1,76 +1,144 @@
 package kaiso
 
 import (
-	"errors"
-	"math/rand/v2"
-	"sync/atomic"
+	"bytes"
+	"maps"
+	"slices"
+	"time"
 
 	"kaiso.dev/kaiso/internal/routing"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-// routeTable is one answer about where a keyspace lives. Only its shards' leaders change.
+// routeTable is the best that agents have said about where a keyspace lives. Only its shards'
+// leaders change.
 type routeTable struct {
-	keyspace *kaisov1.KeyspaceRoutes
-	shards   map[*kaisov1.ShardRoute]*shard
+	clusterID string
+	keyspace  *kaisov1.KeyspaceRoutes
+	nodes     map[string]*agent
+	shards    map[*kaisov1.ShardRoute]*shard
+	// firstSeen is when the client learned of the keyspace's ID.
+	firstSeen time.Time
+
+	// outdated is closed when the table is replaced or dropped. If it is dropped, gone says why.
+	outdated chan struct{}
+	gone     *Error
 }
 
-type shard struct {
-	requestSuffix []byte
-	replicas      []*agent
-	leader        atomic.Pointer[agent]
-}
-
-// position is a routing key or, in a reverse scan, the routing keys just below it.
+// position is what a call is routed by. It becomes a routing key anew for each attempt, since
+// a keyspace that is made again may be partitioned otherwise.
 type position struct {
-	key   []byte
-	below bool
-}
-
-func (c *Client) newRouteTable(answer *kaisov1.GetRoutesResponse) (*routeTable, *Error) {
-	keyspace := answer.GetKeyspace()
-	if keyspace.GetPartitioning() > kaisov1.Partitioning_PARTITIONING_RANGE {
-		return nil, newError(errors.ErrUnsupported, "keyspace %q uses %v, which needs a newer client",
-			keyspace.GetName(), keyspace.GetPartitioning())
-	}
-	agents := map[string]*agent{}
-	for _, node := range answer.GetNodes() {
-		agents[node.GetNodeId()] = c.agentAt(node.GetEndpoint())
-	}
-	table := &routeTable{keyspace: keyspace, shards: map[*kaisov1.ShardRoute]*shard{}}
-	for _, route := range keyspace.GetShards() {
-		s := &shard{requestSuffix: requestSuffix(keyspace.GetName(),
-			&kaisov1.Route{KeyspaceId: keyspace.GetId(), ShardId: route.GetShardId(), Epoch: route.GetEpoch()})}
-		for _, id := range route.GetReplicaNodeIds() {
-			if replica := agents[id]; replica != nil {
-				s.replicas = append(s.replicas, replica)
-			}
-		}
-		if len(s.replicas) > 0 {
-			s.leader.Store(agents[route.GetLeaderNodeId()])
-			s.leader.CompareAndSwap(nil, s.replicas[0])
-			table.shards[route] = s
-		}
-	}
-	return table, nil
+	// One of these is set: a key, a range that has not been begun, or where a range goes on.
+	key        []byte
+	keys       *kaisov1.KeyRange
+	routingKey []byte
+	// reverse takes a range from its end.
+	reverse bool
 }
 
 func (t *routeTable) shardAt(at position) (*shard, *Error) {
-	find := routing.ShardOf
-	if at.below {
+	routingKey, find := at.routingKey, routing.ShardOf
+	if at.reverse {
 		find = routing.ShardBelow
 	}
-	if s := t.shards[find(t.keyspace, at.key)]; s != nil {
+	switch {
+	case at.key != nil:
+		routingKey = routing.Key(t.keyspace, at.key)
+	case at.keys != nil:
+		cover, _ := routing.Cover(t.keyspace, routing.SpanOf(at.keys))
+		if routingKey = cover.Start; at.reverse {
+			routingKey = cover.End
+		}
+	}
+	if s := t.shards[find(t.keyspace, routingKey)]; s != nil {
 		return s, nil
 	}
 	return nil, unreachable("no agent is known to hold this part of keyspace %q", t.keyspace.GetName())
 }
 
-// pickAgent returns the leader, unless that has just failed the call. Any replica can
-// then say who leads now.
-func (s *shard) pickAgent(failed *agent) *agent {
-	if leader := s.leader.Load(); leader != failed {
-		return leader
+// merge returns what a table, which may be nil, becomes with an answer about the same keyspace.
+// That is the table itself if the answer names at most other leaders.
+func (c *Client) merge(old *routeTable, answer *kaisov1.GetRoutesResponse) *routeTable {
+	if old == nil {
+		old = &routeTable{firstSeen: time.Now()}
 	}
-	return s.replicas[rand.IntN(len(s.replicas))]
+	told := answer.GetKeyspace()
+	t := &routeTable{
+		clusterID: answer.GetClusterId(), firstSeen: old.firstSeen, outdated: make(chan struct{}),
+		nodes: map[string]*agent{}, shards: map[*kaisov1.ShardRoute]*shard{},
+		keyspace: &kaisov1.KeyspaceRoutes{
+			Name: told.GetName(), Id: told.GetId(), Partitioning: told.GetPartitioning(), Groups: told.GetGroups(),
+			Shards: latestShards(old.keyspace, told),
+		},
+	}
+	maps.Copy(t.nodes, old.nodes)
+	for _, node := range answer.GetNodes() {
+		// An address that works is not given up for one that is known not to.
+		known, named := t.nodes[node.GetNodeId()], c.agentAt(node.GetEndpoint())
+		if known == nil || named.responsive() || known.suspect.Load() {
+			t.nodes[node.GetNodeId()] = named
+		}
+	}
+	for _, route := range t.keyspace.Shards {
+		t.addShard(route, old)
+	}
+	if old.keyspace != nil && maps.Equal(t.nodes, old.nodes) && slices.EqualFunc(t.keyspace.Shards, old.keyspace.Shards, sameShard) {
+		t = old
+	}
+	for _, route := range told.GetShards() {
+		if kept := routing.ShardOf(t.keyspace, route.GetStart()); t.shards[kept] != nil && sameEpoch(kept, route) {
+			t.shards[kept].suggestLeader(t.nodes[route.GetLeaderNodeId()])
+		}
+	}
+	return t
+}
+
+func (t *routeTable) addShard(route *kaisov1.ShardRoute, old *routeTable) {
+	s := &shard{requestSuffix: requestSuffix(t.keyspace.Name,
+		&kaisov1.Route{KeyspaceId: t.keyspace.Id, ShardId: route.ShardId, Epoch: route.Epoch})}
+	for _, id := range route.ReplicaNodeIds {
+		if replica := t.nodes[id]; replica != nil {
+			s.replicas = append(s.replicas, replica)
+		}
+	}
+	if before := routing.ShardOf(old.keyspace, route.Start); old.shards[before] != nil && sameEpoch(before, route) {
+		s.leader.Store(old.shards[before].leader.Load())
+	}
+	if len(s.replicas) > 0 {
+		t.shards[route] = s
+	}
+}
+
+// latestShards gives each routing key to the shard of the greater epoch, and leaves leaders out.
+// What a later shard takes of an earlier one's range is cut from it.
+func latestShards(known, told *kaisov1.KeyspaceRoutes) (shards []*kaisov1.ShardRoute) {
+	var bounds [][]byte
+	for _, route := range slices.Concat(known.GetShards(), told.GetShards()) {
+		bounds = append(bounds, route.GetStart(), route.GetEnd())
+	}
+	slices.SortFunc(bounds, bytes.Compare)
+	var open *kaisov1.ShardRoute
+	for _, bound := range slices.CompactFunc(bounds, bytes.Equal) {
+		latest := routing.ShardOf(told, bound)
+		if rival := routing.ShardOf(known, bound); latest == nil || rival.GetEpoch() > latest.GetEpoch() {
+			latest = rival
+		}
+		if open != nil {
+			if latest != nil && sameEpoch(open, latest) {
+				continue
+			}
+			open.End, open = bound, nil
+		}
+		if latest != nil {
+			open = &kaisov1.ShardRoute{ShardId: latest.ShardId, Epoch: latest.Epoch, Start: bound, ReplicaNodeIds: latest.ReplicaNodeIds}
+			shards = append(shards, open)
+		}
+	}
+	return shards
+}
+
+func sameEpoch(a, b *kaisov1.ShardRoute) bool { return a.ShardId == b.ShardId && a.Epoch == b.Epoch }
+
+func sameShard(a, b *kaisov1.ShardRoute) bool {
+	return sameEpoch(a, b) && bytes.Equal(a.Start, b.Start) && bytes.Equal(a.End, b.End) && slices.Equal(a.ReplicaNodeIds, b.ReplicaNodeIds)
 }

@@ -21,9 +21,15 @@ type scripted struct {
 	kaisov1.UnimplementedKeyValueServiceServer
 	kaisov1.UnimplementedRouteServiceServer
 	endpoint string
-	routes   atomic.Pointer[kaisov1.GetRoutesResponse]
+	kill     func()
+	// routes is nil while it knows no keyspace.
+	routes atomic.Pointer[kaisov1.GetRoutesResponse]
 	// answer returns nil to leave a call unanswered.
 	answer func(*kaisov1.Call) *kaisov1.Reply
+	// frozen makes it note calls, but answer nothing.
+	frozen  atomic.Bool
+	delayMs atomic.Int64
+	asked   atomic.Int64 // For routes.
 
 	mu    sync.Mutex
 	calls []*kaisov1.Call
@@ -37,7 +43,8 @@ func startScripted(t *testing.T, answer func(*kaisov1.Call) *kaisov1.Reply) *scr
 	kaisov1.RegisterKeyValueServiceServer(server, s)
 	kaisov1.RegisterRouteServiceServer(server, s)
 	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(server.Stop)
+	s.kill = server.Stop
+	t.Cleanup(s.kill)
 	return s
 }
 
@@ -49,13 +56,21 @@ func (s *scripted) routeTo(owners ...*scripted) {
 	for i, owner := range owners {
 		routes.Nodes = append(routes.Nodes, &kaisov1.NodeAddress{NodeId: owner.endpoint, Endpoint: owner.endpoint})
 		routes.Keyspace.Shards = append(routes.Keyspace.Shards, &kaisov1.ShardRoute{
-			ShardId: uint64(i + 1), Start: bounds[i], End: bounds[i+1], ReplicaNodeIds: []string{owner.endpoint}})
+			ShardId: uint64(i + 1), Epoch: uint64(len(owners)), Start: bounds[i], End: bounds[i+1], ReplicaNodeIds: []string{owner.endpoint}})
 	}
 	s.routes.Store(routes)
 }
 
-func (s *scripted) GetRoutes(context.Context, *kaisov1.GetRoutesRequest) (*kaisov1.GetRoutesResponse, error) {
-	return s.routes.Load(), nil
+func (s *scripted) GetRoutes(ctx context.Context, _ *kaisov1.GetRoutesRequest) (*kaisov1.GetRoutesResponse, error) {
+	s.asked.Add(1)
+	if s.frozen.Load() {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	if routes := s.routes.Load(); routes != nil {
+		return routes, nil
+	}
+	return nil, apierror.ToStatus(refusal(kaisov1.ErrorCode_ERROR_CODE_UNKNOWN_KEYSPACE).GetError())
 }
 
 func (s *scripted) Pack(stream kaisov1.KeyValueService_PackServer) error {
@@ -74,6 +89,10 @@ func (s *scripted) Pack(stream kaisov1.KeyValueService_PackServer) error {
 				replies = append(replies, reply)
 			}
 		}
+		if s.frozen.Load() {
+			continue
+		}
+		time.Sleep(time.Duration(s.delayMs.Load()) * time.Millisecond)
 		if err := stream.Send(&kaisov1.PackResponse{Replies: replies}); err != nil {
 			return err
 		}

@@ -38,18 +38,18 @@ func dial(endpoint string) (*grpc.ClientConn, error) {
 
 // stream connects and carries the lane's calls until the stream breaks, and returns why it did.
 func (l *lane) stream() *Error {
-	conn, err := dial(l.endpoint)
+	conn, err := dial(l.agent.endpoint)
 	if err != nil {
-		return fromTransport(l.endpoint, err)
+		return fromTransport(l.agent.endpoint, err)
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithCancel(l.client.lifetime)
+	ctx, cancel := context.WithCancel(l.agent.client.lifetime)
 	defer cancel()
 	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true},
 		kaisov1.KeyValueService_Pack_FullMethodName, grpc.ForceCodecV2(packCodec{}))
 	if err != nil {
 		pause(ctx, redialPause)
-		return fromTransport(l.endpoint, err)
+		return fromTransport(l.agent.endpoint, err)
 	}
 
 	senderDone := make(chan struct{})
@@ -60,7 +60,7 @@ func (l *lane) stream() *Error {
 	err = l.receive(stream)
 	cancel()
 	<-senderDone
-	return fromTransport(l.endpoint, err)
+	return fromTransport(l.agent.endpoint, err)
 }
 
 func (l *lane) send(ctx context.Context, stream grpc.ClientStream) {
@@ -88,6 +88,8 @@ func (l *lane) receive(stream grpc.ClientStream) error {
 		if err := stream.RecvMsg(&pack); err != nil {
 			return err
 		}
+		l.agent.heard.Add(1)
+		l.agent.suspect.Store(false)
 		if err := eachReply(pack, l.deliver); err != nil {
 			return err
 		}

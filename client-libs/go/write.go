@@ -60,7 +60,7 @@ func (k *Keyspace) Batch(ctx context.Context, writes ...Write) ([]WriteResult, e
 		return nil, e
 	}
 	var response kaisov1.BatchResponse
-	if err := k.write(k.newBudget(ctx), kindBatch, writes[0].key, request, &response); err != nil {
+	if err := k.write(k.newBudget(ctx), kindBatch, position{key: writes[0].key}, request, &response); err != nil {
 		return nil, err
 	}
 	results := make([]WriteResult, len(response.GetResults()))
@@ -75,15 +75,15 @@ func (k *Keyspace) writeOne(ctx context.Context, w Write, response proto.Message
 		return e
 	}
 	_, request := w.toWire()
-	return k.write(k.newBudget(ctx), w.kind, w.key, request, response)
+	return k.write(k.newBudget(ctx), w.kind, position{key: w.key}, request, response)
 }
 
-func (k *Keyspace) write(b budget, kind protowire.Number, routingKey []byte, request, response proto.Message) error {
+func (k *Keyspace) write(b budget, kind protowire.Number, at position, request, response proto.Message) error {
 	c := k.newCall(b)
 	defer c.release()
 	c.prepare(kind, request, response)
 	c.isWrite = true
-	return c.run(position{key: routingKey})
+	return c.run(at)
 }
 
 // WriteResult is what a write left behind.
