@@ -3,6 +3,7 @@ package loadgen_test
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"io"
 	"math"
 	"os"
@@ -19,6 +20,7 @@ func TestQuickSuites(t *testing.T) {
 		"core":                        {"all-fits", "one-tier", "service", "synced-load"},
 		"tiers":                       {"hotspot", "hotspot-tuned", "never-worse", "on-average", "warm-restart", "ycsb-a"},
 		"devices":                     {"nvme-sata-a", "nvme-sata-c", "pmem-writers", "three-tiers"},
+		"cluster":                     {"etcd-get", "etcd-put", "kvrocks-get", "kvrocks-lone", "kvrocks-put"},
 		"tiers --only ycsb-a,hotspot": {"hotspot", "ycsb-a"},
 	} {
 		t.Run(arguments, func(t *testing.T) {
@@ -26,7 +28,10 @@ func TestQuickSuites(t *testing.T) {
 			table, rounds := loadgen(t, 0, append(strings.Fields("bench "+arguments),
 				"--quick", "--verbose", "--json", file, "--fast-dir", memoryFolder(t), "--slow-dir", diskFolder(t))...)
 			requireText(t, table, want...)
-			requireText(t, rounds, "round 2 of 2", "scheme: log on")
+			requireText(t, rounds, "round 2 of 2")
+			if arguments != "cluster" { // Servers do not tell their schemes.
+				requireText(t, rounds, "scheme: log on")
+			}
 
 			var report struct {
 				Rows []struct {
@@ -58,13 +63,13 @@ func TestBenchRefusesBadInputAndKeepsEarlierResults(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, arguments := range map[string][]string{
-		"choose one of core, devices, tiers": {"cores"},
-		"choose from synced-load":            {"core", "--only", "hotspot"},
-		"is in memory, not on a disk":        {"core", "--slow-dir", memory},
-		"name another folder":                {"core", "--fast-dir", filepath.Join(memory, "absent")},
-		"is needed":                          {"core", "--records", "4000000000"},
-		"out of range":                       {"core", "--records", "5"},
-		"--json: ":                           {"core", "--json", filepath.Join(memory, "absent", "results.json")},
+		"choose one of cluster, core, devices, tiers": {"cores"},
+		"choose from synced-load":                     {"core", "--only", "hotspot"},
+		"is in memory, not on a disk":                 {"core", "--slow-dir", memory},
+		"name another folder":                         {"core", "--fast-dir", filepath.Join(memory, "absent")},
+		"is needed":                                   {"core", "--records", "4000000000"},
+		"out of range":                                {"core", "--records", "5"},
+		"--json: ":                                    {"core", "--json", filepath.Join(memory, "absent", "results.json")},
 	} {
 		_, problems := loadgen(t, 2, append([]string{"bench", "--quick", "--json", file, "--fast-dir", memory}, arguments...)...)
 		requireText(t, problems, want)
@@ -74,9 +79,22 @@ func TestBenchRefusesBadInputAndKeepsEarlierResults(t *testing.T) {
 	}
 }
 
+func TestAMissingPeerIsNamed(t *testing.T) {
+	elsewhere := filepath.Join(t.TempDir(), "bin")
+	text, err := os.ReadFile(program("kaiso-loadgen"))
+	if err := errors.Join(err, os.Mkdir(elsewhere, 0o700), os.WriteFile(filepath.Join(elsewhere, "kaiso-loadgen"), text, 0o700),
+		os.WriteFile(filepath.Join(elsewhere, "kaiso"), nil, 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("KAISO_BIN", elsewhere)
+	_, problems := loadgen(t, 2, "bench", "cluster", "--only", "kvrocks-get")
+	requireText(t, problems, "kvrocks is missing", "make peers")
+}
+
 func TestQuickDemo(t *testing.T) {
 	output, _ := loadgen(t, 0, "demo", "--quick", "--fast-dir", memoryFolder(t), "--slow-dir", diskFolder(t))
-	requireText(t, output, "tmpfs stands in for persistent memory", "every byte is the same", "stock RocksDB", "What to try next")
+	requireText(t, output, "tmpfs stands in for persistent memory", "every byte is the same", "$ kill -9 ",
+		"none was lost, and none applied twice", "stock RocksDB", "What to try next")
 	for _, tier := range []string{"fast", "disk"} {
 		if !regexp.MustCompile(`(?m)^ +` + tier + ` .*iB`).MatchString(output) {
 			t.Errorf("the status of tier %s is not in:\n%s", tier, output)
@@ -91,9 +109,10 @@ func TestDemoWorksWithoutAFolderInMemory(t *testing.T) {
 
 func TestAnInterruptLeavesNothingBehind(t *testing.T) {
 	for cue, arguments := range map[string]string{
-		"serve gRPC on": "demo",
-		"load: agent":   "bench core --only service --quick --verbose",
-		"load: stock":   "bench tiers --quick --verbose",
+		"serve gRPC on":    "demo",
+		"load: agent":      "bench core --only service --quick --verbose",
+		"warm-up 1: etcd ": "bench cluster --quick --verbose",
+		"load: stock":      "bench tiers --quick --verbose",
 	} {
 		t.Run(arguments, func(t *testing.T) {
 			command := exec.CommandContext(t.Context(), program("kaiso-loadgen"),

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"kaiso.dev/kaiso/loadgen/lab"
+	"kaiso.dev/kaiso/loadgen/peers"
 	"kaiso.dev/kaiso/loadgen/workload"
 	"kaiso.dev/kaiso/node-agent/store"
 )
@@ -23,7 +24,7 @@ func realRig(name string, baseline store.Baseline) *lab.Setup {
 func core() []row {
 	kaiso, stock := realRig("kaiso", ""), realRig("stock", store.Stock)
 	agent := realRig("agent", "")
-	agent.Service = true
+	agent.Nodes = 1
 	diskOnly := &lab.Setup{Name: "kaiso-on-disk", Tiers: []lab.Tier{lab.Disk()}}
 	roomy := &lab.Setup{Name: "kaiso-all-fast", Tiers: []lab.Tier{lab.Fast(lab.Roomy), lab.Disk()}}
 	oneTier := &sweep{mixes: []workload.Mix{workload.C, workload.A}, span: 1500 * time.Millisecond}
@@ -73,6 +74,27 @@ func devices() []row {
 		{name: "nvme-sata-a", target: 2.2, ours: kaiso, baseline: stock,
 			measure: compare(lab.Comparison{Mix: workload.A, Rounds: fewRounds, Span: 15 * time.Second})},
 		{name: "three-tiers", target: 0.6, ours: three, baseline: two, measure: withLastTierShare(0.25, 1, compare(hotspot))},
+	}
+}
+
+func cluster() []row {
+	onDisk := func(name string, nodes int, peer peers.Kind, cached bool) *lab.Setup {
+		return &lab.Setup{Name: name, Tiers: []lab.Tier{lab.Disk()}, Nodes: nodes, Peer: peer, Cached: cached}
+	}
+	puts := compare(lab.Comparison{Mix: workload.Inserts, Rounds: fewRounds, Span: 15 * time.Second})
+	gets := lab.Comparison{Mix: workload.C.With(workload.Uniform), Rounds: fewRounds, Span: 4 * time.Second}
+	loneGets := gets
+	loneGets.Callers = 1
+	agent, kvrocks := onDisk("kaiso-cached", 1, "", true), onDisk("kvrocks-cached", 1, peers.Kvrocks, true)
+	return []row{
+		{name: "etcd-put", target: 4, ours: onDisk("kaiso-3", 3, "", false), baseline: onDisk("etcd", 3, peers.Etcd, false),
+			startsEmpty: true, measure: puts},
+		{name: "etcd-get", target: 5, ours: onDisk("kaiso-3-cached", 3, "", true), baseline: onDisk("etcd-cached", 3, peers.Etcd, true),
+			measure: compare(gets)},
+		{name: "kvrocks-put", target: 4, ours: onDisk("kaiso", 1, "", false), baseline: onDisk("kvrocks", 1, peers.Kvrocks, false),
+			startsEmpty: true, measure: puts},
+		{name: "kvrocks-get", target: 1.5, ours: agent, baseline: kvrocks, measure: compare(gets)},
+		{name: "kvrocks-lone", target: 0.4, ours: agent, baseline: kvrocks, measure: compare(loneGets)},
 	}
 }
 

@@ -30,7 +30,7 @@ type row struct {
 type measure func(ctx context.Context, l *lab.Lab, ours, baseline *lab.Side) (Result, error)
 
 // suites list their rows in the order that lets each reuse the most of the earlier ones' work.
-var suites = map[string]func() []row{"core": core, "tiers": tiers, "devices": devices}
+var suites = map[string]func() []row{"core": core, "tiers": tiers, "devices": devices, "cluster": cluster}
 
 // Suite is the rows to run.
 type Suite struct {
@@ -65,8 +65,8 @@ func (s Suite) Run(ctx context.Context, options lab.Options, fastDir, slowDir st
 	if err := lab.CheckRecords(options.Records); err != nil {
 		return report, err
 	}
-	if slices.ContainsFunc(s.rows, func(r row) bool { return r.ours.Service }) {
-		if _, err := devcluster.Program(); err != nil {
+	for _, row := range s.rows {
+		if err := row.checkPrograms(); err != nil {
 			return report, err
 		}
 	}
@@ -116,6 +116,17 @@ func (s Suite) room(records uint64) (fast, slow uint64) {
 
 func uses(rows []row, setup *lab.Setup) bool {
 	return slices.ContainsFunc(rows, func(r row) bool { return r.ours == setup || r.baseline == setup })
+}
+
+// checkPrograms fails before minutes of work would be lost.
+func (r row) checkPrograms() (err error) {
+	if r.ours.Nodes > 0 {
+		_, err = devcluster.Program()
+	}
+	if err == nil && r.baseline.Peer != "" {
+		_, err = r.baseline.Peer.Program()
+	}
+	return err
 }
 
 func (r row) run(ctx context.Context, l *lab.Lab) (Result, error) {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"kaiso.dev/kaiso/internal/size"
@@ -18,7 +19,7 @@ import (
 	"kaiso.dev/kaiso/node-agent/store"
 )
 
-const callers = 64
+const nodes, callers = 3, 64
 
 func (d *demo) showCluster(ctx context.Context, tree sourceTree) (err error) {
 	shape, span := workload.Shape{Records: 50_000, ValueBytes: lab.ValueBytes}, 4*time.Second
@@ -32,22 +33,27 @@ func (d *demo) showCluster(ctx context.Context, tree sourceTree) (err error) {
 	}
 	// The records alone overflow the fast tier, however well the files compress.
 	fastBytes := shape.Bytes() * 3 / 4
+	const diskBytes = size.GiB
 	config := lab.EngineConfig(3 * shape.Records)
-	config.Tiers = []store.Tier{target.Tier("fast", fastDir, fastBytes), target.Tier("disk", slowDir, uint64(slowRoom))}
+	config.Tiers = []store.Tier{target.Tier("fast", fastDir, fastBytes), target.Tier("disk", slowDir, uint64(diskBytes))}
 
 	d.step("Start a cluster")
-	d.say("$ kaiso dev --tier fast=%s:%s --tier disk=%s:%s", d.fast.Path, size.Bytes(fastBytes), d.slow.Path, slowRoom)
+	d.say("$ kaiso dev --nodes %d --tier fast=%s:%s --tier disk=%s:%s", nodes, d.fast.Path, size.Bytes(fastBytes), d.slow.Path, diskBytes)
 	var cluster *devcluster.Cluster
 	if err := d.screen.Wait("starting", func() (err error) {
-		cluster, err = devcluster.Start(ctx, d.slow.Path, config)
+		cluster, err = devcluster.Start(ctx, d.slow.Path, nodes, config)
 		return err
 	}); err != nil {
 		return err
 	}
 	defer cluster.Stop()
-	d.say("etcd, a controller and an agent are up, and serve gRPC on %s.", cluster.Endpoint)
+	d.say("etcd, a controller and %d agents are up, and serve gRPC on %s.\n"+
+		"Each agent holds a replica, and a write is acknowledged once two have it.", nodes, strings.Join(cluster.Endpoints, ", "))
 
 	if err := d.importFiles(ctx, cluster, tree); err != nil {
+		return err
+	}
+	if err := d.killLeader(ctx, cluster, tree); err != nil {
 		return err
 	}
 	if err := d.runWorkload(ctx, target.Remote{Keyspace: cluster.Keyspace}, shape, span); err != nil {
@@ -71,6 +77,10 @@ func (d *demo) importFiles(ctx context.Context, cluster *devcluster.Cluster, tre
 		return err
 	}
 	d.say("%s", summary)
+	return d.readBack(ctx, cluster, tree)
+}
+
+func (d *demo) readBack(ctx context.Context, cluster *devcluster.Cluster, tree sourceTree) error {
 	start := time.Now()
 	if err := d.screen.Track("comparing", func(progress func(float64)) error { return tree.compare(ctx, cluster.Keyspace, progress) }); err != nil {
 		return err

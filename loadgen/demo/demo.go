@@ -15,8 +15,8 @@ import (
 
 // The room that the demo asks for, with a wide margin.
 const (
-	fastRoom = 96 * size.MiB
-	slowRoom = size.GiB
+	fastRoom = 192 * size.MiB
+	slowRoom = 2 * size.GiB
 )
 
 // Options say where the demo runs.
@@ -46,7 +46,7 @@ func Run(ctx context.Context, screen *console.Console, options Options) error {
 	return nil
 }
 
-const whatNext = `   bin/kaiso dev --dir ~/kaiso-data             start a cluster that keeps its data
+const whatNext = `   bin/kaiso dev --dir ~/kaiso-data --nodes 3   start a cluster that keeps its data
    bin/kaiso put greeting hello                 then, in another terminal
    bin/kaiso get greeting
    bin/kaiso import FILE.csv --key id           load a table, JSON or a folder of your own

@@ -12,10 +12,10 @@ import (
 
 type fields = map[string]any
 
-// devArguments also writes the file of agent settings that they name.
-func devArguments(dir string, config store.Config) ([]string, error) {
+// agentArguments also writes the file of agent settings that they name.
+func agentArguments(dir string, config store.Config) ([]string, error) {
 	settingsFile := filepath.Join(dir, "agent-settings.yaml")
-	arguments := []string{"dev", "--dir", filepath.Join(dir, "dev"), "--port", "0", "--agent-config", settingsFile}
+	arguments := []string{"--agent-config", settingsFile}
 	var tiers []fields
 	for _, tier := range config.Tiers {
 		device := tier.Devices[0]

@@ -4,14 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"kaiso.dev/kaiso/loadgen/devcluster"
 	"kaiso.dev/kaiso/loadgen/runner"
 	"kaiso.dev/kaiso/loadgen/target"
 	"kaiso.dev/kaiso/node-agent/store"
@@ -27,8 +23,8 @@ type backend interface {
 	loaders() int
 	withoutDelays(work func() error) error
 	flush() error
-	// drain works off the compaction debt.
-	drain() error
+	// drain works off the compaction debt, and says how long that took.
+	drain(ctx context.Context) (time.Duration, error)
 	// settle returns once the store has nothing left to do.
 	settle(ctx context.Context) error
 	close()
@@ -80,8 +76,9 @@ func (e *engine) Report() (*kaisov1.StorageReport, error) {
 
 func (*engine) loaders() int   { return 4 }
 func (e *engine) flush() error { return e.Flush() }
-func (e *engine) drain() error { return e.WaitForCompactions() }
 func (e *engine) close()       { e.Close() }
+
+func (e *engine) drain(context.Context) (time.Duration, error) { return timed(e.WaitForCompactions) }
 
 func (e *engine) withoutDelays(work func() error) error {
 	if !e.modelled {
@@ -94,72 +91,8 @@ func (e *engine) withoutDelays(work func() error) error {
 }
 
 func (e *engine) settle(context.Context) error {
-	if err := e.drain(); err != nil || !e.tiered {
+	if err := e.WaitForCompactions(); err != nil || !e.tiered {
 		return err
 	}
 	return e.Node.Settle()
-}
-
-// service is Kaiso as `kaiso dev` runs it. Its API says nothing of background work.
-type service struct {
-	target.Remote
-	cluster *devcluster.Cluster
-	tiers   []store.Tier
-	// quiet is how long its files must rest for it to count as idle.
-	quiet time.Duration
-}
-
-func (l *Lab) startService(ctx context.Context, side *Side) (*service, error) {
-	dir := filepath.Join(l.Slow.Path, side.Name)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	// Quiet for longer than the agent takes to plan again.
-	s := &service{tiers: side.config.Tiers, quiet: l.span(2 * time.Second)}
-	err := l.Console.Wait("starting "+side.Name, func() (err error) {
-		s.cluster, err = devcluster.Start(ctx, dir, side.config)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	s.Keyspace = s.cluster.Keyspace
-	return s, nil
-}
-
-func (*service) Report() (*kaisov1.StorageReport, error) { return &kaisov1.StorageReport{}, nil }
-func (*service) loaders() int                            { return 256 }
-func (*service) withoutDelays(work func() error) error   { return work() }
-func (*service) flush() error                            { return nil }
-func (*service) drain() error                            { return nil }
-func (s *service) close()                                { s.cluster.Stop() }
-
-func (s *service) settle(ctx context.Context) error {
-	const patience = 5 * time.Minute
-	deadline := time.Now().Add(patience)
-	for before, now := "", s.files(); now != before; before, now = now, s.files() {
-		if time.Now().After(deadline) {
-			return fmt.Errorf("the agent's files still change after %s without calls", patience)
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(s.quiet):
-		}
-	}
-	return nil
-}
-
-// files lists the tiers' files with their sizes. One that vanishes meanwhile is left out.
-func (s *service) files() string {
-	var listing []byte
-	for _, tier := range s.tiers {
-		_ = filepath.Walk(tier.Devices[0].Path, func(path string, info fs.FileInfo, err error) error {
-			if err == nil {
-				listing = fmt.Appendln(listing, path, info.Size())
-			}
-			return nil
-		})
-	}
-	return string(listing)
 }

@@ -61,14 +61,19 @@ func (l *Lab) Open(ctx context.Context, setup *Setup) (*Side, error) {
 	if index := slices.IndexFunc(l.sides, func(side *Side) bool { return side.Setup == setup }); index >= 0 {
 		return l.sides[index], nil
 	}
-	side := &Side{Setup: setup, data: workload.NewDataset(shapeOf(l.Records), l.Seed), threads: clientThreads}
+	if setup.served() && setup.Peer == "" {
+		if err := l.profileTiers(ctx, setup.Tiers); err != nil {
+			return nil, err
+		}
+	}
+	side := &Side{Setup: setup, data: workload.NewDataset(setup.shape(l.Records), l.Seed), threads: clientThreads}
 	var err error
 	if side.config, err = l.configure(setup); err != nil {
 		return nil, err
 	}
-	if setup.Service {
+	if setup.served() {
 		side.threads = serviceCallers
-		side.backend, err = l.startService(ctx, side)
+		side.backend, err = l.startServed(ctx, side)
 	} else {
 		side.backend, err = l.openEngine(ctx, side)
 	}
@@ -118,7 +123,7 @@ func (l *Lab) Loaded(ctx context.Context, setup *Setup) (*Side, error) {
 }
 
 func (l *Lab) load(ctx context.Context, side *Side) error {
-	if side.data.Stored() >= l.Records {
+	if side.data.Stored() >= side.data.Records {
 		return nil
 	}
 	return side.withoutDelays(func() error {

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ type Comparison struct {
 	// Span is how long each side runs in a round. If the mix writes, that is the baseline's
 	// time, and ours makes as many operations, so that both owe the same compactions.
 	Span time.Duration
+	// Callers, unless 0, replaces each side's usual number in the rounds.
+	Callers int
 }
 
 // Compare warms two loaded sides, and then runs them in turn.
@@ -26,7 +29,7 @@ func (l *Lab) Compare(ctx context.Context, ours, baseline *Side, c Comparison) (
 	if err := l.Warm(ctx, ours, baseline, c); err != nil {
 		return Ratio{}, err
 	}
-	return l.alternate(ctx, ours, baseline, c.Mix, c.Rounds, runner.Options{Duration: l.span(c.Span)})
+	return l.alternate(ctx, ours, baseline, c.Mix, c.Rounds, runner.Options{Duration: l.span(c.Span), Threads: c.Callers})
 }
 
 // CompareLoads fills two empty sides by synced inserts: a tenth to warm up, then three rounds.
@@ -95,8 +98,8 @@ func (l *Lab) alternate(ctx context.Context, ours, baseline *Side, mix workload.
 // pair runs the baseline and then ours, with the same operations.
 func (l *Lab) pair(ctx context.Context, label string, ours, baseline *Side, mix workload.Mix, bounds runner.Options) (ourResult, theirs runner.Result, err error) {
 	bounds = l.nextRound(bounds)
-	// An agent's debt cannot be timed from outside, so neither side's is.
-	withDebt := mix.Writes() && !ours.Service
+	// A server's debt is timed more coarsely than an engine's, so it counts only between like sides.
+	withDebt := mix.Writes() && ours.served() == baseline.served()
 	if theirs, err = l.runAlone(ctx, label, baseline, mix, bounds, withDebt); err != nil {
 		return ourResult, theirs, err
 	}
@@ -139,12 +142,12 @@ func (l *Lab) run(ctx context.Context, label string, side *Side, mix workload.Mi
 	label = fmt.Sprintf("%s, %s", mix, label)
 	var debt, settling time.Duration
 	err = l.Console.Track(label+": "+side.Name, func(progress func(float64)) (err error) {
-		bounds.Threads, bounds.Progress = side.threads, progress
+		bounds.Threads, bounds.Progress = cmp.Or(bounds.Threads, side.threads), progress
 		if result, err = runner.Run(ctx, side, side.data, mix, bounds); err != nil {
 			return err
 		}
 		if withDebt {
-			if debt, err = timed(side.drain); err != nil {
+			if debt, err = side.drain(ctx); err != nil {
 				return err
 			}
 		}

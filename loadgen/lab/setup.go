@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"kaiso.dev/kaiso/internal/size"
+	"kaiso.dev/kaiso/loadgen/peers"
 	"kaiso.dev/kaiso/loadgen/workload"
 	"kaiso.dev/kaiso/node-agent/store"
 )
@@ -58,9 +59,12 @@ type Setup struct {
 	Name     string
 	Tiers    []Tier         // Fastest first.
 	Baseline store.Baseline // Empty for Kaiso.
-	// Service runs Kaiso as `kaiso dev`, and calls it over gRPC. It takes its device
-	// profiles from a side that was opened before it.
-	Service           bool
+	// Nodes, unless 0, runs the side as so many servers that each hold all the data, and calls
+	// them through their Go client. They are the agents of `kaiso dev`, unless Peer is set.
+	Nodes int
+	Peer  peers.Kind
+	// Cached holds a hundredth of the records, and 10,000 at most, which fit the block cache.
+	Cached            bool
 	Instances         int // 0 means 1.
 	BackgroundThreads int // 0 means the usual number.
 }
@@ -78,8 +82,17 @@ func (s *Setup) Room(records uint64) (fast, slow uint64) {
 			fastShare += tier.Share
 		}
 	}
-	data := float64(shapeOf(records).Bytes())
+	data := float64(s.shape(records).Bytes()) * float64(max(s.Nodes, 1))
 	return uint64(min(fastShare, amplification) * data), uint64(min(slowShare, amplification) * data)
+}
+
+func (s *Setup) served() bool { return s.Nodes > 0 }
+
+func (s *Setup) shape(records uint64) workload.Shape {
+	if s.Cached {
+		records = min(records, UsualRecords) / 100
+	}
+	return shapeOf(records)
 }
 
 func shapeOf(records uint64) workload.Shape {

@@ -60,7 +60,7 @@ func (l *Lab) warmReads(ctx context.Context, side *Side, mix workload.Mix) error
 	}
 	side.warmFor = mix
 	passes := l.rounds(mostPasses)
-	if side.Baseline != "" {
+	if side.Baseline != "" || side.Cached {
 		passes = 1 // It has only its block cache to fill.
 	}
 	return side.withoutDelays(func() error {

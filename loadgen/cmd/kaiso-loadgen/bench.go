@@ -22,11 +22,11 @@ func benchCommand() *cobra.Command {
 	var jsonFile, fastDir, slowDir string
 	command := &cobra.Command{
 		Use:     "bench SUITE",
-		Short:   "Compare Kaiso with its baselines: suite core, tiers or devices",
+		Short:   "Compare Kaiso with its baselines: suite core, tiers, devices or cluster",
 		Example: "  kaiso-loadgen bench core --json core.json\n  kaiso-loadgen bench tiers --only hotspot,ycsb-a --verbose",
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if len(arguments) != 1 {
-				return errors.New("name one suite: core, tiers or devices")
+				return errors.New("name one suite: core, tiers, devices or cluster")
 			}
 			suite, err := bench.Select(arguments[0], only)
 			if err != nil {
@@ -62,7 +62,7 @@ func demoCommand() *cobra.Command {
 	var options demo.Options
 	command := &cobra.Command{
 		Use:   "demo",
-		Short: "Start a cluster, load real files, and show placement and speed",
+		Short: "Start a cluster, load real files, kill an agent, and show placement and speed",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return demo.Run(command.Context(), console.New(command.OutOrStdout()), options)

@@ -1,0 +1,119 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"kaiso.dev/kaiso/loadgen/devcluster"
+	"kaiso.dev/kaiso/loadgen/peers"
+	"kaiso.dev/kaiso/loadgen/runner"
+	"kaiso.dev/kaiso/loadgen/target"
+	"kaiso.dev/kaiso/node-agent/store"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+const (
+	lookEvery = 25 * time.Millisecond
+	// restPatience bounds the wait for table files to rest.
+	restPatience = 5 * time.Minute
+)
+
+// served is Kaiso as `kaiso dev` runs it, or a peer. No API tells of their background work,
+// so it is read off their table files.
+type served struct {
+	runner.Store
+	stop    func()
+	callers int
+	tiers   []store.Tier
+	// quiet is how long its table files must rest for it to count as idle.
+	quiet time.Duration
+}
+
+func (l *Lab) startServed(ctx context.Context, side *Side) (*served, error) {
+	dir := filepath.Join(l.Slow.Path, side.Name)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	// Quiet for longer than the agent takes to plan again.
+	s := &served{tiers: side.config.Tiers, quiet: l.span(2 * time.Second), callers: serviceCallers}
+	return s, l.Console.Wait("starting "+side.Name, func() error {
+		if side.Peer != "" {
+			server, err := side.Peer.Start(ctx, peers.Options{
+				Dir: s.tiers[0].Devices[0].Path, Members: side.Nodes, Callers: serviceCallers, Engine: side.config,
+			})
+			if err == nil {
+				s.Store, s.stop = server, server.Stop
+			}
+			return err
+		}
+		cluster, err := devcluster.Start(ctx, dir, side.Nodes, side.config)
+		if err == nil {
+			s.Store, s.stop, s.callers = target.Remote{Keyspace: cluster.Keyspace}, cluster.Stop, 4*serviceCallers
+		}
+		return err
+	})
+}
+
+// profileTiers measures in process the devices that no earlier side has, since agents that
+// share a device would spoil each other's profiles.
+func (l *Lab) profileTiers(ctx context.Context, tiers []Tier) error {
+	for _, tier := range tiers {
+		if l.profiles[tier.device()] == nil && !l.Quick {
+			profiler := &Setup{Name: "profiler", Tiers: tiers}
+			if _, err := l.Open(ctx, profiler); err != nil {
+				return err
+			}
+			return l.Retain(func(setup *Setup) bool { return setup != profiler })
+		}
+	}
+	return nil
+}
+
+func (*served) Report() (*kaisov1.StorageReport, error) { return &kaisov1.StorageReport{}, nil }
+func (s *served) loaders() int                          { return s.callers }
+func (*served) withoutDelays(work func() error) error   { return work() }
+func (*served) flush() error                            { return nil }
+func (s *served) close()                                { s.stop() }
+
+func (s *served) settle(ctx context.Context) error {
+	_, err := s.drain(ctx)
+	return err
+}
+
+// drain returns the time until the last change, without the rest that shows it to be the last.
+func (s *served) drain(ctx context.Context) (time.Duration, error) {
+	start, listing := time.Now(), s.tables()
+	changed := start
+	for time.Since(changed) < s.quiet {
+		if time.Since(start) > restPatience {
+			return 0, fmt.Errorf("its table files still change after %s without calls", restPatience)
+		}
+		select {
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		case <-time.After(lookEvery):
+		}
+		if now := s.tables(); now != listing {
+			listing, changed = now, time.Now()
+		}
+	}
+	return changed.Sub(start), nil
+}
+
+// tables lists the table files with their sizes. One that vanishes meanwhile is left out.
+func (s *served) tables() string {
+	var listing []byte
+	for _, tier := range s.tiers {
+		_ = filepath.Walk(tier.Devices[0].Path, func(path string, info fs.FileInfo, err error) error {
+			if err == nil && filepath.Ext(path) == ".sst" {
+				listing = fmt.Appendln(listing, path, info.Size())
+			}
+			return nil
+		})
+	}
+	return string(listing)
+}
