@@ -52,6 +52,17 @@ class Writer {
   virtual Status Close() = 0;
 };
 
+// Writes in order over a file whose blocks exist, so that a sync changes no metadata. It may zero the
+// rest of the last page. Threading: one thread at a time, and the same one from an Append to its Sync.
+// After any failure, only destroy it.
+class Overwriter {
+ public:
+  virtual ~Overwriter() = default;
+  virtual Status Append(std::string_view data) = 0;
+  // Durability: on OK, what was appended survives a power cut, and a table's Reader sees it.
+  virtual Status Sync() = 0;
+};
+
 enum class Staging : uint8_t { kInPlace, kStaged };
 
 // Reads and writes the files of one device. Threading: any thread.
@@ -63,6 +74,8 @@ class Driver {
   virtual Status Create(const std::string& path, FileKind kind, Staging staging, std::unique_ptr<Writer>* writer) = 0;
   // `size` is how much will be read, and a table's exact length.
   virtual Status Open(const std::string& path, FileKind kind, uint64_t size, std::unique_ptr<Reader>* reader) = 0;
+  // Starts at `offset`. The file must be whole pages long, and appends must stay within it.
+  virtual Status Overwrite(const std::string& path, uint64_t offset, std::unique_ptr<Overwriter>* writer) = 0;
   // For people: the fallbacks that the device has forced so far.
   virtual std::vector<std::string> Notes() const = 0;
 };

@@ -106,6 +106,32 @@ class MappedWriter : public FileWriter {
   bool metadata_changed_ = true;
 };
 
+class MappedOverwriter : public Overwriter {
+ public:
+  MappedOverwriter(System& system, std::string path, Mapping mapping, uint64_t offset)
+      : system_(system), path_(std::move(path)), mapping_(mapping), end_(offset), persisted_(offset) {}
+  ~MappedOverwriter() override { system_.Unmap(mapping_); }
+
+  Status Append(std::string_view data) override {
+    if (end_ + data.size() > mapping_.size) return ShortRead(path_);
+    if (!data.empty()) system_.Store(mapping_, end_, data);
+    end_ += data.size();
+    return Status::OK();
+  }
+
+  Status Sync() override {
+    const uint64_t start = std::exchange(persisted_, end_);
+    return FromErrno(system_.Persist(mapping_, start, end_ - start), "sync", path_);
+  }
+
+ private:
+  System& system_;
+  const std::string path_;
+  const Mapping mapping_;
+  uint64_t end_;
+  uint64_t persisted_;
+};
+
 class PmemDriver : public Driver {
  public:
   explicit PmemDriver(System& system) : system_(system), plain_(NewPosixDriver(system, /*direct=*/false)) {}
@@ -139,6 +165,14 @@ class PmemDriver : public Driver {
       return plain_->Open(path, kind, size, reader);
     }
     *reader = std::make_unique<MappedReader>(system_, path, mapping);
+    return Status::OK();
+  }
+
+  Status Overwrite(const std::string& path, uint64_t offset, std::unique_ptr<Overwriter>* writer) override {
+    Mapping mapping;
+    KAISO_RETURN_IF_ERROR(FromErrno(system_.MapForWriting(path, offset, &mapping), "map", path));
+    if (!mapping.is_pmem) not_pmem_ = true;
+    *writer = std::make_unique<MappedOverwriter>(system_, path, mapping, offset);
     return Status::OK();
   }
 

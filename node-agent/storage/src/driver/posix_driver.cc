@@ -91,24 +91,67 @@ class BufferedWriter : public FileWriter {
   uint64_t allocated_ = 0;
 };
 
-class DirectWriter : public BufferedWriter {
+// Turns appends of any size into the whole pages that direct I/O needs.
+class PageBuffer {
  public:
-  explicit DirectWriter(File file) : BufferedWriter(std::move(file)), buffer_(memory_.Get(kMiB)) {}
+  explicit PageBuffer(File& file) : file_(file), buffer_(memory_.Get(kMiB)) {}
 
-  Status Append(std::string_view data) override {
+  // Goes on after the file's first `offset` bytes.
+  Status Resume(uint64_t offset) {
+    written_ = end_ = offset;
+    start_ = RoundDown(offset, kPageBytes);
+    return start_ == end_ ? Status::OK() : file_.Read(start_, buffer_.first(kPageBytes));
+  }
+
+  Status Append(std::string_view data) {
     while (!data.empty()) {
-      const size_t held = size_ - buffer_offset_;
+      const size_t held = end_ - start_;
       const size_t taken = std::min(data.size(), buffer_.size() - held);
       std::memcpy(buffer_.data() + held, data.data(), taken);
       data.remove_prefix(taken);
-      size_ += taken;
-      if (held + taken == buffer_.size()) KAISO_RETURN_IF_ERROR(WriteBuffer());
+      end_ += taken;
+      if (held + taken == buffer_.size()) KAISO_RETURN_IF_ERROR(Write());
     }
     return Status::OK();
   }
 
+  // Pads the last page, and keeps it so that the next write can complete it.
+  Status Write() {
+    if (!has_unwritten()) return Status::OK();
+    const size_t held = end_ - start_;
+    const size_t padded = RoundUp(held, kPageBytes);
+    std::memset(buffer_.data() + held, 0, padded - held);
+    KAISO_RETURN_IF_ERROR(file_.Write(start_, {buffer_.data(), padded}));
+    written_ = end_;
+    const size_t whole = RoundDown(held, kPageBytes);
+    std::memmove(buffer_.data(), buffer_.data() + whole, held - whole);
+    start_ += whole;
+    return Status::OK();
+  }
+
+  bool has_unwritten() const { return written_ != end_; }
+
+ private:
+  File& file_;
+  AlignedBuffer memory_;
+  std::span<char> buffer_;
+  uint64_t start_ = 0;
+  uint64_t end_ = 0;
+  uint64_t written_ = 0;
+};
+
+class DirectWriter : public BufferedWriter {
+ public:
+  explicit DirectWriter(File file) : BufferedWriter(std::move(file)), pages_(file_) {}
+
+  Status Append(std::string_view data) override {
+    size_ += data.size();
+    return pages_.Append(data);
+  }
+
   Status Close() override {
-    KAISO_RETURN_IF_ERROR(WriteBuffer());
+    if (pages_.has_unwritten()) allocated_ = std::max(allocated_, RoundUp(size_, kPageBytes));
+    KAISO_RETURN_IF_ERROR(pages_.Write());
     return Trim();
   }
 
@@ -118,25 +161,25 @@ class DirectWriter : public BufferedWriter {
     return file_.Sync();
   }
 
-  // Pads the last page, and keeps it so that the next write can complete it.
-  Status WriteBuffer() {
-    if (written_ == size_) return Status::OK();
-    const size_t held = size_ - buffer_offset_;
-    const size_t padded = RoundUp(held, kPageBytes);
-    std::memset(buffer_.data() + held, 0, padded - held);
-    KAISO_RETURN_IF_ERROR(file_.Write(buffer_offset_, {buffer_.data(), padded}));
-    allocated_ = std::max(allocated_, buffer_offset_ + padded);
-    written_ = size_;
-    const size_t whole = RoundDown(held, kPageBytes);
-    std::memmove(buffer_.data(), buffer_.data() + whole, held - whole);
-    buffer_offset_ += whole;
-    return Status::OK();
+  PageBuffer pages_;
+};
+
+// Whole pages suit the page cache too, which then never reads one in order to change it.
+class PageOverwriter : public Overwriter {
+ public:
+  explicit PageOverwriter(File file) : file_(std::move(file)), pages_(file_) {}
+
+  Status Resume(uint64_t offset) { return pages_.Resume(offset); }
+  Status Append(std::string_view data) override { return pages_.Append(data); }
+
+  Status Sync() override {
+    KAISO_RETURN_IF_ERROR(pages_.Write());
+    return file_.Sync();
   }
 
-  AlignedBuffer memory_;
-  std::span<char> buffer_;
-  uint64_t buffer_offset_ = 0;
-  uint64_t written_ = 0;
+ private:
+  File file_;
+  PageBuffer pages_;
 };
 
 class PosixDriver : public Driver {
@@ -165,6 +208,16 @@ class PosixDriver : public Driver {
     } else {
       *reader = std::make_unique<BufferedReader>(std::move(file));
     }
+    return Status::OK();
+  }
+
+  Status Overwrite(const std::string& path, uint64_t offset, std::unique_ptr<Overwriter>* writer) override {
+    File file;
+    bool direct = false;
+    KAISO_RETURN_IF_ERROR(OpenFile(path, O_RDWR, FileKind::kTable, &file, &direct));
+    auto opened = std::make_unique<PageOverwriter>(std::move(file));
+    KAISO_RETURN_IF_ERROR(opened->Resume(offset));
+    *writer = std::move(opened);
     return Status::OK();
   }
 

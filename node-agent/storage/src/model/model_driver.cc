@@ -48,6 +48,26 @@ class ModelWriter : public Writer {
   WriteCharger charger_;
 };
 
+class ModelOverwriter : public Overwriter {
+ public:
+  ModelOverwriter(std::unique_ptr<Overwriter> writer, std::shared_ptr<DeviceModel> model)
+      : writer_(std::move(writer)), charger_(std::move(model)) {}
+
+  Status Append(std::string_view data) override {
+    charger_.Append(data.size());
+    return writer_->Append(data);
+  }
+
+  Status Sync() override {
+    charger_.Flush();
+    return writer_->Sync();
+  }
+
+ private:
+  const std::unique_ptr<Overwriter> writer_;
+  WriteCharger charger_;
+};
+
 class ModelDriver : public Driver {
  public:
   ModelDriver(std::unique_ptr<Driver> driver, std::shared_ptr<DeviceModel> model)
@@ -62,6 +82,12 @@ class ModelDriver : public Driver {
   Status Open(const std::string& path, FileKind kind, uint64_t size, std::unique_ptr<Reader>* reader) override {
     KAISO_RETURN_IF_ERROR(driver_->Open(path, kind, size, reader));
     *reader = std::make_unique<ModelReader>(std::move(*reader), *model_);
+    return Status::OK();
+  }
+
+  Status Overwrite(const std::string& path, uint64_t offset, std::unique_ptr<Overwriter>* writer) override {
+    KAISO_RETURN_IF_ERROR(driver_->Overwrite(path, offset, writer));
+    *writer = std::make_unique<ModelOverwriter>(std::move(*writer), model_);
     return Status::OK();
   }
 

@@ -36,16 +36,37 @@ Status Tuner::Load() {
   return Status::OK();
 }
 
+uint64_t Tuner::MemtableBytes() const {
+  const EngineConfig& engine = pool_.config();
+  return std::min(std::max<uint64_t>(pool_.size(), 1) * engine.memtable_bytes, engine.memtable_budget_bytes / 2);
+}
+
+// Returns the logs' part.
+uint64_t Tuner::ReserveRoom() {
+  const uint64_t log_bytes = commit_log_bytes_ != 0 ? commit_log_bytes_ : ShareOf(MemtableBytes(), kLogsInMemtables);
+  tiers_.SetReserves({.log_bytes = log_bytes, .flush_bytes = pool_.config().memtable_bytes});
+  return log_bytes;
+}
+
+bool Tuner::AddCommitLog(uint64_t bound_bytes) {
+  std::scoped_lock lock(mutex_);
+  if (commit_log_bytes_ != 0) return false;
+  commit_log_bytes_ = bound_bytes;
+  ReserveRoom();
+  return true;
+}
+
+void Tuner::RemoveCommitLog() {
+  std::scoped_lock lock(mutex_);
+  commit_log_bytes_ = 0;
+  ReserveRoom();
+}
+
 RuleInput Tuner::Observe() {
   sampler_.Sample();
-  const EngineConfig& engine = pool_.config();
-  const uint64_t memtables =
-      std::min(std::max<uint64_t>(pool_.size(), 1) * engine.memtable_bytes, engine.memtable_budget_bytes / 2);
-  const uint64_t log_bytes = ShareOf(memtables, kLogsInMemtables);
-  tiers_.SetReserves({.log_bytes = log_bytes, .flush_bytes = engine.memtable_bytes});
-
+  const uint64_t log_bytes = ReserveRoom();
   RuleInput input{
-      .workload = sampler_.WhenBusy(), .level0_bytes = memtables * kLevel0InMemtables, .previous = proposed_};
+      .workload = sampler_.WhenBusy(), .level0_bytes = MemtableBytes() * kLevel0InMemtables, .previous = proposed_};
   for (TierIndex index = 0; index < tiers_.tiers().size(); ++index) {
     RuleTier tier{.name = tiers_.tiers()[index].name, .role = tiers_.tiers()[index].role, .devices = 0};
     for (const Device* device : tiers_.DevicesOf(index)) {

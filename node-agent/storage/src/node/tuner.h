@@ -32,10 +32,16 @@ class Tuner {
   Status Tick(Haste haste);
   // Durable on OK. A scheme of version 0 hands the node back to the local rule.
   Status Apply(const Scheme& scheme);
+  // Keeps room for a commit log of this bound, in place of the instances' own logs.
+  // False if the node has one already.
+  bool AddCommitLog(uint64_t bound_bytes);
+  void RemoveCommitLog();
   // Never waits for I/O.
   Snapshot snapshot() const;
 
  private:
+  uint64_t MemtableBytes() const;
+  uint64_t ReserveRoom();
   RuleInput Observe();
   Status Store(const Scheme& in_force);
   void Enforce(const Scheme& scheme);
@@ -48,6 +54,7 @@ class Tuner {
   std::mutex mutex_;  // Held across I/O.
   WorkloadSampler sampler_;
   std::optional<Scheme> proposed_;
+  uint64_t commit_log_bytes_ = 0;
   bool restored_ = false;
   int ticks_in_disagreement_ = 0;
 

@@ -1,0 +1,205 @@
+#include "log/segments.h"
+
+#include <algorithm>
+#include <random>
+#include <ranges>
+#include <utility>
+
+namespace kaiso::storage {
+namespace {
+
+// Segments start small, so that an idle log is, and grow to a sixteenth of the bound.
+constexpr uint64_t kLeastBytes = 64 * kKiB;
+constexpr uint64_t kMostBytes = 16 * kMiB;
+constexpr uint64_t kGrowth = 4;
+constexpr uint64_t kSegmentsInBound = 16;
+// With two, one can be dropped while the other is written.
+constexpr uint64_t kHoldBackBytes = 32 * kKiB;
+constexpr int kMostInHoldBack = 2;
+
+}  // namespace
+
+Segments::Segments(TierSet& tiers, std::string listing_path, uint64_t bound_bytes,
+                   const std::atomic<uint64_t>& sequence)
+    : tiers_(tiers),
+      listing_path_(std::move(listing_path)),
+      full_size_bytes_(std::clamp(RoundDown(bound_bytes / kSegmentsInBound, kPageBytes), kLeastBytes, kMostBytes)),
+      sequence_(sequence) {}
+
+void Segments::Adopt(LogListing listing, const std::shared_ptr<Segment>& active) {
+  std::scoped_lock lock(files_mutex_, in_use_mutex_);
+  next_number_ = listing.next_number;
+  vouched_sequence_ = listing.synced_sequence;
+  listing_is_stale_ = listing.segments.empty();  // A new log has none yet.
+  for (std::shared_ptr<Segment>& segment : listing.segments) {
+    if (active != nullptr && segment->number <= active->number) {
+      in_use_[segment->number] = segment;
+      continue;
+    }
+    if (spare_ != nullptr) unwanted_.push_back(spare_);
+    spare_ = std::move(segment);
+  }
+}
+
+Status Segments::Advance(uint64_t frame_bytes, Claim claim, std::shared_ptr<Segment>* segment,
+                         std::unique_ptr<Overwriter>* writer) {
+  std::scoped_lock lock(files_mutex_);
+  Status ready = ReadySpare(frame_bytes);
+  if (ready.IsNoSpace() && spare_ == nullptr && MayUseHoldBack(frame_bytes, claim)) {
+    const uint64_t bytes = std::max(RoundUp(frame_bytes, kPageBytes), kHoldBackBytes);
+    ready = Create(bytes, bytes, Use::kMetadata);
+  }
+  KAISO_RETURN_IF_ERROR(ready);
+  spare_->first_sequence = sequence_;
+  *writer = std::move(spare_writer_);
+  *segment = std::exchange(spare_, nullptr);
+  std::scoped_lock in_use_lock(in_use_mutex_);
+  in_use_[(*segment)->number] = *segment;
+  return Status::OK();
+}
+
+Status Segments::PrepareAfter(uint64_t number) {
+  std::scoped_lock lock(files_mutex_);
+  const bool is_last = !in_use_.empty() && in_use_.rbegin()->first == number;
+  return is_last || pressure_ == Pressure::kFull ? ReadySpare(0) : Status::OK();
+}
+
+Status Segments::DropBefore(uint64_t number) {
+  std::scoped_lock lock(files_mutex_);
+  {
+    std::scoped_lock in_use_lock(in_use_mutex_);
+    while (in_use_.size() > 1 && in_use_.begin()->first < number) {
+      unwanted_.push_back(in_use_.extract(in_use_.begin()).mapped());
+    }
+  }
+  return unwanted_.empty() ? Status::OK() : List();
+}
+
+Status Segments::Vouch() {
+  std::scoped_lock lock(files_mutex_);
+  return vouched_sequence_ == sequence_ ? Status::OK() : List();
+}
+
+std::shared_ptr<const Segment> Segments::Find(uint64_t number) const {
+  std::scoped_lock lock(in_use_mutex_);
+  const auto found = in_use_.find(number);
+  return found == in_use_.end() ? nullptr : found->second;
+}
+
+Status Segments::ReadySpare(uint64_t frame_bytes) {
+  const uint64_t least = std::max(RoundUp(frame_bytes, kPageBytes), kLeastBytes);
+  const uint64_t grown = in_use_.empty() ? 0 : std::min(in_use_.rbegin()->second->bytes * kGrowth, full_size_bytes_);
+  const bool suits = spare_ != nullptr && spare_->bytes >= frame_bytes;
+  Status status = suits ? ListSpare() : ReplaceSpare(least, std::max(grown, least));
+  if (status.ok()) pressure_ = spare_->bytes < grown ? Pressure::kCramped : Pressure::kNone;
+  if (status.IsNoSpace() && spare_writer_ == nullptr) pressure_ = Pressure::kFull;
+  return status;
+}
+
+bool Segments::MayUseHoldBack(uint64_t frame_bytes, Claim claim) const {
+  if (listing_is_stale_) return false;
+  const auto held = std::ranges::count_if(in_use_, [](const auto& entry) { return entry.second->bytes < kLeastBytes; });
+  return claim == Claim::kFreeing || (frame_bytes <= kHoldBackBytes && held < kMostInHoldBack);
+}
+
+Status Segments::ReplaceSpare(uint64_t least_bytes, uint64_t wanted_bytes) {
+  // No file may run more than one number ahead of the listing.
+  if (listing_is_stale_) KAISO_RETURN_IF_ERROR(List());
+  if (const std::shared_ptr<Segment> old = std::exchange(reusable_, nullptr)) {
+    if (old->bytes >= wanted_bytes && old->device().tier_index == tiers_.scheme()->log_tier) {
+      if (Status recycled = Recycle(*old); !recycled.IsNoSpace() || listing_is_stale_) return recycled;
+    }
+    KAISO_RETURN_IF_ERROR(RemoveFile(tiers_.system(), old->path()));
+  }
+  return Create(least_bytes, wanted_bytes, Use::kLog);
+}
+
+// The log's tier, the slower ones, and last the faster ones. Within a tier, the roomiest device first.
+std::vector<Device*> Segments::Candidates() const {
+  const TierIndex wanted = tiers_.scheme()->log_tier;
+  std::multimap<std::pair<size_t, int64_t>, Device*> ranked;
+  for (const auto& device : tiers_.devices()) {
+    if (device->tier.role != TierRole::kData) continue;
+    const TierIndex tier = device->tier_index;
+    const size_t distance = tier >= wanted ? tier - wanted : kMaxTiers + wanted - tier;
+    ranked.emplace(std::pair(distance, -device->space.Room(Use::kLog)), device.get());
+  }
+  const auto devices = std::views::values(ranked);
+  return {devices.begin(), devices.end()};
+}
+
+std::shared_ptr<Segment> Segments::NewSegment(std::shared_ptr<Copy> copy, uint64_t bytes) const {
+  std::random_device random;
+  const uint64_t salt = std::uniform_int_distribution<uint64_t>()(random);
+  return std::make_shared<Segment>(next_number_, bytes, salt, 0, std::move(copy));
+}
+
+Status Segments::Create(uint64_t least_bytes, uint64_t wanted_bytes, Use use) {
+  // A segment that is made for one large record is written once anyway.
+  const Zeroing zeroing =
+      least_bytes > full_size_bytes_ / 2 && least_bytes > kLeastBytes ? Zeroing::kSkip : Zeroing::kWrite;
+  Status refusal;
+  for (Device* device : Candidates()) {
+    const uint64_t room = RoundDown(std::max<int64_t>(device->space.Room(use), 0), kPageBytes);
+    // The file system may have less room than the ledger says.
+    for (uint64_t bytes = std::clamp(room, least_bytes, wanted_bytes);; bytes = least_bytes) {
+      const auto segment = NewSegment(std::make_shared<Copy>(*device, use), bytes);
+      Status created = CreateSegmentFile(tiers_, *segment, use, zeroing);
+      if (created.ok()) return MakeSpare(segment);
+      if (!created.IsNoSpace()) return created;
+      if (refusal.ok()) refusal = created;
+      if (bytes == least_bytes) break;
+    }
+  }
+  return refusal;
+}
+
+Status Segments::Recycle(const Segment& old) {
+  System& system = tiers_.system();
+  const auto segment = NewSegment(old.copy, old.bytes);
+  KAISO_RETURN_IF_ERROR(FromErrno(system.Rename(old.path(), segment->path()), "rename", old.path()));
+  if (Status synced = SyncDirectory(system, SegmentDirectory(old.device())); !synced.ok()) {
+    KAISO_RETURN_IF_ERROR(RemoveFile(system, segment->path()));
+    return synced;
+  }
+  return MakeSpare(segment);
+}
+
+Status Segments::MakeSpare(const std::shared_ptr<Segment>& segment) {
+  if (segment->device().tier_index != tiers_.scheme()->log_tier) ++tiers_.activity().spills;
+  if (spare_ != nullptr) unwanted_.push_back(spare_);
+  spare_ = segment;
+  spare_writer_.reset();
+  ++next_number_;
+  listing_is_stale_ = true;
+  return ListSpare();
+}
+
+// The spare gets its writer only once it is listed.
+Status Segments::ListSpare() {
+  if (spare_writer_ != nullptr) return Status::OK();
+  if (listing_is_stale_) KAISO_RETURN_IF_ERROR(List());
+  if (spare_->reader == nullptr) KAISO_RETURN_IF_ERROR(spare_->OpenReader(&spare_->reader));
+  return spare_->device().driver->Overwrite(spare_->path(), 0, &spare_writer_);
+}
+
+Status Segments::List() {
+  LogListing listing{.next_number = next_number_, .synced_sequence = sequence_};
+  listing.first_sequence = in_use_.empty() ? listing.synced_sequence : in_use_.begin()->second->first_sequence;
+  for (const auto& [number, segment] : in_use_) listing.segments.push_back(segment);
+  if (spare_ != nullptr) listing.segments.push_back(spare_);
+  KAISO_RETURN_IF_ERROR(WriteLogListing(tiers_, listing_path_, listing));
+  listing_is_stale_ = false;
+  vouched_sequence_ = listing.synced_sequence;
+
+  for (; !unwanted_.empty(); unwanted_.pop_back()) {
+    if (reusable_ == nullptr && unwanted_.back()->bytes == full_size_bytes_) {
+      reusable_ = unwanted_.back();
+    } else {
+      KAISO_RETURN_IF_ERROR(RemoveFile(tiers_.system(), unwanted_.back()->path()));
+    }
+  }
+  return Status::OK();
+}
+
+}  // namespace kaiso::storage

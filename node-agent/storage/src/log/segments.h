@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "log/listing.h"
+
+namespace kaiso::storage {
+
+// How the last search for a segment went.
+enum class Pressure : uint8_t {
+  kNone,
+  kCramped,  // It had to be smaller than was wanted.
+  kFull,     // There was no room, or only in the hold-back.
+};
+
+// How far an append may go for room on a full node.
+enum class Claim : uint8_t {
+  kOrdinary,  // Small records may use a little of a device's hold-back.
+  kFreeing,   // It lets a segment be dropped, so it may use more.
+};
+
+// Places, lists, reuses and removes a commit log's segments. It keeps the next one ready and listed, so
+// that moving on to it needs no I/O. Threading: any thread. After a failure other than NoSpace, only Find.
+class Segments {
+ public:
+  // `sequence` is that of the log's next frame. All frames before it are synced.
+  Segments(TierSet& tiers, std::string listing_path, uint64_t bound_bytes, const std::atomic<uint64_t>& sequence);
+
+  // Takes over a replayed listing. The segments after `active`, which may be null, hold no frame.
+  void Adopt(LogListing listing, const std::shared_ptr<Segment>& active);
+
+  // Puts the next segment in use, with room for the frame.
+  Status Advance(uint64_t frame_bytes, Claim claim, std::shared_ptr<Segment>* segment,
+                 std::unique_ptr<Overwriter>* writer);
+  // Readies a segment to follow this one, unless that has been done; or to follow any, if the last search failed.
+  Status PrepareAfter(uint64_t number);
+  // Durable on OK. The segment in use stays.
+  Status DropBefore(uint64_t number);
+  // Has the listing vouch for every frame so far.
+  Status Vouch();
+
+  // Null if it is not in use. Never waits for I/O, nor does pressure.
+  std::shared_ptr<const Segment> Find(uint64_t number) const;
+  Pressure pressure() const { return pressure_; }
+
+ private:
+  Status ReadySpare(uint64_t frame_bytes);
+  bool MayUseHoldBack(uint64_t frame_bytes, Claim claim) const;
+  Status ReplaceSpare(uint64_t least_bytes, uint64_t wanted_bytes);
+  std::vector<Device*> Candidates() const;
+  std::shared_ptr<Segment> NewSegment(std::shared_ptr<Copy> copy, uint64_t bytes) const;
+  Status Create(uint64_t least_bytes, uint64_t wanted_bytes, Use use);
+  Status Recycle(const Segment& old);
+  Status MakeSpare(const std::shared_ptr<Segment>& segment);
+  Status ListSpare();
+  Status List();
+
+  TierSet& tiers_;
+  const std::string listing_path_;
+  const uint64_t full_size_bytes_;
+  const std::atomic<uint64_t>& sequence_;
+  std::atomic<Pressure> pressure_ = Pressure::kNone;
+
+  std::mutex files_mutex_;  // Held across I/O.
+  uint64_t next_number_ = 1;
+  bool listing_is_stale_ = false;  // It lacks the spare.
+  uint64_t vouched_sequence_ = 0;
+  std::shared_ptr<Segment> spare_;
+  std::unique_ptr<Overwriter> spare_writer_;
+  std::vector<std::shared_ptr<Segment>> unwanted_;  // Perhaps still listed.
+  std::shared_ptr<Segment> reusable_;               // Unlisted.
+
+  mutable std::mutex in_use_mutex_;  // A change needs both mutexes.
+  std::map<uint64_t, std::shared_ptr<Segment>> in_use_;
+};
+
+}  // namespace kaiso::storage
