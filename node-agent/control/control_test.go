@@ -1,88 +1,20 @@
 package control
 
 import (
-	"context"
-	"log/slog"
-	"net"
+	"bytes"
+	"errors"
 	"strings"
-	"sync/atomic"
 	"testing"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
 
 	"kaiso.dev/kaiso/internal/etcdschema"
+	"kaiso.dev/kaiso/internal/features"
 	"kaiso.dev/kaiso/internal/localetcd/etcdtest"
-	"kaiso.dev/kaiso/node-agent/store"
-	"kaiso.dev/kaiso/placement-controller/controller"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
-
-// node is a linked node with real storage, which only remembers its assignment.
-type node struct {
-	id       string
-	etcd     *etcdtest.Etcd
-	relay    *relay
-	assigned atomic.Pointer[kaisov1.Assignment]
-}
-
-func (n *node) Assign(assignment *kaisov1.Assignment) error {
-	n.assigned.Store(assignment)
-	return nil
-}
-
-func (*node) Report() []*kaisov1.ShardReport { return nil }
-
-func startNode(t *testing.T, etcd *etcdtest.Etcd) *node {
-	t.Helper()
-	config := store.Config{SkipProfiling: true}
-	for _, name := range []string{"fast", "slow"} {
-		config.Tiers = append(config.Tiers, store.Tier{
-			Name: name, AllowVolatile: true, Devices: []store.Device{{Path: t.TempDir(), CapacityBytes: 1 << 30}},
-		})
-	}
-	storage, err := store.Open(config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(storage.Close)
-	identity, err := storage.Identity()
-	if err != nil {
-		t.Fatal(err)
-	}
-	n := &node{id: identity.NodeID, etcd: etcd, relay: startRelay(t, etcd.Endpoint)}
-	etcd.Go(func(ctx context.Context) error {
-		return Run(ctx, Options{
-			EtcdEndpoints: []string{n.relay.Addr().String()}, Endpoint: "127.0.0.1:1", Storage: storage, Shards: n,
-			Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
-		})
-	})
-	return n
-}
-
-// startWithoutController leaves the test to play the controller.
-func startWithoutController(t *testing.T) (*node, *kaisov1.Scheme) {
-	t.Helper()
-	t.Parallel()
-	etcd := etcdtest.Start(t)
-	etcd.Write(etcdschema.Cluster.Put(&kaisov1.ClusterRecord{ClusterId: "ours"}))
-	n := startNode(t, etcd)
-	return n, n.awaitReport("a first report", func(*kaisov1.NodeReport) bool { return true }).Storage.ProposedScheme
-}
-
-func (n *node) awaitReport(what string, done func(*kaisov1.NodeReport) bool) *kaisov1.NodeReport {
-	key := etcdschema.Reports.Key(n.id)
-	return key.In(n.etcd.Await(what, func(s etcdschema.Snapshot) bool { return key.In(s) != nil && done(key.In(s)) }))
-}
-
-func (n *node) awaitProblem(text string) *kaisov1.NodeReport {
-	return n.awaitReport(text, func(r *kaisov1.NodeReport) bool { return strings.Contains(strings.Join(r.Problems, "\n"), text) })
-}
-
-func (n *node) push(scheme *kaisov1.Scheme, version uint64, lastLevel string) clientv3.Op {
-	scheme.Version, scheme.Levels[6].Tier = version, lastLevel
-	return etcdschema.Schemes.Key(n.id).Put(scheme)
-}
 
 func TestRefusedSchemeIsReportedAndAGoodOneClearsIt(t *testing.T) {
 	n, scheme := startWithoutController(t)
@@ -102,23 +34,26 @@ func TestSeesChangesThatWereCompactedWhileItWasAway(t *testing.T) {
 	n.awaitProblem("tape")
 
 	n.relay.setCut(true)
-	n.etcd.Write(etcdschema.Assignment.Put(&kaisov1.Assignment{ClusterId: "ours", Version: 7}))
+	n.etcd.Write(ours(7), etcdschema.NodePlans.Key("peer").Put(&kaisov1.NodePlan{Address: &kaisov1.NodeAddress{NodeId: "peer"}}))
 	n.etcd.Write(etcdschema.Schemes.Key(n.id).Delete())
 	if _, err := n.etcd.Client.Compact(t.Context(), n.etcd.Write(clientv3.OpPut("/other", "")), clientv3.WithCompactPhysical()); err != nil {
 		t.Fatal(err)
 	}
 	n.relay.setCut(false)
-	n.awaitReport("both changes", func(r *kaisov1.NodeReport) bool { return r.AssignmentVersion == 7 && len(r.Problems) == 0 })
+	if got := n.awaitVersion(7); len(got.Nodes) != 1 {
+		t.Errorf("it took %v", got)
+	}
 }
 
 func TestRefusesAnotherClusterAndANewerFormat(t *testing.T) {
 	n, _ := startWithoutController(t)
-	n.etcd.Write(etcdschema.Assignment.Put(&kaisov1.Assignment{ClusterId: "theirs", Version: 1}))
+	before := n.awaitVersion(1)
+	n.etcd.Write(etcdschema.Cluster.Put(&kaisov1.ClusterRecord{ClusterId: "theirs", AssignmentVersion: 2}))
 	n.awaitProblem("the tiers belong to cluster ours, but etcd holds cluster theirs")
 	newer, _ := proto.Marshal(&kaisov1.StoredRecord{FormatVersion: etcdschema.FormatVersion + 1})
-	n.etcd.Write(clientv3.OpPut(string(etcdschema.Assignment), string(newer)))
+	n.etcd.Write(ours(3), clientv3.OpPut(string(etcdschema.Shards.ID(1)), string(newer)))
 	n.awaitProblem("has format 2")
-	if assigned := n.assigned.Load(); assigned != nil {
+	if assigned := n.assigned.Load(); assigned != before {
 		t.Errorf("it took %v", assigned)
 	}
 }
@@ -138,51 +73,143 @@ func TestFailedProfileIsAnswered(t *testing.T) {
 	}
 }
 
-func TestLosingEveryLeaseChangesNoDecision(t *testing.T) {
+func TestLosingEveryLeaseMovesNothing(t *testing.T) {
 	t.Parallel()
 	etcd := etcdtest.Start(t)
-	nodes := []*node{startNode(t, etcd), startNode(t, etcd)}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	etcd.Go(func(ctx context.Context) error {
-		return controller.Run(ctx, listener, controller.Options{
-			EtcdEndpoints: []string{etcd.Endpoint}, Endpoint: listener.Addr().String(), CreateDefaultKeyspace: true, Log: slog.New(slog.DiscardHandler),
-		})
-	})
+	nodes := []*node{startNode(t, etcd), startNode(t, etcd), startNode(t, etcd), startNode(t, etcd)}
+	startController(t, etcd)
 	for _, n := range nodes {
 		n.awaitReport("a scheme and routes", func(r *kaisov1.NodeReport) bool {
 			assigned := n.assigned.Load()
-			return r.Storage.Scheme.Version > 0 && len(assigned.GetNodes()) == 2 && len(assigned.GetKeyspaces()) == 1
+			return r.Storage.Scheme.Version > 0 && len(assigned.GetNodes()) == 4 && len(assigned.GetKeyspaces()) == 1
 		})
 	}
+	record := nodes[0].assigned.Load().Keyspaces[0].Shards[0]
+	var follower *node
+	for _, n := range nodes {
+		for _, m := range record.Shard.Members {
+			if m.NodeId == n.id {
+				n.become("", &kaisov1.ShardReport{Shard: record.Shard, ReplicaId: m.ReplicaId, Leading: n.id == record.LeaderNodeId})
+			}
+			if m.NodeId == n.id && n.id != record.LeaderNodeId {
+				follower = n
+			}
+		}
+	}
+	etcd.Await("the replicas", func(s etcdschema.Snapshot) bool { return len(etcdschema.Replicas.In(s)) == 3 })
 
+	// One node stays away past the grace period, though its leader still hears from it.
 	revokedAt := etcd.Write(clientv3.OpPut("/other", ""))
+	follower.relay.setCut(true)
 	etcd.RevokeLeases()
-	etcd.Await("everyone's return", func(s etcdschema.Snapshot) bool {
-		return len(etcdschema.Presences.In(s)) == 2 && len(etcdschema.Candidates.In(s)) == 1
+	etcd.Await("the others' return", func(s etcdschema.Snapshot) bool {
+		return len(etcdschema.Presences.In(s)) == 3 && len(etcdschema.Candidates.In(s)) == 1 && !etcdschema.NodeConditions.Key(follower.id).In(s).Live
 	})
-	// The controller's removal of an answered order shows that it has planned again.
-	order := etcdschema.ProfileOrders.Key(nodes[0].id)
-	etcd.Write(order.Put(&kaisov1.ProfileOrder{Id: 1, Tier: "tape"}))
-	for key, entry := range etcd.Await("a round", func(s etcdschema.Snapshot) bool { return order.In(s) == nil }).Entries {
-		if etcdschema.IsDecision(key) && entry.Modified > revokedAt {
+	// The controller's removal of an order that cannot be answered shows that it has planned again.
+	order := etcdschema.ProfileOrders.Key(follower.id)
+	for range 2 {
+		etcd.Write(order.Put(&kaisov1.ProfileOrder{Id: 1}))
+		etcd.Await("a round", func(s etcdschema.Snapshot) bool { return order.In(s) == nil })
+	}
+	follower.relay.setCut(false)
+	for key, entry := range etcd.Await("everyone's return", func(s etcdschema.Snapshot) bool { return len(etcdschema.Presences.In(s)) == 4 }).Entries {
+		if etcdschema.IsDecision(key) && !strings.HasPrefix(key, string(etcdschema.NodeConditions)) && entry.Modified > revokedAt {
 			t.Errorf("%s changed to %v", key, entry.Record)
 		}
 	}
 }
 
+func TestAssignsOnlyWholeAndChangedAssignments(t *testing.T) {
+	n, _ := startWithoutController(t)
+	shard := func(id uint64, start, end, reason string) clientv3.Op {
+		descriptor := &kaisov1.ShardDescriptor{KeyspaceId: 1, ShardId: id, Start: []byte(start), End: []byte(end)}
+		return etcdschema.Shards.ID(id).Put(&kaisov1.ShardPlan{Record: &kaisov1.ShardRecord{Shard: descriptor}, Reason: reason})
+	}
+	n.etcd.Write(ours(2), etcdschema.Keyspaces.ID(1).Put(&kaisov1.KeyspaceRecord{Id: 1}), shard(2, "", "m", ""),
+		etcdschema.Keyspaces.ID(2).Put(&kaisov1.KeyspaceRecord{Id: 2, Purged: true}))
+	n.awaitProblem("leave a gap")
+	n.etcd.Write(ours(3), shard(1, "m", "", ""))
+	if got := n.awaitVersion(3); got.Keyspaces[0].Shards[0].Shard.ShardId != 2 || len(got.Keyspaces[0].Shards) != 2 || got.PurgedKeyspaceIds[0] != 2 {
+		t.Errorf("it took %v", got)
+	}
+	assigns := n.assigns.Load()
+	n.etcd.Write(ours(4), shard(1, "m", "", "only the controller cares"))
+	if n.awaitVersion(4); n.assigns.Load() != assigns {
+		t.Error("a change of the version alone was assigned")
+	}
+}
+
+func TestExcludedNodeDoesNotRejoin(t *testing.T) {
+	for want, exclusion := range map[string]func(nodeID string) clientv3.Op{
+		"was removed for good": func(id string) clientv3.Op { return etcdschema.NodePlans.Key(id).Put(&kaisov1.NodePlan{Removed: true}) },
+		"run a newer kaiso-agent": func(string) clientv3.Op {
+			return etcdschema.Cluster.Put(&kaisov1.ClusterRecord{ClusterId: "ours", AssignmentVersion: 2, FeatureLevel: features.Supported + 1})
+		},
+	} {
+		t.Run(want, func(t *testing.T) {
+			n, _ := startWithoutController(t)
+			n.etcd.Await("its presence", func(s etcdschema.Snapshot) bool { return len(etcdschema.Presences.In(s)) == 1 })
+			n.etcd.Write(exclusion(n.id), etcdschema.Nodes.Key(n.id).Delete())
+			for _, err := range []error{<-n.ended, <-n.run()} {
+				if !errors.Is(err, ErrExcluded) || !strings.Contains(err.Error(), want) {
+					t.Errorf("the link ended with %v", err)
+				}
+			}
+			if nodes := etcdschema.Nodes.In(n.etcd.Await("etcd", func(etcdschema.Snapshot) bool { return true })); len(nodes) > 0 {
+				t.Errorf("it registered again: %v", nodes)
+			}
+		})
+	}
+}
+
+func TestEveryReplicaIsReportedAndNoneThatIsGone(t *testing.T) {
+	n, _ := startWithoutController(t)
+	var replicas []*kaisov1.ShardReport
+	for id := range uint64(500) {
+		replicas = append(replicas, &kaisov1.ShardReport{
+			Shard:   &kaisov1.ShardDescriptor{ShardId: id, Start: bytes.Repeat([]byte("k"), 8<<10), End: bytes.Repeat([]byte("l"), 8<<10)},
+			Problem: "x" + strings.Repeat("é", maxTextBytes),
+		})
+	}
+	table := etcdschema.Replicas.Of(n.id)
+	n.become("", replicas...)
+	n.etcd.Await("every replica", func(s etcdschema.Snapshot) bool { return len(table.In(s)) == len(replicas) })
+	n.become("a device hangs", replicas[7])
+	n.etcd.Await("one replica, and the sickness", func(s etcdschema.Snapshot) bool {
+		return len(table.In(s)) == 1 && table.ID(7).In(s) != nil && etcdschema.Reports.Key(n.id).In(s).Sickness == "a device hangs"
+	})
+
+	n.etcd.Write(table.ID(9).Put(&kaisov1.ShardReport{Leading: true}))
+	n.etcd.RevokeLeases()
+	if back := n.etcd.Await("its return", func(s etcdschema.Snapshot) bool { return len(etcdschema.Presences.In(s)) == 1 }); len(table.In(back)) != 1 {
+		t.Error("it is present with a report from before")
+	}
+}
+
+func TestFiguresWaitAndNewsDoesNot(t *testing.T) {
+	last := &kaisov1.ShardReport{Term: 1, Bytes: 1000, SplitKey: []byte("a")}
+	for _, test := range []struct {
+		next  *kaisov1.ShardReport
+		after time.Duration
+	}{
+		{&kaisov1.ShardReport{Term: 2, Bytes: 1000, SplitKey: []byte("a")}, 0},
+		{&kaisov1.ShardReport{Term: 1, Bytes: 1000}, 0},
+		{&kaisov1.ShardReport{Term: 1, Bytes: 2000, SplitKey: []byte("a")}, figuresSoon},
+		{&kaisov1.ShardReport{Term: 1, Bytes: 1001, SplitKey: []byte("b"), AppliedIndex: 99}, figuresLate},
+	} {
+		if !due(last, test.next, test.after) || test.after > 0 && due(last, test.next, test.after-1) {
+			t.Errorf("%v is not first due after %s", test.next, test.after)
+		}
+	}
+}
+
 func TestReportIsBounded(t *testing.T) {
-	report := &kaisov1.NodeReport{}
-	for id := range uint64(50_000) {
-		report.Shards = append(report.Shards, &kaisov1.ShardReport{ShardId: id, Problem: clip("x" + strings.Repeat("é", maxTextBytes))})
+	tier := &kaisov1.TierReport{}
+	for range 1000 {
+		tier.Devices = append(tier.Devices, &kaisov1.DeviceReport{Path: strings.Repeat("p", 1000)})
 	}
-	if _, err := proto.Marshal(report.Shards[0]); err != nil {
-		t.Errorf("clipped text: %v", err)
-	}
-	shrink(report)
-	if proto.Size(report) > int(maxReportBytes) || len(report.Problems) != 1 || len(report.Shards) == 0 {
-		t.Errorf("%d bytes, %d shards, problems %q", proto.Size(report), len(report.Shards), report.Problems)
+	report := &kaisov1.NodeReport{Storage: &kaisov1.StorageReport{Tiers: []*kaisov1.TierReport{tier}}}
+	if shrink(report); proto.Size(report) > int(maxReportBytes) || len(report.Problems) != 1 {
+		t.Errorf("%d bytes, problems %q", proto.Size(report), report.Problems)
 	}
 }

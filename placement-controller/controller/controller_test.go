@@ -3,9 +3,11 @@ package controller
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,8 +19,10 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"kaiso.dev/kaiso/internal/etcdschema"
+	"kaiso.dev/kaiso/internal/features"
 	"kaiso.dev/kaiso/internal/localetcd/etcdtest"
 	"kaiso.dev/kaiso/internal/resource"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -82,7 +86,7 @@ func TestStandbyTakesOver(t *testing.T) {
 		t.Errorf("the new leader shows %v", got)
 	}
 	etcd.Await("the new leader's address", func(s etcdschema.Snapshot) bool {
-		return etcdschema.Assignment.In(s).GetControllerEndpoints()[0] == second.endpoint
+		return etcdschema.Cluster.In(s).ControllerEndpoint == second.endpoint
 	})
 }
 
@@ -117,9 +121,9 @@ func TestApplyChangesNothingUnlessAllIsGood(t *testing.T) {
 	c := start(t, etcd, 0)
 	c.awaitStatus(t, etcd, "")
 	bad := policyRequest("good")
-	bad.Resources = append(bad.Resources, resource.OfKeyspace(&kaisov1.Keyspace{Name: "k", Replicas: 3}))
+	bad.Resources = append(bad.Resources, resource.OfKeyspace(&kaisov1.Keyspace{Name: "k", Replicas: 2}))
 	if _, err := c.Apply(t.Context(), bad); status.Code(err) != codes.InvalidArgument {
-		t.Errorf("three replicas: %v", err)
+		t.Errorf("two replicas: %v", err)
 	}
 	dry := policyRequest("good")
 	dry.DryRun = true
@@ -148,6 +152,52 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	if _, err := c.Apply(t.Context(), policyRequest("q")); err == nil || !strings.Contains(err.Error(), "upgrade it") {
 		t.Errorf("the controller wrote past a record that it cannot read: %v", err)
 	}
+}
+
+func TestNewerFeatureLevelStopsPlanning(t *testing.T) {
+	t.Parallel()
+	etcd := etcdtest.Start(t)
+	c := start(t, etcd, 0)
+	if got := c.awaitStatus(t, etcd, "").FeatureLevel; got != features.Supported {
+		t.Errorf("a new cluster is at feature level %d", got)
+	}
+	etcd.Write(etcdschema.Cluster.Put(&kaisov1.ClusterRecord{ClusterId: "c", FeatureLevel: features.Supported + 1}))
+	c.awaitStatus(t, etcd, "this controller supports up to")
+}
+
+func TestLargestKeyspaceIsFoundedAtOnceAndPurged(t *testing.T) {
+	t.Parallel()
+	etcd := etcdtest.Start(t)
+	c := start(t, etcd, 0)
+	c.awaitStatus(t, etcd, "")
+	storage := &kaisov1.StorageReport{Tiers: []*kaisov1.TierReport{{CapacityBytes: 1 << 40}}}
+	for i := range 5 {
+		id := fmt.Sprintf("%032d", i)
+		etcd.Write(etcdschema.Nodes.Key(id).Put(&kaisov1.NodeRecord{NodeId: id}), etcdschema.Presences.Key(id).Put(&kaisov1.Presence{}),
+			etcdschema.Reports.Key(id).Put(&kaisov1.NodeReport{Storage: storage}))
+	}
+	keyspace := &kaisov1.Keyspace{Name: "k", Replicas: 5}
+	for i := range 1023 {
+		keyspace.InitialSplits = append(keyspace.InitialSplits, fmt.Appendf(nil, "%0128d", i))
+	}
+	// No agent answers, so these calls wait for as long as they may.
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	calls.Go(func() {
+		_, _ = c.Apply(ctx, &kaisov1.ApplyRequest{Resources: []*kaisov1.Resource{resource.OfKeyspace(keyspace)}})
+	})
+	founded := etcd.Await("shards", func(s etcdschema.Snapshot) bool { return len(etcdschema.Shards.In(s)) > 0 })
+	if shards := len(etcdschema.Shards.In(founded)); shards != 1024 {
+		t.Fatalf("%d shards came first", shards)
+	}
+	calls.Go(func() {
+		_, _ = c.DeleteKeyspace(ctx, &kaisov1.DeleteKeyspaceRequest{KeyspaceId: 1, Grace: durationpb.New(time.Millisecond)})
+	})
+	etcd.Await("a tombstone alone", func(s etcdschema.Snapshot) bool {
+		return etcdschema.Keyspaces.ID(1).In(s).Purged && len(etcdschema.Shards.In(s)) == 0
+	})
 }
 
 func TestOldReportsAreCompacted(t *testing.T) {

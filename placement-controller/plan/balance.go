@@ -46,8 +46,10 @@ func (v *survey) balanceReplicas() {
 		if !v.calm(s) || !v.canFill(s) {
 			continue
 		}
-		fullestFirst := slices.SortedStableFunc(slices.Values(s.members), func(a, b member) int { return emptiestFirst(b.site, a.site) })
-		for _, m := range fullestFirst {
+		worstFirst := slices.SortedStableFunc(slices.Values(s.members), func(a, b member) int {
+			return cmp.Or(cmp.Compare(v.inZone(s, b.site.Zone), v.inZone(s, a.site.Zone)), emptiestFirst(b.site, a.site))
+		})
+		for _, m := range worstFirst {
 			if target, reason := v.betterHome(s, m.site, targets); target != nil {
 				v.addLearner(s, target, m.NodeId, restAfterBalance, reason)
 				slices.SortStableFunc(targets, emptiestFirst)

@@ -14,7 +14,7 @@ const (
 	// A learner has fillTimeout to catch up, and as long again as its bytes take at slowestFill.
 	fillTimeout = time.Minute
 	slowestFill = size.MiB // A second.
-	// learnerGrace is how long a learner's node may be down or sick, unless RepairAfter is shorter.
+	// learnerGrace is how long a learner's node may be down, unless RepairAfter is shorter.
 	learnerGrace = 20 * time.Second
 	// startGrace is for nodes to come back after the whole cluster was down, unless RepairAfter is shorter.
 	startGrace = time.Minute
@@ -70,14 +70,14 @@ func (v *survey) settleMembers(s *shard) {
 		v.settleLearner(s, s.members[learner])
 	} else if extra := v.surplus(s); extra != nil {
 		v.remove(s, *extra, cmp.Or(v.whyLeaving(s, *extra), fmt.Sprintf("it has %d replicas, and needs %d", len(s.members), s.wanted())))
-	} else {
+	} else if len(s.members) <= s.wanted() || s.Record.Order != nil {
 		v.change(s, nil, nil, "")
 	}
 }
 
 func (v *survey) settleLearner(s *shard, m member) {
 	allowed := fillTimeout + time.Duration(s.bytes/uint64(slowestFill))*time.Second
-	unwell := (m.site.sick() || !m.site.Live && m.lagging) && v.unchangedFor(m.site.Node, min(learnerGrace, v.RepairAfter))
+	unwell := m.site.sick() || !m.site.Live && m.lagging && v.unchangedFor(m.site.Node, min(learnerGrace, v.RepairAfter))
 	switch shortage := v.shortage(s); {
 	case s.Record.Order.GetRemoveNodeId() == m.NodeId:
 	case shortage == "" || m.site.draining:
@@ -112,7 +112,10 @@ func (v *survey) surplus(s *shard) *member {
 		return nil
 	}
 	spare := count(s.members, member.works) - majority(len(s.members)-1)
-	candidates := slices.DeleteFunc(slices.Clone(s.members), func(m member) bool { return m.works() && spare < 1 })
+	// While one is to leave, no other goes in its place: the newcomer may only be late to report.
+	leaving := func(m member) bool { return v.whyLeaving(s, m) != "" }
+	replacing := slices.ContainsFunc(s.members, leaving)
+	candidates := slices.DeleteFunc(slices.Clone(s.members), func(m member) bool { return m.works() && spare < 1 || replacing && !leaving(m) })
 	if len(candidates) == 0 {
 		return nil
 	}
@@ -120,7 +123,6 @@ func (v *survey) surplus(s *shard) *member {
 	return new(slices.MinFunc(candidates, func(a, b member) int {
 		return cmp.Or(
 			trueFirst(v.dead(a), v.dead(b)),
-			trueFirst(v.whyLeaving(s, a) != "", v.whyLeaving(s, b) != ""),
 			trueFirst(!a.works() || a.site.sick(), !b.works() || b.site.sick()),
 			trueFirst(a.NodeId == ordered, b.NodeId == ordered),
 			cmp.Compare(v.inZone(s, b.site.Zone), v.inZone(s, a.site.Zone)),

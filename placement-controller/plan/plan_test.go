@@ -19,6 +19,7 @@ func newNode(name string, usedBytes uint64) Node {
 	}
 	return Node{
 		NodeRecord: &kaisov1.NodeRecord{NodeId: name, Name: name, Labels: map[string]string{"host": name}}, Live: true,
+		Replicas: map[uint64]*kaisov1.ShardReport{},
 		Report: &kaisov1.NodeReport{Storage: &kaisov1.StorageReport{ProposedScheme: proposed, Tiers: []*kaisov1.TierReport{
 			{Name: "fast", Role: "data", CapacityBytes: 100},
 			{Name: "slow", Role: "data", CapacityBytes: 1000, UsedBytes: usedBytes},
@@ -29,8 +30,8 @@ func newNode(name string, usedBytes uint64) Node {
 
 func newCluster(nodes ...Node) Cluster {
 	c := Cluster{
-		Record: &kaisov1.ClusterRecord{ClusterId: "c"}, Nodes: map[string]Node{},
-		Keyspaces: map[string]*kaisov1.KeyspaceRecord{}, Policies: map[string]*kaisov1.TierPolicy{},
+		Record: &kaisov1.ClusterRecord{ClusterId: "c"}, Nodes: map[string]Node{}, NodePlans: map[string]*kaisov1.NodePlan{},
+		Keyspaces: map[uint64]*kaisov1.KeyspaceRecord{}, Shards: map[uint64]*kaisov1.ShardPlan{}, Policies: map[string]*kaisov1.TierPolicy{},
 	}
 	for _, node := range nodes {
 		c.Nodes[node.NodeId] = node
@@ -39,11 +40,27 @@ func newCluster(nodes ...Node) Cluster {
 }
 
 func (c *Cluster) commit(changes Changes) {
-	if changes.Record != nil {
+	if changes = changes.Sealed(*c); changes.Record != nil {
 		c.Record = changes.Record
 	}
 	for _, record := range changes.Keyspaces {
-		c.Keyspaces[record.Keyspace.Name] = record
+		c.Keyspaces[record.Id] = record
+	}
+	for _, plan := range changes.Shards {
+		c.Shards[plan.Record.Shard.ShardId] = plan
+	}
+	for _, id := range changes.DroppedShards {
+		delete(c.Shards, id)
+	}
+	for _, plan := range changes.NodePlans {
+		if c.NodePlans[plan.Address.NodeId] = plan; plan.Removed {
+			delete(c.Nodes, plan.Address.NodeId)
+		}
+	}
+	for id, condition := range changes.Conditions {
+		node := c.Nodes[id]
+		node.Condition = condition
+		c.Nodes[id] = node
 	}
 	for _, policy := range changes.Policies {
 		c.Policies[policy.Name] = policy
@@ -164,7 +181,7 @@ func TestKeyspaceKeepsItsIDAndFixedFields(t *testing.T) {
 	if want := []kaisov1.Change{kaisov1.Change_CHANGE_UNCHANGED, kaisov1.Change_CHANGE_CONFIGURED, kaisov1.Change_CHANGE_CREATED}; !slices.Equal(got, want) {
 		t.Errorf("got %v; want %v", got, want)
 	}
-	if c.Keyspaces["b"].Id != 2 || c.Keyspaces["c"].Id != 3 {
+	if c.Keyspace("b").Id != 2 || c.Keyspace("c").Id != 3 {
 		t.Errorf("IDs: %v", c.Keyspaces)
 	}
 	regrouped := resource.OfKeyspace(&kaisov1.Keyspace{Name: "a", Groups: &kaisov1.GroupRule{PrefixBytes: 4}})
@@ -173,39 +190,79 @@ func TestKeyspaceKeepsItsIDAndFixedFields(t *testing.T) {
 	}
 }
 
-func TestShardGoesToMostRoomAndStays(t *testing.T) {
-	down := newNode("down", 0)
-	down.Live = false
-	c := newCluster(newNode("full", 900), newNode("roomy", 100), down)
-	c.apply(t, keyspace("k"))
-	if pending := Pending(c, []*kaisov1.Resource{keyspace("k")}, "here"); len(pending) != 1 {
-		t.Errorf("an unplaced keyspace is pending for %q", pending)
+func TestRestoredEtcdReusesNoID(t *testing.T) {
+	node := newNode("a", 0)
+	node.Report.AssignmentVersion = 40
+	node.Replicas = map[uint64]*kaisov1.ShardReport{20: {Shard: &kaisov1.ShardDescriptor{KeyspaceId: 7, ShardId: 20}}}
+	c := newCluster(node)
+	c.commit(Announce(c, ""))
+	if c.Record.AssignmentVersion != 41 {
+		t.Errorf("a node is at version 40, and the cluster at %d", c.Record.AssignmentVersion)
 	}
-	c.commit(Shards(c))
-	c.Assignment = Assignment(c, "here")
-	if got := c.Assignment.Keyspaces[0].Routes.Shards[0].ReplicaNodeIds; !slices.Equal(got, []string{"roomy"}) {
-		t.Fatalf("the shard is on %v", got)
+	c.commit(Nodes(c))
+	c.apply(t, keyspace("reported"))
+	c.commit(Found(c))
+	if c.Keyspace("reported").Id != 8 || c.Shards[21] == nil {
+		t.Errorf("got %v and %v", c.Keyspaces, c.Shards)
 	}
 
-	host := c.Nodes["roomy"]
-	host.Live = false
-	c.Nodes["roomy"] = host
-	if changes, next := Shards(c), Assignment(c, "here"); len(changes.Keyspaces) > 0 || next != nil {
-		t.Errorf("a lost lease led to %v and %v", changes, next)
-	}
-	if shard := Status(c).Shards[0]; shard.LeaderNodeId != "" || shard.Problem != "node roomy is down" {
-		t.Errorf("status shows %v", shard)
+	// No node tells of the IDs that were given after the snapshot.
+	c.Revision += 1e9
+	c.apply(t, keyspace("bumped"))
+	c.commit(Found(c))
+	if c.Keyspace("bumped").Id <= maxShards || c.Record.LastShardId <= maxShards {
+		t.Errorf("got %v", c.Record)
 	}
 }
 
-func TestRestoredEtcdReusesNothingThatNodesReport(t *testing.T) {
-	node := newNode("a", 0)
-	node.Report.AssignmentVersion, node.Report.Shards = 40, []*kaisov1.ShardReport{{KeyspaceId: 7, ShardId: 20}}
-	c := newCluster(node)
-	c.apply(t, keyspace("k"))
-	c.commit(Shards(c))
-	next := Assignment(c, "here")
-	if routes := next.Keyspaces[0].Routes; next.Version != 41 || routes.Id != 8 || routes.Shards[0].ShardId != 21 {
-		t.Errorf("got %v", next)
+func TestFeatureLevelNeedsEveryNode(t *testing.T) {
+	old, upgraded := newNode("old", 0), newNode("upgraded", 0)
+	old.Live, old.Report.FeatureLevel, upgraded.Report.FeatureLevel = false, 1, 2
+	c := newCluster(old, upgraded)
+	c.Record.FeatureLevel = 1
+	refused := func(level, supported uint32, want string) {
+		t.Helper()
+		if _, err := RaiseFeatureLevel(c, level, supported); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("level %d: got %v; want %s", level, err, want)
+		}
 	}
+	refused(2, 2, "not supported by 1 node (old)")
+	old.Report.FeatureLevel = 2
+	refused(2, 1, "the controller supports")
+	changes, err := RaiseFeatureLevel(c, 2, 2)
+	if c.commit(changes); err != nil || c.Record.FeatureLevel != 2 {
+		t.Fatalf("got %v, %v", c.Record, err)
+	}
+	refused(1, 2, "cannot be lowered")
+}
+
+func TestFollowWaitsForBothHalvesOfASplit(t *testing.T) {
+	a, b := newNode("a", 0), newNode("b", 0)
+	c := newCluster(a, b)
+	c.commit(Nodes(c))
+	c.apply(t, keyspace("k"))
+	c.commit(Found(c))
+	reports := func(node Node, id, epoch uint64, start, end string) {
+		node.Replicas[id] = &kaisov1.ShardReport{Shard: &kaisov1.ShardDescriptor{KeyspaceId: 1, ShardId: id, Epoch: epoch, Start: []byte(start), End: []byte(end)}}
+	}
+	expect := func(want ...uint64) {
+		t.Helper()
+		c.commit(Follow(c))
+		var epochs []uint64
+		for _, shard := range Status(c).Shards {
+			epochs = append(epochs, shard.Epoch)
+		}
+		if !slices.Equal(epochs, want) {
+			t.Fatalf("the epochs are %v; want %v", epochs, want)
+		}
+	}
+	reports(a, 1, 3, "", "g")
+	expect(1)
+	reports(a, 2, 2, "p", "")
+	expect(1)
+	reports(b, 3, 3, "g", "p")
+	reports(b, 1, 2, "", "p")
+	expect(3, 3, 2)
+	delete(a.Replicas, 1)
+	expect(3, 3, 2)
 }

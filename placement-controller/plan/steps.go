@@ -87,7 +87,10 @@ func (v *survey) change(s *shard, edit func(*kaisov1.ShardPlan), order *kaisov1.
 	}
 	plan.Record.Order, plan.OrderedAt, plan.Reason = order, timestamppb.New(v.Now), reason
 	if order == nil {
-		plan.OrderedAt, plan.LeavingNodeId = nil, ""
+		plan.OrderedAt = nil
+		if len(s.members) <= s.wanted() {
+			plan.LeavingNodeId = "" // The move is over, or was given up.
+		}
 	}
 	v.tally(s, -1)
 	s.ShardPlan, s.changed = plan, true
