@@ -152,6 +152,7 @@ skipProfiling: true
 		}},
 		BlockCacheBytes: 64 << 20, MemtableBudgetBytes: 32 << 20, BackgroundThreads: 2, MemtableBytes: 4 << 20,
 		TableFileBytes: 2 << 20, BaseLevelBytes: 8 << 20, ReclaimSeconds: uint64(time.Hour.Seconds()), SkipProfiling: true,
+		Unlogged: true,
 	}
 	if got, err := config.storage(); err != nil || !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v and %v, want %+v", got, err, want)

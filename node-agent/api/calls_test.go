@@ -134,6 +134,6 @@ func TestMultiGetKeepsOrderAndFailsKeyByKey(t *testing.T) {
 		return all
 	}
 	r.equal(describe(), []string{"2", "", "1", "2"})
-	request.Route = &kaisov1.Route{KeyspaceId: 2, ShardId: 3, Epoch: 1}
+	request.Route = &kaisov1.Route{KeyspaceId: 2, ShardId: 4, Epoch: 1}
 	r.equal(describe(), "[2 ERROR_CODE_WRONG_SHARD ERROR_CODE_WRONG_SHARD 2]")
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"kaiso.dev/kaiso/internal/apierror"
+	"kaiso.dev/kaiso/internal/buffers"
 	"kaiso.dev/kaiso/internal/limits"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -41,7 +42,7 @@ func (c codec) Unmarshal(data mem.BufferSlice, message any) error {
 	if !ok {
 		return c.CodecV2.Unmarshal(data, message)
 	}
-	buffer := data.MaterializeToBuffer(mem.DefaultBufferPool())
+	buffer := data.MaterializeToBuffer(buffers.Pool)
 	defer buffer.Free()
 	encoded := buffer.ReadOnlyData()
 	switch message := message.(type) {

@@ -199,3 +199,17 @@ func TestAnIdleShardsTimeGoesOn(t *testing.T) {
 	expiresMs := time.Now().Add(200 * time.Millisecond).UnixMilli()
 	c.eventually("the shard's time to pass the expiry", func() bool { return n.replica(1).TimeMs() > expiresMs })
 }
+
+func TestAReplicaWhoseFilesWentBackIsLost(t *testing.T) {
+	c := newCluster(t, 3, 3)
+	n := c.nodes[2]
+	n.value("k")
+	earlier := n.image()
+	c.write(put("k", "v"))
+	c.equal(n.value("k"), "v")
+	time.Sleep(time.Second) // Until the leader has its acknowledgement.
+	n.stop()
+	n.folder = earlier
+	n.start()
+	c.eventually("the loss to show", func() bool { return n.report(1).Lost })
+}

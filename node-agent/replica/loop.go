@@ -12,6 +12,7 @@ import (
 
 	"kaiso.dev/kaiso/node-agent/peer"
 	"kaiso.dev/kaiso/node-agent/shard"
+	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -197,6 +198,11 @@ func (l *loop) admits(m *raftpb.Message) bool {
 	case raftpb.MsgApp:
 		// With nothing left to apply, only the leader's entries can bring the log room again.
 		return l.appliedTo.Index >= l.commit || payloadBytes(m.Entries) <= smallAppendBytes || l.makeRoom() == nil
+	case raftpb.MsgHeartbeat:
+		if m.GetCommit() > l.lastIndex {
+			l.halted = fmt.Errorf("its log lacks entries that it once acknowledged, so it is %w", store.ErrCorrupt)
+		}
+		return l.halted == nil
 	case raftpb.MsgReadIndex:
 		return l.serving()
 	case raftpb.MsgTimeoutNow:

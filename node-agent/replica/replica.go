@@ -115,6 +115,7 @@ func Start(ctx context.Context, node *Node, s *shard.Shard, id uint64, eager boo
 		s.Close()
 		return nil, err
 	}
+	r.log.Release(s.Applied().Index) // An instance opens with what it had flushed.
 	s.SetClock(clock{r})
 	r.applied.Store(s.Applied().Index)
 	r.durable.Store(d)
