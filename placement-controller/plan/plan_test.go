@@ -12,7 +12,7 @@ import (
 )
 
 // newNode is live, has the tiers fast, slow and scratch, and proposes fast for everything.
-func newNode(name string, usedBytes uint64) Node {
+func newNode(name string) Node {
 	proposed := &kaisov1.Scheme{LogTier: "fast", Reason: "all fits", Tiers: []*kaisov1.TierScheme{{Name: "fast", CacheBytes: 9, WriterLimit: 3}}}
 	for range resource.Levels {
 		proposed.Levels = append(proposed.Levels, &kaisov1.LevelScheme{Tier: "fast", Compression: "lz4"})
@@ -22,8 +22,8 @@ func newNode(name string, usedBytes uint64) Node {
 		Replicas: map[uint64]*kaisov1.ShardReport{},
 		Report: &kaisov1.NodeReport{Storage: &kaisov1.StorageReport{ProposedScheme: proposed, Tiers: []*kaisov1.TierReport{
 			{Name: "fast", Role: "data", CapacityBytes: 100},
-			{Name: "slow", Role: "data", CapacityBytes: 1000, UsedBytes: usedBytes},
-			{Name: "scratch", Role: "cache", CapacityBytes: 10 * usedBytes},
+			{Name: "slow", Role: "data", CapacityBytes: 1000},
+			{Name: "scratch", Role: "cache", CapacityBytes: 10},
 		}}},
 	}
 }
@@ -90,7 +90,7 @@ func pinLastLevel(name, tier string, priority int32, host string) *kaisov1.Resou
 }
 
 func TestSchemeVersions(t *testing.T) {
-	node := newNode("a", 0)
+	node := newNode("a")
 	c, storage := newCluster(node), node.Report.Storage
 	expect := func(when string, version uint64) {
 		t.Helper()
@@ -118,7 +118,7 @@ func TestSchemeVersions(t *testing.T) {
 }
 
 func TestPolicyOverridesOnlyWhatItSets(t *testing.T) {
-	node := newNode("a", 0)
+	node := newNode("a")
 	c, proposed := newCluster(node), proto.CloneOf(node.Report.Storage.ProposedScheme)
 	c.apply(t, resource.OfTierPolicy(&kaisov1.TierPolicy{
 		Name: "p", LogTier: "slow", MigrationBytesPerSecond: 7,
@@ -140,7 +140,7 @@ func TestPolicyOverridesOnlyWhatItSets(t *testing.T) {
 }
 
 func TestOverlappingPolicies(t *testing.T) {
-	c := newCluster(newNode("a", 0), newNode("b", 0))
+	c := newCluster(newNode("a"), newNode("b"))
 	policies := []*kaisov1.Resource{
 		pinLastLevel("all-1", "slow", 0, ""), pinLastLevel("all-2", "slow", 0, ""),
 		pinLastLevel("only-b", "fast", 1, "b"), pinLastLevel("nobody", "tape", 9, "z"),
@@ -155,7 +155,7 @@ func TestOverlappingPolicies(t *testing.T) {
 }
 
 func TestPolicyThatCannotBeMet(t *testing.T) {
-	node := newNode("a", 0)
+	node := newNode("a")
 	for tier, want := range map[string]string{"tape": `node a has no tier "tape", only fast, slow, scratch`, "scratch": "role cache"} {
 		changes, _, err := Admit(newCluster(node), []*kaisov1.Resource{keyspace("good"), pinLastLevel("p", tier, 0, "")})
 		if err == nil || !strings.Contains(err.Error(), want) || len(changes.Keyspaces) > 0 {
@@ -191,7 +191,7 @@ func TestKeyspaceKeepsItsIDAndFixedFields(t *testing.T) {
 }
 
 func TestRestoredEtcdReusesNoID(t *testing.T) {
-	node := newNode("a", 0)
+	node := newNode("a")
 	node.Report.AssignmentVersion = 40
 	node.Replicas = map[uint64]*kaisov1.ShardReport{20: {Shard: &kaisov1.ShardDescriptor{KeyspaceId: 7, ShardId: 20}}}
 	c := newCluster(node)
@@ -216,7 +216,7 @@ func TestRestoredEtcdReusesNoID(t *testing.T) {
 }
 
 func TestFeatureLevelNeedsEveryNode(t *testing.T) {
-	old, upgraded := newNode("old", 0), newNode("upgraded", 0)
+	old, upgraded := newNode("old"), newNode("upgraded")
 	old.Live, old.Report.FeatureLevel, upgraded.Report.FeatureLevel = false, 1, 2
 	c := newCluster(old, upgraded)
 	c.Record.FeatureLevel = 1
@@ -237,7 +237,7 @@ func TestFeatureLevelNeedsEveryNode(t *testing.T) {
 }
 
 func TestFollowWaitsForBothHalvesOfASplit(t *testing.T) {
-	a, b := newNode("a", 0), newNode("b", 0)
+	a, b := newNode("a"), newNode("b")
 	c := newCluster(a, b)
 	c.commit(Nodes(c))
 	c.apply(t, keyspace("k"))

@@ -234,7 +234,7 @@ func TestFewStepsRunAtOnce(t *testing.T) {
 func BenchmarkRound(b *testing.B) {
 	c := newCluster()
 	for i := range 1000 {
-		node := newNode(fmt.Sprint("n", i), 0)
+		node := newNode(fmt.Sprint("n", i))
 		node.Zone, node.Tiers()[1].CapacityBytes = fmt.Sprint("z", i%3), uint64(size.TiB)
 		c.Nodes[node.NodeId] = node
 		c.commit(Nodes(c))

@@ -79,7 +79,7 @@ func (w *world) tick() {
 		w.report(id)
 	}
 	for _, planner := range []func(Cluster) Changes{Nodes, Follow, Found, Steps, Purge} {
-		if w.delayed() && w.delayed() {
+		if w.delays != nil && w.delays.IntN(16) == 0 {
 			return // The controller has crashed, and the next knows only what is stored.
 		}
 		w.store(planner(w.Cluster))
