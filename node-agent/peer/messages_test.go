@@ -192,7 +192,7 @@ func TestStrangersAndBadRequestsAreRefused(t *testing.T) {
 	a, b := start(t, "a"), start(t, "b")
 	one := &kaisov1.DeliverRequest{Messages: []*kaisov1.ShardMessage{{}}}
 	for _, c := range [][]string{
-		{clusterKey, "other", `of cluster "cluster", not "other"`},
+		{clusterKey, "other", `not "other"`},
 		{toKey, "c", `is node "b", not "c"`},
 		{versionKey, "2", "upgrade it"},
 		{endpointKey, "nowhere", "HOST:PORT"},

@@ -57,6 +57,7 @@ func await[T any](t *testing.T, c <-chan T) T {
 type node struct {
 	*Network
 	server *grpc.Server
+	port   net.Listener // Keeps the port from others after the server stops.
 	sick   atomic.Bool
 
 	delivered chan Message
@@ -75,8 +76,14 @@ func start(t *testing.T, nodeID string, adjust ...func(*node)) *node {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	n := &node{delivered: make(chan Message, 100_000), finished: make(chan error, 100)}
+	file, err := listener.(*net.TCPListener).File()
+	must(t, err)
+	defer file.Close()
+	n.port, err = net.FileListener(file)
+	must(t, err)
+	t.Cleanup(func() { n.port.Close() })
 	n.Network = New(Options{
-		NodeID: nodeID, Endpoint: listener.Addr().String(), ClusterID: func() string { return "cluster" },
+		NodeID: nodeID, Endpoint: listener.Addr().String(), ClusterID: t.Name,
 		Sick: n.sick.Load, Handler: n, Log: slog.New(slog.DiscardHandler),
 	})
 	for _, f := range adjust {
@@ -96,6 +103,11 @@ func start(t *testing.T, nodeID string, adjust ...func(*node)) *node {
 func (n *node) shutDown() {
 	n.Close()
 	n.server.Stop()
+	go func() {
+		for connection, err := n.port.Accept(); err == nil; connection, err = n.port.Accept() {
+			connection.Close()
+		}
+	}()
 }
 
 func (n *node) address() *kaisov1.NodeAddress {

@@ -214,7 +214,7 @@ func TestAnAbortedSnapshotLeavesNothing(t *testing.T) {
 }
 
 func TestAStallEndsASnapshot(t *testing.T) {
-	x := newTransfer(t, func(n *node) { n.snapshotStall = time.Second })
+	x := newTransfer(t, func(n *node) { n.snapshotStall = 2 * time.Second })
 	x.sendRaw(x.steps()[:3])
 	x.wantNothing("stalled")
 

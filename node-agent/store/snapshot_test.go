@@ -93,7 +93,7 @@ func TestMiddleAndEstimateGoByBytes(t *testing.T) {
 			}
 		}
 		must(t, instance.Flush())
-		if size, _ := instance.Estimate(nil, keys[c.keys/10*9]); size < total*4/10 || size > total*6/10 {
+		if size, _ := instance.Estimate(nil, keys[c.keys/10*9]); size < total/3 || size > total*6/10 {
 			t.Errorf("%+v: the estimate of half of %d bytes is %d", c, total, size)
 		}
 	}

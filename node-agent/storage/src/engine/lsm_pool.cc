@@ -1,5 +1,6 @@
 #include "engine/lsm_pool.h"
 
+#include <malloc.h>
 #include <rocksdb/cache.h>
 #include <rocksdb/env.h>
 #include <rocksdb/filter_policy.h>
@@ -93,6 +94,24 @@ rocksdb::Options SharedOptions(const EngineConfig& config, Events& events) {
   return options;
 }
 
+// The allocator keeps freed memtables in the arenas of the threads that wrote them, and with many
+// instances that comes to as much as the budget again.
+class HeapTrimmer {
+ public:
+  void TrimIfDue(uint64_t writes) {
+    if (Clock::now() < next_) return;
+    next_ = Clock::now() + 10s;
+    // Flushes trail the last write, so there is one more round after it.
+    const bool wrote = std::exchange(writes_, writes) != writes;
+    if (std::exchange(wrote_, wrote) || wrote) malloc_trim(0);
+  }
+
+ private:
+  Clock::time_point next_;
+  uint64_t writes_ = 0;
+  bool wrote_ = false;
+};
+
 }  // namespace
 
 LsmPool::LsmPool(const EngineConfig& config, Events& events)
@@ -101,7 +120,8 @@ LsmPool::LsmPool(const EngineConfig& config, Events& events)
       options_(SharedOptions(config, events)),
       memory_keeper_(100ms, [this](const std::stop_token&) { FlushLargestIfOverBudget(); }),
       repairer_(500ms,
-                [this](const std::stop_token&) {
+                [this, trimmer = HeapTrimmer()](const std::stop_token&) mutable {
+                  if (config_.unlogged) trimmer.TrimIfDue(writes);
                   ForEach([](Lsm& lsm) {
                     lsm.ResumeIfOutOfSpace();
                     lsm.FollowCompression();

@@ -31,6 +31,12 @@ class TierFileSystem : public rocksdb::FileSystem {
     operations = 1 << rocksdb::kVerifyAndReconstructRead | 1 << rocksdb::kFSPrefetch;
   }
 
+  FileOptions OptimizeForLogWrite(const FileOptions& file, const rocksdb::DBOptions& db) const override {
+    return WithLeastBuffer(FileSystem::OptimizeForLogWrite(file, db));
+  }
+
+  FileOptions OptimizeForManifestWrite(const FileOptions& file) const override { return WithLeastBuffer(file); }
+
   Status NewSequentialFile(const std::string& path, const FileOptions&,
                            std::unique_ptr<rocksdb::FSSequentialFile>* file, IODebugContext*) override {
     return NewSequentialReader(*folder_, NameOf(path), file);
@@ -121,6 +127,12 @@ class TierFileSystem : public rocksdb::FileSystem {
   Status GetTestDirectory(const IOOptions&, std::string*, IODebugContext*) override { return Status::NotSupported(); }
 
  private:
+  // Each of hundreds of unlogged instances keeps both files open, and writes next to nothing to them.
+  FileOptions WithLeastBuffer(FileOptions options) const {
+    if (config_.unlogged) options.writable_file_max_buffer_size = kPageBytes;
+    return options;
+  }
+
   bool IsRoot(std::string_view path) const { return path.substr(0, path.find_last_not_of('/') + 1) == root_; }
   Status RequireRoot(const std::string& path) const { return IsRoot(path) ? Status::OK() : Outside(path); }
   Status Outside(const std::string& path) const { return Status::NotSupported(path + " is outside " + root_); }
