@@ -73,6 +73,10 @@ func writeKeys(keyspace *host.Keyspace, route *kaisov1.Route, steps []*kaisov1.W
 	}
 	target, refusal := keyspace.ShardOf(*keyField(steps[0]), route)
 	if refusal == nil {
+		// Puts are most of any log, and no replica needs to know how one was routed.
+		if put := proposal.Command.Call.GetPut(); put != nil {
+			put.Keyspace, put.Route = "", nil
+		}
 		target.Propose(proposal)
 	}
 	return refusal

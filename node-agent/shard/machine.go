@@ -2,6 +2,7 @@ package shard
 
 import (
 	"slices"
+	"sync"
 
 	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/store"
@@ -10,6 +11,9 @@ import (
 
 // groupBytes ends a group of commands, since small requests can have large effects.
 const groupBytes = 4 << 20
+
+// spareWrites lends buffers, since hundreds of shards cannot each keep one.
+var spareWrites = sync.Pool{New: func() any { return new(store.Writes) }}
 
 // Position is the place of an entry in the shard's log.
 type Position struct{ Index, Term uint64 }
@@ -50,6 +54,9 @@ type machine struct {
 // evaluate goes on with an entry, for one group of commands, and returns their replies.
 // An error says that a read failed: no other outcome would be the same on every replica.
 func (m *machine) evaluate(entry Entry) (replies []*kaisov1.Reply, err error) {
+	if m.writes.Len() == 0 {
+		m.writes = *spareWrites.Get().(*store.Writes)
+	}
 	commands := entry.Commands[m.begun:]
 	steps := make([][]*kaisov1.Write, len(commands))
 	for i, command := range commands {
@@ -57,6 +64,7 @@ func (m *machine) evaluate(entry Entry) (replies []*kaisov1.Reply, err error) {
 	}
 	m.keys.prefetch(steps)
 	defer m.keys.reset()
+	defer m.sessions.save()
 
 	stepMs := max(entry.StampMs-m.timeMs, 0)
 	m.timeMs += stepMs
@@ -82,10 +90,11 @@ func (m *machine) store() error {
 	if err := m.instance.Apply(&m.writes, m.timeMs); err != nil {
 		return err
 	}
-	if m.writes.Bytes() > groupBytes/16 {
-		m.writes = store.Writes{} // Hundreds of shards cannot each keep a large buffer.
+	if used := m.writes; used.Bytes() <= groupBytes {
+		used.Reset()
+		spareWrites.Put(&used)
 	}
-	m.writes.Reset()
+	m.writes = store.Writes{}
 	return nil
 }
 

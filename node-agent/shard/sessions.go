@@ -28,8 +28,7 @@ const (
 
 type clientID [limits.ClientIDBytes]byte
 
-// session is what a shard knows of one client. It always holds the result of its latest
-// write, whose stored record carries the session's own fields.
+// session is what a shard knows of one client.
 type session struct {
 	client clientID
 	// floor is the lowest sequence that may still be applied.
@@ -38,8 +37,10 @@ type session struct {
 	// may belong to an earlier session of the same client.
 	horizonMs int64
 	usedMs    int64
-	results   []result // By rising sequence.
+	use       uint64   // Orders the sessions by their last write, so that a reload finds the same order.
+	results   []result // By rising sequence, from the floor on.
 	bytes     int
+	sessionRecords
 }
 
 type result struct {
@@ -56,13 +57,14 @@ func (s *session) find(sequence uint64) (int, bool) {
 	})
 }
 
-// sessions makes writes apply once. It adds each of its changes to the group's writes.
+// sessions makes writes apply once. Its changes are in the group's writes after save.
 type sessions struct {
 	counters *counters
 	writes   *store.Writes
 	byClient map[clientID]*list.Element
 	byUse    list.List // Of *session, the longest idle first.
-	uses     uint64    // Numbers the records, so that a reload finds the same order.
+	uses     uint64
+	unsaved  []*session
 	bytes    int
 }
 
@@ -114,14 +116,14 @@ func (t *sessions) remember(id *kaisov1.WriteId, kind byte, reply *kaisov1.Reply
 	encoded, _ := proto.Marshal(reply) // Only a string that is not UTF-8 fails, and apierror makes none.
 	r := result{id.Sequence, kind, encoded}
 	s := t.use(clientID(id.ClientId), t.counters.forgottenMs)
-	s.usedMs, s.floor = t.counters.timeMs, max(s.floor, id.LowestUnanswered)
-	for len(s.results) > 0 && (s.results[0].sequence < s.floor || s.bytes+r.size() > maxSessionBytes) {
-		s.floor = max(s.floor, s.results[0].sequence+1)
-		t.dropLowest(s)
-	}
-	t.add(s, r)
 	t.uses++
-	saveResult(t.writes, s, r, t.uses)
+	s.usedMs, s.use = t.counters.timeMs, t.uses
+	t.add(s, r)
+	t.raiseFloor(s, id.LowestUnanswered)
+	for s.bytes > maxSessionBytes && len(s.results) > 1 {
+		t.raiseFloor(s, s.results[0].sequence+1)
+	}
+	t.note(s, r)
 	for t.byUse.Len() > maxSessions || t.bytes > maxResultBytes {
 		t.forgetIdlest()
 	}
@@ -145,13 +147,12 @@ func (t *sessions) add(s *session, r result) {
 	t.bytes += r.size()
 }
 
-func (t *sessions) dropLowest(s *session) {
-	r := s.results[0]
-	s.results[0] = result{}
-	s.results = s.results[1:]
-	s.bytes -= r.size()
-	t.bytes -= r.size()
-	t.writes.Delete(store.State, resultKey(s.client, r.sequence))
+func (t *sessions) raiseFloor(s *session, floor uint64) {
+	for s.floor = max(s.floor, floor); len(s.results) > 0 && s.results[0].sequence < s.floor; s.results = s.results[1:] {
+		s.bytes -= s.results[0].size()
+		t.bytes -= s.results[0].size()
+		s.results[0] = result{}
+	}
 }
 
 // expire forgets the sessions that have been idle for too long by the shard's time,
@@ -169,8 +170,7 @@ func (t *sessions) expire(stepMs int64) {
 func (t *sessions) forgetIdlest() {
 	s := t.byUse.Remove(t.byUse.Front()).(*session)
 	delete(t.byClient, s.client)
-	for len(s.results) > 0 {
-		t.dropLowest(s)
-	}
+	t.bytes -= s.bytes
+	t.erase(s)
 	t.counters.forgottenMs = max(t.counters.forgottenMs, s.usedMs)
 }
