@@ -57,7 +57,7 @@ TEST(Engine, ReclaimsExpiredAndRangeDeletedBytesWhileIdle) {
   ASSERT_OK(rig.db->Apply({&range, 1}, 100));
   kept.erase(kept.find(start), kept.find(end));
   EXPECT_TRUE(Eventually([&] { return TableBytes(rig) < 2'200'000; })) << TableBytes(rig);
-  EXPECT_TRUE(Holds(*rig.db, kept));
+  EXPECT_TRUE(Eventually([&] { return Holds(*rig.db, kept); }));  // Tables are reclaimed one at a time.
   EXPECT_EQ(rig.FilesOn("disk", untouched).size(), 1) << "a table without garbage was rewritten";
 }
 
