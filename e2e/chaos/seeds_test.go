@@ -46,7 +46,8 @@ func TestSeededFaultsKeepHistoriesLinearizable(t *testing.T) {
 
 // runSeed takes its choices from the seed. The timing of real processes differs from run to run.
 func runSeed(t *testing.T, seed uint64) {
-	c := rig.Start(t, rig.Options{Agents: 4, Proxies: true, Faults: true})
+	// With the smallest log, a replica that was away for a second may need a snapshot.
+	c := rig.Start(t, rig.Options{Agents: 4, Proxies: true, Faults: true, AgentConfig: "replication: {logSize: 1MiB}"})
 	shape := fmt.Sprintf("initialSplits: [%q, %q]", groupStart(20), groupStart(40))
 	if seed%2 == 0 {
 		shape = "partitioning: hash, initialShards: 3"

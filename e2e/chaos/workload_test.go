@@ -56,10 +56,10 @@ func newClients(t *testing.T, endpoints []string) (stores []verify.Store) {
 	return stores
 }
 
-// startWorkload writes about a megabyte a second, in few calls.
+// startWorkload writes over a megabyte a second, in few calls.
 func startWorkload(t *testing.T, seed uint64, stores []verify.Store) workload {
 	return workload{t: t, Run: verify.Start(t.Context(), verify.Options{
-		Stores: stores, Groups: groupRule, Prefix: prefix, Seed: seed, CallsPerSecond: 250, ValueBytes: 12 << 10,
+		Stores: stores, Groups: groupRule, Prefix: prefix, Seed: seed, CallsPerSecond: 400, ValueBytes: 12 << 10,
 		LastReadTimeout: rig.Patience, CheckTimeout: rig.Patience,
 	})}
 }
