@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -155,4 +156,21 @@ func TestSizeHasLimits(t *testing.T) {
 	for _, r.maxBytes = range []uint64{raftlog.LeastBytes - 1, raftlog.MostBytes + 1} {
 		wantError(t, r.reopen(), store.ErrInvalid, "1MiB to 4GiB")
 	}
+}
+
+func TestFailureIsForGood(t *testing.T) {
+	r := newRig(t, "posix", 64*mib, 0)
+	g := r.create(1)
+	r.write(1, 10)
+	// With a file in the place of its folder, the log cannot make a segment.
+	folder := filepath.Join(r.folder, "log")
+	must(t, errors.Join(os.Rename(folder, folder+"-away"), os.WriteFile(folder, nil, 0o600)))
+	wantError(t, <-start(g, nil, entry(2, 1, mib)), store.ErrIO, folder)
+	must(t, errors.Join(os.Remove(folder), os.Rename(folder+"-away", folder)))
+
+	for _, err := range []error{r.Failure(), g.Room(), <-start(g, hardState(2, 0, 0)), r.Remove(1)} {
+		wantError(t, err, store.ErrIO, folder)
+	}
+	must(t, r.reopen())
+	wantEntries(t, r.Group(1), 1, 10)
 }

@@ -3,6 +3,9 @@ package raftlog_test
 import (
 	"errors"
 	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -174,4 +177,28 @@ func TestCloseFailsWhatWaitsForSpace(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
+}
+
+func TestEntriesStayReadableWhileTheyAreCarriedForward(t *testing.T) {
+	r := newRig(t, "posix", 64*mib, mib)
+	r.create(1)
+	r.create(2)
+	for range 20 {
+		r.write(1, 8*kib)
+	}
+	must(t, r.reopen()) // Which empties the cache.
+	var reader sync.WaitGroup
+	defer reader.Wait()
+	var stop atomic.Bool
+	defer stop.Store(true)
+	reader.Go(func() {
+		for !stop.Load() {
+			if entries, err := r.Group(1).Entries(1, 21, math.MaxUint64); len(entries) != 20 {
+				t.Errorf("read %d entries: %v", len(entries), err)
+				return
+			}
+		}
+	})
+	r.churn(2)
+	wantEntries(t, r.Group(1), 20, 8*kib)
 }
