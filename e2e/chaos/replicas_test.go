@@ -84,16 +84,3 @@ func summarize(page *kaisov1.ScanResponse) string {
 	fmt.Fprintf(&text, "up to %q", page.GetResume().GetRoutingKey())
 	return text.String()
 }
-
-// requireNoLostReplica looks in the logs, since the controller replaces a lost replica and so hides it.
-// No fault here damages what was synced, so none may cost a replica, or stop one.
-func requireNoLostReplica(t *testing.T, c *rig.Cluster) {
-	t.Helper()
-	for _, agent := range c.Agents {
-		for line := range strings.Lines(agent.Log()) {
-			if strings.Contains(line, " level=ERROR ") {
-				t.Errorf("%s logged %s", agent.Name, line)
-			}
-		}
-	}
-}

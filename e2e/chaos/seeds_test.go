@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -48,6 +49,13 @@ func TestSeededFaultsKeepHistoriesLinearizable(t *testing.T) {
 func runSeed(t *testing.T, seed uint64) {
 	// With the smallest log, a replica that was away for a second may need a snapshot.
 	c := rig.Start(t, rig.Options{Agents: 4, Proxies: true, Faults: true, AgentConfig: "replication: {logSize: 1MiB}"})
+	// No fault here damages what was synced, so none may cost a replica, or stop one.
+	// Only the logs can tell, since the controller replaces a lost replica.
+	defer func() {
+		for _, line := range logLines(c, " level=ERROR ") {
+			t.Error(line)
+		}
+	}()
 	shape := fmt.Sprintf("initialSplits: [%q, %q]", groupStart(20), groupStart(40))
 	if seed%2 == 0 {
 		shape = "partitioning: hash, initialShards: 3"
@@ -69,7 +77,11 @@ func runSeed(t *testing.T, seed uint64) {
 	for _, agent := range c.Agents {
 		n.requireRunning(agent)
 	}
-	requireNoLostReplica(t, c)
+	snapshots := len(logLines(c, `msg="installed a snapshot"`))
+	t.Logf("%d elections won, %d snapshots installed", len(logLines(c, "msg=leading")), snapshots)
+	if snapshots == 0 {
+		t.Error("a replica moved without a snapshot")
+	}
 }
 
 // strike holds a fault for a while. Half of the time a second agent fails meanwhile, which may cost shards their majority.
@@ -89,4 +101,16 @@ func (n nemesis) strike(f fault) {
 	time.Sleep(lasts / 3)
 	undo()
 	undoSecond()
+}
+
+// logLines returns the agents' lines that hold a text.
+func logLines(c *rig.Cluster, text string) (lines []string) {
+	for _, agent := range c.Agents {
+		for line := range strings.Lines(agent.Log()) {
+			if strings.Contains(line, text) {
+				lines = append(lines, agent.Name+": "+line)
+			}
+		}
+	}
+	return lines
 }
