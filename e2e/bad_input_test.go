@@ -16,7 +16,7 @@ func TestBadRequestsHarmNothing(t *testing.T) {
 	d.kaisoWithInput(strings.Repeat("v", 8<<20+1), "put", "k", "-").exits(2, "value", "8")
 	d.kaiso("put", "k", "v", "--keyspace", "absent").exits(2, "absent", "kaiso apply")
 	d.apply("Keyspace", "orders", "replica: 1").exits(2, `standard input:4: spec: unknown field "replica": did you mean "replicas"?`)
-	d.apply("Keyspace", "orders", "replicas: 3").exits(2, "no replication")
+	d.apply("Keyspace", "orders", "replicas: 2").exits(2, "use 1, 3 or 5")
 	d.kaisoWithInput(`
 {apiVersion: kaiso.dev/v1alpha1, kind: Keyspace, metadata: {name: good}}
 ---
@@ -63,6 +63,7 @@ func TestBadStartsHarmNothing(t *testing.T) {
 	d.launch("--tier", "cold="+blocked).exits(2, "NAME=PATH:SIZE")
 	d.launch("--tier", "cold="+blocked+":1,5GB").exits(2, "is not a size")
 	d.launch("--nodes", "0").exits(2, "1 to 32")
+	d.launch("--etcd", "nowhere").exits(2, "HOST:PORT")
 	d.launch("--dir", t.TempDir()).exits(2, "another cluster's data")
 	d.launch("--agent-config", writeFile(t, "skipProfilng: true")).exits(2, "agent-1 could not start", `did you mean "skipProfiling"?`)
 	d.up().requireValue("k", "kept")
@@ -76,6 +77,8 @@ func TestControllerRefusesBadFlags(t *testing.T) {
 	address, controller := taken.Addr().String(), program(t, "kaiso-controller")
 	_, port, _ := net.SplitHostPort(address)
 	start(t, "", controller).exits(2, "--etcd is missing")
+	start(t, "", controller, "--etcd", address, "--repair-after", "0s").exits(2, "at least 1s")
+	start(t, "", controller, "--etcd", address, "--default-replicas", "0").exits(2, "give 1 to 5")
 	start(t, "", controller, "--etcd", address, "--listen", address).exits(2, "address already in use", "--listen")
 	start(t, "", controller, "--etcd", address, "--listen", ":"+port).exits(2, "--allow-insecure-network")
 }

@@ -9,18 +9,19 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"kaiso.dev/kaiso/internal/localetcd/etcdtest"
 )
 
 func TestDevLifecycle(t *testing.T) {
 	d := newDev(t).up("--nodes", "3")
 	d.kaiso("put", "k", "kept", "--timeout", "2s").exits(0)
-	requireTexts(t, d.stderr.String(), "one replica")
 	first, s := d.manifest(), d.status()
 	if len(first.Endpoints) != 3 || first.Endpoints[0] != d.endpoint || first.Dashboard == nil || len(first.Processes) != 4 {
 		t.Fatalf("dev.json: %+v", first)
 	}
 	if len(s.Nodes) != 3 || len(s.Shards) != 1 || s.Shards[0].Keyspace != "default" ||
-		s.Shards[0].Leader != s.Nodes[0].ID || !slices.Equal(s.Shards[0].Replicas, []string{s.Nodes[0].ID}) {
+		len(s.Shards[0].Replicas) != 3 || !slices.Contains(s.Shards[0].Replicas, s.Shards[0].Leader) {
 		t.Fatalf("status: %+v", s)
 	}
 	for i, node := range s.Nodes {
@@ -65,6 +66,33 @@ func TestDevMakesItsOwnTiers(t *testing.T) {
 	}
 	p.stop(syscall.SIGTERM)
 	p.exits(0)
+}
+
+func TestDevOnAnExternalEtcd(t *testing.T) {
+	d, etcd := newDev(t), etcdtest.Start(t)
+	flags := []string{"--nodes", "2", "--etcd", etcd.Endpoint}
+	d.up(flags...).kaiso("put", "k", "kept").exits(0)
+	if replicas := d.status().Shards[0].Replicas; len(replicas) != 2 {
+		t.Errorf("replicas: %v", replicas)
+	}
+	d.down()
+	if _, err := os.Stat(filepath.Join(d.dir, "etcd")); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("an etcd of its own: %v", err)
+	}
+	d.up(flags...).requireValue("k", "kept")
+}
+
+func TestDevLeavesARemovedNodeOut(t *testing.T) {
+	d := newDev(t).up("--nodes", "4")
+	d.kaiso("put", "k", "kept").exits(0)
+	d.endpoint = d.manifest().Endpoints[1]
+	d.kaiso("node", "drain", "agent-1", "--wait").exits(0)
+	d.kaiso("node", "remove", "agent-1").exits(0)
+	eventually(t, "the agent to end", func() bool { return strings.Contains(d.stderr.String(), "agent-1 was removed") })
+	d.down()
+	if d.up("--nodes", "4").requireValue("k", "kept"); len(d.manifest().Endpoints) != 3 {
+		t.Errorf("dev.json: %+v", d.manifest())
+	}
 }
 
 func TestDevShowsTmpfsAsVolatile(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	kaiso "kaiso.dev/kaiso/client-libs/go"
 	"kaiso.dev/kaiso/internal/localetcd"
@@ -35,8 +36,12 @@ type load struct {
 }
 
 func startLoad(t *testing.T, keyspace *kaiso.Keyspace) *load {
+	return startPacedLoad(t, keyspace, 16, 0)
+}
+
+func startPacedLoad(t *testing.T, keyspace *kaiso.Keyspace, writers int, pause time.Duration) *load {
 	l := &load{t: t}
-	for writer := range 16 {
+	for writer := range writers {
 		l.writers.Go(func() {
 			for i := 0; !l.stopping.Load(); i++ {
 				key := fmt.Sprintf("key-%d-%d", i, writer)
@@ -47,6 +52,7 @@ func startLoad(t *testing.T, keyspace *kaiso.Keyspace) *load {
 				}
 				l.acked.Store(key, true)
 				l.count.Add(1)
+				time.Sleep(pause)
 			}
 		})
 	}
