@@ -86,7 +86,9 @@ func unsupported(keyspace *kaisov1.KeyspaceAssignment) error {
 func (h *Host) CreateChild(parent *shard.Shard, child *kaisov1.ShardDescriptor) (start func(eager bool), err error) {
 	// At a replay the child exists, and may have taken writes or been removed since.
 	needless := func(s slot) bool { return s.GetReplicaId() != 0 || shard.MemberOn(child, h.self.NodeId) == nil }
-	if needless(h.table.Load().slots[child.ShardId]) {
+	if known := h.table.Load().slots[child.ShardId]; known.GetReplicaId() != 0 && known.KeyspaceId != child.KeyspaceId {
+		return nil, fmt.Errorf("split off shard %d: keyspace %d has used that ID", child.ShardId, known.KeyspaceId)
+	} else if needless(known) {
 		return func(bool) {}, nil
 	}
 	old, release, err := h.claim(child.ShardId)

@@ -20,7 +20,6 @@ import (
 	"kaiso.dev/kaiso/internal/features"
 	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/peer"
-	"kaiso.dev/kaiso/node-agent/raftlog"
 	"kaiso.dev/kaiso/node-agent/replica"
 	"kaiso.dev/kaiso/node-agent/shard"
 	"kaiso.dev/kaiso/node-agent/store"
@@ -154,38 +153,6 @@ func checkLevel(assignment *kaisov1.Assignment) error {
 	return nil
 }
 
-// openLog gives up a damaged commit log, and with it every replica, if others can rebuild them all.
-func (h *Host) openLog(maxBytes uint64) (*raftlog.Log, error) {
-	options := raftlog.Options{MaxBytes: maxBytes, Log: h.log, Pinned: func(shardID, index uint64) {
-		if r := h.table.Load().slots[shardID].replica; r != nil {
-			r.Unpin(index)
-		}
-	}}
-	log, err := raftlog.Open(h.storage, options)
-	if errors.Is(err, store.ErrCorrupt) {
-		if only := h.table.Load().onlyCopy(); only != 0 {
-			return nil, fmt.Errorf("the commit log is damaged, and may hold the only copy of writes to shard %d: restore its files: %w", only, err)
-		}
-		h.log.Error("the commit log is damaged, so this node's replicas are lost: the controller will rebuild them", "error", err)
-		if err = raftlog.Discard(h.storage); err == nil {
-			log, err = raftlog.Open(h.storage, options)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("open the commit log: %w", err)
-	}
-	for _, shardID := range log.Groups() {
-		if h.slots[shardID].held() {
-			continue
-		}
-		if err := log.Remove(shardID); err != nil {
-			log.Close()
-			return nil, fmt.Errorf("drop the unfinished log of shard %d: %w", shardID, err)
-		}
-	}
-	return log, nil
-}
-
 // Register adds the service that other agents call.
 func (h *Host) Register(server grpc.ServiceRegistrar) { h.network.Register(server) }
 
@@ -239,8 +206,7 @@ func (h *Host) Notify() {
 // Changed signals that a leader, a descriptor or the node's health has changed.
 func (h *Host) Changed() <-chan struct{} { return h.changed }
 
-// Report describes the node's replicas, also those that the assignment does not name: a
-// controller whose etcd was restored must not use their IDs again.
+// Report describes the node's replicas, also those that the assignment does not name.
 func (h *Host) Report() (reports []*kaisov1.ShardReport) {
 	for _, s := range h.table.Load().slots {
 		if report := s.report(); report != nil {
@@ -249,6 +215,14 @@ func (h *Host) Report() (reports []*kaisov1.ShardReport) {
 	}
 	slices.SortFunc(reports, func(a, b *kaisov1.ShardReport) int { return cmp.Compare(a.Shard.ShardId, b.Shard.ShardId) })
 	return reports
+}
+
+// LastIDs returns the greatest IDs of any replica that the node has ever held.
+func (h *Host) LastIDs() (keyspaceID, shardID uint64) {
+	for id, s := range h.table.Load().slots {
+		keyspaceID, shardID = max(keyspaceID, s.KeyspaceId), max(shardID, id)
+	}
+	return keyspaceID, shardID
 }
 
 // Resign hands the node's leaderships on, and waits until that is done or ctx ends.

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -137,7 +138,7 @@ func TestADamagedLogIsKeptIfItIsTheOnlyCopy(t *testing.T) {
 	n.crash()
 	whole := n.image()
 	n.damageLog()
-	if err := n.tryStart(); err == nil || !strings.Contains(err.Error(), "only copy of writes to shard 1") {
+	if err := n.tryStart(); err == nil || !strings.Contains(err.Error(), "shard 1 has no majority without this node") {
 		t.Fatalf("got %v", err)
 	}
 	for _, segment := range (&node{folder: whole}).files("*", "log", "*") {
@@ -145,6 +146,65 @@ func TestADamagedLogIsKeptIfItIsTheOnlyCopy(t *testing.T) {
 	}
 	n.start()
 	c.equal(n.value("k"), "v")
+}
+
+// appendToLog adds entries of the last term to a stopped node's log of shard 1. It can mark the first as committed.
+func (n *node) appendToLog(committed bool, entries ...*raftpb.Entry) {
+	storage := must(store.Open(n.config()))
+	defer storage.Close()
+	log := must(raftlog.Open(storage, raftlog.Options{MaxBytes: testLogBytes, Log: slog.New(slog.DiscardHandler)}))
+	defer log.Close()
+	group, appended := log.Group(1), make(chan error, 1)
+	hard := group.HardState()
+	for i, entry := range entries {
+		entry.Index, entry.Term = new(must(group.LastIndex())+uint64(i+1)), hard.Term
+	}
+	if committed {
+		hard.Commit = entries[0].Index
+	}
+	group.Append(hard, entries, func(err error) { appended <- err })
+	n.c.ok(<-appended)
+}
+
+// holdLog keeps the node's commit log from finishing any sync. It spends a term of a shard on that.
+func (n *node) holdLog(shardID uint64) (release func()) {
+	held, released := make(chan struct{}), make(chan struct{})
+	group := n.node.CommitLog.Group(shardID)
+	hard := group.HardState()
+	hard.Term = new(hard.GetTerm() + 1)
+	group.Append(hard, nil, func(error) {
+		close(held)
+		<-released
+	})
+	<-held
+	release = sync.OnceFunc(func() { close(released) })
+	n.c.Cleanup(release)
+	return release
+}
+
+func TestAFollowerAcknowledgesOnlyWhatItHasSynced(t *testing.T) {
+	c := newCluster(t, 2, 2, "m")
+	c.nodes[1].value("z")
+	release := c.nodes[1].holdLog(2)
+	reply := propose(c.nodes[0].replica(1), put("k", "v"))
+	c.never("a write was acknowledged on one disk of two", func() bool { return len(reply) > 0 && (<-reply).GetError() == nil })
+	release()
+	c.equal(c.write(put("k", "later")).GetError(), nil)
+}
+
+// Or it could crash, win the same term again, and put other entries at the same places.
+func TestACandidateLeadsOnlyOnceItsTermIsDurable(t *testing.T) {
+	c := newCluster(t, 3, 3, "m")
+	heir := c.nodes[1]
+	c.write(put("k", "v"))
+	heir.value("k")
+	heir.value("z")
+	time.Sleep(time.Second) // Until the leader knows that it has every entry.
+	release := heir.holdLog(2)
+	c.give(1, &kaisov1.ShardOrder{Step: &kaisov1.ShardOrder_LeaderNodeId{LeaderNodeId: heir.id}})
+	c.never("it leads a term that it could forget", func() bool { return heir.replica(1).Leader() == heir.id })
+	release()
+	c.leader(1, heir)
 }
 
 func TestAnUnknownCommandStopsTheReplica(t *testing.T) {
@@ -161,16 +221,7 @@ func TestAnUnknownCommandStopsTheReplica(t *testing.T) {
 			n := c.nodes[0]
 			c.write(put("k", "before"))
 			n.stop()
-			storage := must(store.Open(n.config()))
-			log := must(raftlog.Open(storage, raftlog.Options{MaxBytes: testLogBytes, Pinned: func(uint64, uint64) {}, Log: slog.New(slog.DiscardHandler)}))
-			group, appended := log.Group(1), make(chan error, 1)
-			index := must(group.LastIndex()) + 1
-			group.Append(nil, []*raftpb.Entry{{Index: &index, Term: group.HardState().Term, Data: must(proto.Marshal(unknown))}},
-				func(err error) { appended <- err })
-			c.ok(<-appended)
-			log.Close()
-			storage.Close()
-
+			n.appendToLog(false, &raftpb.Entry{Data: must(proto.Marshal(unknown))})
 			n.start()
 			c.eventually("the replica to stop", func() bool { return strings.Contains(n.report(1).Problem, "run a newer kaiso-agent") })
 			c.equal([]any{n.read("k", replica.Linearizable), codeOf(n.try(put("k", "after")).GetError()), n.report(1).Lost},
@@ -212,4 +263,8 @@ func TestAReplicaWhoseFilesWentBackIsLost(t *testing.T) {
 	n.folder = earlier
 	n.start()
 	c.eventually("the loss to show", func() bool { return n.report(1).Lost })
+	c.isolate(n)
+	n.stop()
+	n.start()
+	c.equal(n.report(1).Lost, true)
 }

@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -116,4 +119,47 @@ func TestUnfinishedInstancesAreDroppedButALostRosterIsRefused(t *testing.T) {
 	n.stop()
 	c.ok(os.Remove(n.files("*", "record-roster")[0]))
 	c.equal([]any{strings.Contains(fmt.Sprint(n.tryStart()), `"roster"`), len(n.files("slow", "shard-1-*"))}, "[true 1]")
+}
+
+func TestAShardOutlivesALeaderThatForgotARemoval(t *testing.T) {
+	c := newCluster(t, 2, 2)
+	stays, removed := c.nodes[0], c.nodes[1]
+	c.write(put("k", "v"))
+	removed.value("k")
+	removed.stop()
+	stays.stop()
+	order := remove(removed)
+	order.Epoch = 1
+	removal := func() *raftpb.Entry {
+		return &raftpb.Entry{Type: raftpb.EntryConfChange.Enum(), Data: must(proto.Marshal(&raftpb.ConfChange{
+			Type: raftpb.ConfChangeRemoveNode.Enum(), NodeId: new(uint64(2)),
+			Context: must(proto.Marshal(&kaisov1.LogCommand{FeatureLevel: 1, Kind: &kaisov1.LogCommand_Change{Change: order}})),
+		}))}
+	}
+	// The leader died after it had sent the next entry, with the news of the commit, and before its own sync.
+	stays.appendToLog(false, removal())
+	removed.appendToLog(true, removal(), &raftpb.Entry{})
+	stays.start()
+	removed.start()
+	c.assign()
+	c.equal([]any{c.leader(1).report(1).Shard.Epoch, stays.value("k")}, "[2 v]")
+}
+
+func TestADescriptorIsFlushedBeforeItIsReported(t *testing.T) {
+	c := newCluster(t, 3, 3)
+	c.order(1, remove(c.nodes[2]))
+	n := c.leader(1)
+	c.isolate(n)
+	n.crash()
+	n.start()
+	c.equal(n.report(1).Shard.Epoch, 2)
+}
+
+func TestARestoredEtcdTakesNoShardBack(t *testing.T) {
+	c := newCluster(t, 2, 1)
+	outsider, founding := c.nodes[1], proto.CloneOf(c.assignment)
+	c.order(1, split("m", 2))
+	c.ok(outsider.Assign(founding))
+	routes, _ := outsider.Routes("default")
+	c.equal(len(routes.Keyspace.Shards), 2)
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"kaiso.dev/kaiso/node-agent/replica"
+	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -128,4 +130,38 @@ func TestABusyShardIsCutInTheMiddleOfItsCalls(t *testing.T) {
 		return n.report(1).SplitKey != nil
 	})
 	c.equal([]any{slices.Contains([]string{"4/", "5/", "6/"}, string(n.report(1).SplitKey)), len(n.report(2).SplitKey)}, "[true 0]")
+}
+
+func TestALeaderReadsNothingWhileAChildThatItHasNotMadeMayServe(t *testing.T) {
+	c := newCluster(t, 3, 3)
+	slow := c.nodes[0]
+	c.write(put("z", "old"))
+	held, release := make(chan struct{}), make(chan struct{})
+	slow.replica(1).Propose(&replica.Proposal{Done: func(*kaisov1.Reply) { // It holds up the applier.
+		close(held)
+		<-release
+	}})
+	<-held
+	c.give(1, split("m", 2))
+	c.write(put("z", "new"), c.leader(2))
+	stale := slow.read("z", replica.Linearizable) == "old"
+	close(release)
+	c.equal([]any{stale, slow.value("z")}, "[false new]")
+}
+
+func TestASplitAndASnapshotOfItsChildExcludeEachOther(t *testing.T) {
+	c := newCluster(t, 1, 1)
+	n, order := c.nodes[0], split("m", 2)
+	c.write(put("z", "v"))
+	order.Epoch = 1
+	_, child := shard.After(c.record(1).Shard, order)
+	_, _, err := n.acceptSnapshot(child)
+	c.equal(err, "this node is about to split the shard off")
+
+	_, release, _ := n.claim(2) // As a snapshot on its way would.
+	c.give(1, order)
+	c.eventually("the split to wait", func() bool { return strings.Contains(n.report(1).Problem, "split off shard 2") })
+	release()
+	c.await(1)
+	c.equal(n.value("z"), "v")
 }

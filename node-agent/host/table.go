@@ -64,17 +64,6 @@ func (t *table) purged(keyspaceID uint64) bool {
 	return slices.Contains(t.assignment.GetPurgedKeyspaceIds(), keyspaceID)
 }
 
-// onlyCopy returns a shard that this node holds and no other is known to, or 0.
-func (t *table) onlyCopy() uint64 {
-	elsewhere := func(m *kaisov1.Member) bool { return m.NodeId != t.self }
-	for id, s := range t.slots {
-		if s.held() && !t.purged(s.KeyspaceId) && !slices.ContainsFunc(shard.Voters(t.records[id].GetShard()), elsewhere) {
-			return id
-		}
-	}
-	return 0
-}
-
 // keepNewerShards keeps an assignment from a restored etcd from taking a keyspace back to earlier
 // epochs, until the controller has caught up with the reports.
 func (t *table) keepNewerShards(next *kaisov1.Assignment) {

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"fmt"
 
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/node-agent/store"
@@ -10,6 +11,11 @@ import (
 
 // ErrLogFailed marks the Problem of a replica that a failure of the commit log has stopped.
 var ErrLogFailed = errors.New("the commit log takes no more writes (repair the device, then restart the agent)")
+
+var (
+	errStopped   = errors.New("the replica is stopping")
+	errForgetful = fmt.Errorf("its log lacks entries that it once acknowledged, so it is %w", store.ErrCorrupt)
+)
 
 func (r *Replica) notLeader() *kaisov1.Error {
 	leader := r.Leader()

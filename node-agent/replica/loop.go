@@ -2,28 +2,15 @@ package replica
 
 import (
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
 
 	"go.etcd.io/raft/v3"
-	"go.etcd.io/raft/v3/raftpb"
 
-	"kaiso.dev/kaiso/node-agent/peer"
 	"kaiso.dev/kaiso/node-agent/shard"
-	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
-
-const (
-	// An unwell replica stands for election only after this long without a leader.
-	reluctantTicks = 5 * electionTicks
-	// smallAppendBytes is what a follower accepts although its log has no room.
-	smallAppendBytes = 4 << 10
-)
-
-var errStopped = errors.New("the replica is stopping")
 
 // loop is the state that only the replica's loop touches.
 type loop struct {
@@ -168,59 +155,6 @@ func (l *loop) campaignIfEager() {
 	}
 }
 
-func (l *loop) receive(m inbound) {
-	message := m.Raft
-	c := l.contacts[message.GetFrom()]
-	if c == nil { // A member that this replica has yet to learn of may lead it.
-		c = &contact{nodeID: m.fromNodeID}
-		l.contacts[message.GetFrom()] = c
-	}
-	c.missed = 0
-	if m.Absent {
-		l.rouse()
-		l.fillAbsent(message.GetFrom())
-		return
-	}
-	c.answeredAt, c.absentSince = time.Now(), time.Time{}
-	if message.GetType() != raftpb.MsgHeartbeatResp && !m.Sleep {
-		l.rouse()
-	}
-	if l.admits(message) {
-		_ = l.raft.Step(message) // It fails only for a sender that is no member.
-	}
-	if m.Sleep {
-		l.followToSleep(message)
-	}
-}
-
-func (l *loop) admits(m *raftpb.Message) bool {
-	switch m.GetType() {
-	case raftpb.MsgApp:
-		// With nothing left to apply, only the leader's entries can bring the log room again.
-		return l.appliedTo.Index >= l.commit || payloadBytes(m.Entries) <= smallAppendBytes || l.makeRoom() == nil
-	case raftpb.MsgHeartbeat:
-		if m.GetCommit() > l.lastIndex {
-			l.halted = fmt.Errorf("its log lacks entries that it once acknowledged, so it is %w", store.ErrCorrupt)
-		}
-		return l.halted == nil
-	case raftpb.MsgReadIndex:
-		return l.serving()
-	case raftpb.MsgTimeoutNow:
-		return !l.unwell()
-	case raftpb.MsgSnap, raftpb.MsgProp:
-		return false
-	default:
-		return !raft.IsLocalMsg(m.GetType())
-	}
-}
-
-func payloadBytes(entries []*raftpb.Entry) (bytes int) {
-	for _, entry := range entries {
-		bytes += len(entry.Data)
-	}
-	return bytes
-}
-
 // advance carries out all that Raft wants done.
 func (l *loop) advance() {
 	for l.raft.HasReady() {
@@ -238,47 +172,12 @@ func (l *loop) advance() {
 		for _, state := range ready.ReadStates {
 			l.confirmRound(state)
 		}
-		for _, m := range ready.Messages {
-			switch m.GetTo() {
-			case raft.LocalAppendThread:
-				l.appendToLog(ready.HardState, m)
-			case raft.LocalApplyThread:
-				l.unapplied = append(l.unapplied, applyJob{m.Entries, l.takeCommitted(m.Entries), m.Responses})
-			default:
-				l.send(m)
-			}
-		}
+		l.dispatch(ready)
 		if l.lead != lead || l.term != term {
 			l.changeLeader()
 		}
 	}
 	l.feedApplier()
-}
-
-func (l *loop) appendToLog(hard *raftpb.HardState, m *raftpb.Message) {
-	// Votes and acknowledgements leave only once what they speak of is durable.
-	responses := m.Responses
-	l.log.Append(hard, m.Entries, func(err error) {
-		if err != nil {
-			l.mail.post(func(l *loop) { l.halted = fmt.Errorf("%w: %w", ErrLogFailed, err) })
-		} else if len(responses) > 0 {
-			l.mail.release(responses)
-		}
-	})
-}
-
-func (l *loop) send(m *raftpb.Message) {
-	to := l.contacts[m.GetTo()]
-	switch {
-	case m.GetTo() == l.id:
-		_ = l.raft.Step(m) // It fails only once this replica is no member.
-	case to == nil:
-	case m.GetType() == raftpb.MsgSnap:
-		l.sendSnapshot(m.GetTo(), m.GetSnapshot().GetMetadata().GetIndex())
-	case m.GetType() == raftpb.MsgPreVote && l.orphanTicks < reluctantTicks && l.unwell():
-	case !l.node.Peers.Send(to.nodeID, peer.Message{ShardID: l.shardID, Raft: m}):
-		l.raft.ReportUnreachable(m.GetTo())
-	}
 }
 
 func (l *loop) changeLeader() {
@@ -304,6 +203,8 @@ func (l *loop) setMembers(d *kaisov1.ShardDescriptor) {
 		}
 	}
 }
+
+func (l *loop) isMember() bool { return shard.MemberOn(l.members, l.node.ID).GetReplicaId() == l.id }
 
 // serving reports whether this replica leads, and has applied all that earlier leaders committed.
 func (l *loop) serving() bool { return l.role == raft.StateLeader && l.appliedTo.Term == l.term }

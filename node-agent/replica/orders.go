@@ -29,6 +29,7 @@ type directing struct {
 	order        *kaisov1.ShardOrder
 	changeIndex  uint64 // Of the last change that this leader proposed.
 	resigning    bool
+	transfers    int // Where among the members the next one begins.
 	nextTransfer int // A tick.
 }
 
@@ -65,12 +66,14 @@ func (l *loop) direct() {
 	}
 }
 
-// transferTo hands the leadership to the first of the members that is fit for it.
+// transferTo hands the leadership to one of the members that seems fit for it. One that is not declines,
+// so the next try begins with another.
 func (l *loop) transferTo(members ...*kaisov1.Member) bool {
-	for _, heir := range members {
+	for i := range members {
+		heir := members[(l.transfers+i)%len(members)]
 		fit := heir.ReplicaId != l.id && !heir.Learner && l.keepsUp(heir.ReplicaId) && !l.node.Peers.State(heir.NodeId).Sick
 		if fit && l.ticks >= l.nextTransfer {
-			l.nextTransfer = l.ticks + transferGapTicks
+			l.transfers, l.nextTransfer = l.transfers+i+1, l.ticks+transferGapTicks
 			l.raft.TransferLeader(heir.ReplicaId)
 			return true
 		}
@@ -81,6 +84,10 @@ func (l *loop) transferTo(members ...*kaisov1.Member) bool {
 // isSafe reports whether the group could go on committing after a change.
 func (l *loop) isSafe(next *kaisov1.ShardDescriptor) bool {
 	if promoted := shard.MemberOn(next, l.order.GetPromoteNodeId()); promoted != nil && !l.keepsUp(promoted.ReplicaId) {
+		return false
+	}
+	// A split without room would hold up the deletes that could make some.
+	if l.order.GetSplit() != nil && l.node.Host.Health().Full {
 		return false
 	}
 	voters, working := shard.Voters(next), 0

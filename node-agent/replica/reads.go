@@ -128,12 +128,12 @@ func (l *loop) serveReads() {
 	if len(l.gathering.readers) > 0 && len(l.asked.readers) == 0 && (l.serving() || asksLeader) {
 		l.asked, l.gathering = l.gathering, round{}
 		l.asked.began = sinceStart()
+		l.lastRound++
 		l.askForIndex()
 	}
 }
 
 func (l *loop) askForIndex() {
-	l.lastRound++
 	l.raft.ReadIndex(binary.BigEndian.AppendUint64(nil, l.lastRound))
 }
 

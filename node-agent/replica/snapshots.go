@@ -26,7 +26,8 @@ type copying struct {
 }
 
 // fillAbsent answers a node that has no such replica. It cannot vote before it has one, so a
-// candidate fills it too.
+// candidate fills it too. A removed replica does the same for a candidate that has forgotten the
+// removal, and may never win without the vote of one whose log is longer.
 func (l *loop) fillAbsent(id uint64) {
 	c := l.contacts[id]
 	member := shard.MemberOn(l.members, c.nodeID)
@@ -47,7 +48,9 @@ func (l *loop) sendSnapshot(id, index uint64) {
 		l.raft.ReportSnapshot(id, raft.SnapshotFailure)
 		return
 	}
-	c.sending, c.from = true, index
+	if c.sending, c.from = true, index; l.role == raft.StateLeader {
+		c.from = max(min(index, l.progressOf(id).Next-1), 1) // Raft will go on from there.
+	}
 	l.holdLog()
 	nodeID := c.nodeID
 	l.workers.Go(func() {

@@ -19,7 +19,7 @@ import (
 // ballastBytes of untouched memory count as live heap, but never become resident. The real
 // heap is a few MiB that turns over constantly, and would be collected many times a second.
 // A higher GOGC would do as much, but would also multiply the heap under large values.
-const ballastBytes = 64 << 20
+const ballastBytes = 24 << 20
 
 func main() {
 	var configPath string
