@@ -77,7 +77,7 @@ func TestModelTellsRightHistoriesFromWrongOnes(t *testing.T) {
 		"read of the future": {
 			nil, []any{overlapping{read{at(a, 1, 10)}, first}}, []any{read{at(a, 1, 10)}, first},
 		},
-		"repeated version": {[]any{first}, []any{stored(a, 2, 11)}, []any{stored(a, 2, 10)}},
+		"repeated version": {[]any{first}, []any{stored(b, 2, 10), stored(a, 2, 11)}, []any{stored(a, 2, 10)}},
 		"version that starts anew after a delete": {
 			[]any{first, do(drop(a)).got(gone(a))}, []any{stored(a, 2, 11)}, []any{stored(a, 2, 1)},
 		},
@@ -85,7 +85,7 @@ func TestModelTellsRightHistoriesFromWrongOnes(t *testing.T) {
 			[]any{overlapping{second, first}}, []any{read{at(a, 2, 20)}}, []any{read{at(a, 1, 10)}},
 		},
 		"increment applied twice": {
-			[]any{first}, []any{do(add(a, 5)).got(at(a, 6, 11))}, []any{do(add(a, 5)).got(at(a, 11, 12))},
+			[]any{first}, []any{do(add(a, 5), add(b, 5)).got(at(a, 6, 11), at(b, 5, 12))}, []any{do(add(a, 5)).got(at(a, 11, 12))},
 		},
 		"lost increment": {
 			nil,
@@ -106,7 +106,7 @@ func TestModelTellsRightHistoriesFromWrongOnes(t *testing.T) {
 			[]any{first, second}, []any{do(set(a, 3).onlyAt(10)).refused(0, 20)}, []any{do(set(a, 3).onlyAt(10)).got(at(a, 3, 30))},
 		},
 		"needless refusal": {
-			[]any{first}, []any{do(set(a, 3).onlyAt(10)).got(at(a, 3, 30))}, []any{do(set(a, 3).onlyAt(10)).refused(0, 10)},
+			[]any{second}, []any{do(set(a, 3).onlyAt(20)).got(at(a, 3, 30))}, []any{do(set(a, 3).onlyAt(20)).refused(0, 20)},
 		},
 		"refusal with a stale version": {[]any{first, second}, nil, []any{do(set(a, 3).when(ifAbsent)).refused(0, 10)}},
 		"half of a batch in a scan": {
