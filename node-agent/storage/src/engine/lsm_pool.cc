@@ -94,22 +94,22 @@ rocksdb::Options SharedOptions(const EngineConfig& config, Events& events) {
   return options;
 }
 
-// The allocator keeps freed memtables in the arenas of the threads that wrote them, and with many
-// instances that comes to as much as the budget again.
+// The allocator keeps freed memtables and blocks in the arenas of the threads that made them, and
+// with many instances that comes to as much as the budgets again.
 class HeapTrimmer {
  public:
-  void TrimIfDue(uint64_t writes) {
+  void TrimIfDue(uint64_t calls) {
     if (Clock::now() < next_) return;
     next_ = Clock::now() + 10s;
     // Flushes trail the last write, so there is one more round after it.
-    const bool wrote = std::exchange(writes_, writes) != writes;
-    if (std::exchange(wrote_, wrote) || wrote) malloc_trim(0);
+    const bool used = std::exchange(calls_, calls) != calls;
+    if (std::exchange(was_used_, used) || used) malloc_trim(0);
   }
 
  private:
   Clock::time_point next_;
-  uint64_t writes_ = 0;
-  bool wrote_ = false;
+  uint64_t calls_ = 0;
+  bool was_used_ = false;
 };
 
 }  // namespace
@@ -121,7 +121,7 @@ LsmPool::LsmPool(const EngineConfig& config, Events& events)
       memory_keeper_(100ms, [this](const std::stop_token&) { FlushLargestIfOverBudget(); }),
       repairer_(500ms,
                 [this, trimmer = HeapTrimmer()](const std::stop_token&) mutable {
-                  if (config_.unlogged) trimmer.TrimIfDue(writes);
+                  if (config_.unlogged) trimmer.TrimIfDue(reads + writes);
                   ForEach([](Lsm& lsm) {
                     lsm.ResumeIfOutOfSpace();
                     lsm.FollowCompression();
