@@ -24,6 +24,8 @@ type Shards interface {
 	// joined the cluster, then when more than the version has changed, and again after an error.
 	Assign(*kaisov1.Assignment) error
 	Report() []*kaisov1.ShardReport
+	// LastIDs returns the greatest that the node knows of, so that a restored etcd does not give them again.
+	LastIDs() (keyspaceID, shardID uint64)
 	// Sickness says why the node should lead no shard. It is empty while the node is healthy.
 	Sickness() string
 	// Changed returns the one channel, with room for one signal, which says that an epoch,

@@ -164,6 +164,7 @@ func TestExcludedNodeDoesNotRejoin(t *testing.T) {
 
 func TestEveryReplicaIsReportedAndNoneThatIsGone(t *testing.T) {
 	n, _ := startWithoutController(t)
+	n.awaitReport("its last IDs", func(r *kaisov1.NodeReport) bool { return r.LastKeyspaceId == 3 && r.LastShardId == 9 })
 	var replicas []*kaisov1.ShardReport
 	for id := range uint64(500) {
 		replicas = append(replicas, &kaisov1.ShardReport{

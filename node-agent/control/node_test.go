@@ -54,6 +54,8 @@ func (n *node) Sickness() string {
 	return n.sickness
 }
 
+func (*node) LastIDs() (keyspaceID, shardID uint64) { return 3, 9 }
+
 func (n *node) Changed() <-chan struct{} { return n.changed }
 
 func (n *node) become(sickness string, replicas ...*kaisov1.ShardReport) {

@@ -33,6 +33,7 @@ func (l *link) report() *kaisov1.NodeReport {
 		report.Storage = storage
 	}
 	report.Sickness = clip(l.Shards.Sickness())
+	report.LastKeyspaceId, report.LastShardId = l.Shards.LastIDs()
 	shrink(report)
 	return report
 }

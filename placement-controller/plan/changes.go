@@ -47,6 +47,8 @@ func (ch *Changes) record(c Cluster) *kaisov1.ClusterRecord {
 	proto.Merge(record, c.Record)
 	record.LastKeyspaceId, record.LastShardId = max(record.LastKeyspaceId, floor), max(record.LastShardId, floor)
 	for _, node := range c.Nodes {
+		record.LastKeyspaceId = max(record.LastKeyspaceId, node.Report.GetLastKeyspaceId())
+		record.LastShardId = max(record.LastShardId, node.Report.GetLastShardId())
 		for id, report := range node.Replicas {
 			record.LastKeyspaceId = max(record.LastKeyspaceId, report.Shard.GetKeyspaceId())
 			record.LastShardId = max(record.LastShardId, id)

@@ -206,6 +206,13 @@ func TestRestoredEtcdReusesNoID(t *testing.T) {
 		t.Errorf("got %v and %v", c.Keyspaces, c.Shards)
 	}
 
+	node.Report.LastKeyspaceId, node.Report.LastShardId = 30, 50
+	c.apply(t, keyspace("remembered"))
+	c.commit(Found(c))
+	if c.Keyspace("remembered").Id != 31 || c.Shards[51] == nil {
+		t.Errorf("got %v and %v", c.Keyspaces, c.Shards)
+	}
+
 	// No node tells of the IDs that were given after the snapshot.
 	c.Revision += 1e9
 	c.apply(t, keyspace("bumped"))

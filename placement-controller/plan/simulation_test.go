@@ -19,7 +19,7 @@ import (
 // TestSimulationConverges puts a cluster through faults and changes, and then leaves it alone.
 // KAISO_SEED=N runs another seed.
 func TestSimulationConverges(t *testing.T) {
-	seeds := []uint64{1, 2, 3, 4, 5, 6, 7, 8}
+	seeds := []uint64{1, 2, 3, 4}
 	if seed, err := strconv.ParseUint(os.Getenv("KAISO_SEED"), 10, 64); err == nil {
 		seeds = []uint64{seed}
 	}

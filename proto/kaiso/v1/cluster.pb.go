@@ -1000,9 +1000,12 @@ type NodeReport struct {
 	// The highest feature level that the agent supports.
 	FeatureLevel uint32 `protobuf:"varint,6,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
 	// For people: why the node should lead no shard, such as a device that hangs. Empty when it is healthy.
-	Sickness      string `protobuf:"bytes,7,opt,name=sickness,proto3" json:"sickness,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Sickness string `protobuf:"bytes,7,opt,name=sickness,proto3" json:"sickness,omitempty"`
+	// The greatest IDs that the node knows of, those of replicas that it has removed included.
+	LastKeyspaceId uint64 `protobuf:"varint,8,opt,name=last_keyspace_id,json=lastKeyspaceId,proto3" json:"last_keyspace_id,omitempty"`
+	LastShardId    uint64 `protobuf:"varint,9,opt,name=last_shard_id,json=lastShardId,proto3" json:"last_shard_id,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *NodeReport) Reset() {
@@ -1082,6 +1085,20 @@ func (x *NodeReport) GetSickness() string {
 		return x.Sickness
 	}
 	return ""
+}
+
+func (x *NodeReport) GetLastKeyspaceId() uint64 {
+	if x != nil {
+		return x.LastKeyspaceId
+	}
+	return 0
+}
+
+func (x *NodeReport) GetLastShardId() uint64 {
+	if x != nil {
+		return x.LastShardId
+	}
+	return 0
 }
 
 // Assignment is all that an agent needs to serve and to route. Nothing's absence from it
@@ -1536,7 +1553,7 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
 	"\bPresence\x120\n" +
-	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xba\x02\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x88\x03\n" +
 	"\n" +
 	"NodeReport\x121\n" +
 	"\astorage\x18\x01 \x01(\v2\x17.kaiso.v1.StorageReportR\astorage\x12-\n" +
@@ -1545,7 +1562,9 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\bproblems\x18\x04 \x03(\tR\bproblems\x12>\n" +
 	"\x0eprofile_result\x18\x05 \x01(\v2\x17.kaiso.v1.ProfileResultR\rprofileResult\x12#\n" +
 	"\rfeature_level\x18\x06 \x01(\rR\ffeatureLevel\x12\x1a\n" +
-	"\bsickness\x18\a \x01(\tR\bsickness\"\xb6\x02\n" +
+	"\bsickness\x18\a \x01(\tR\bsickness\x12(\n" +
+	"\x10last_keyspace_id\x18\b \x01(\x04R\x0elastKeyspaceId\x12\"\n" +
+	"\rlast_shard_id\x18\t \x01(\x04R\vlastShardId\"\xb6\x02\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x1d\n" +
