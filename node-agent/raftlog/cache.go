@@ -1,7 +1,7 @@
 package raftlog
 
 const (
-	cacheBytes = 32 << 20
+	cacheBytes = 16 << 20
 	// What a raftpb.Entry and its fields take in memory, beyond its data.
 	cachedEntryBytes = 160
 )
