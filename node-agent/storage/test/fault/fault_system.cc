@@ -115,17 +115,19 @@ int FaultSystem::Change(Call call, const std::string& path, const std::function<
 int FaultSystem::Open(const std::string& path, int flags, int* fd) {
   if ((flags & O_DIRECT) != 0 && refuse_direct_io_under && path.starts_with(*refuse_direct_io_under)) return EINVAL;
   const auto open = [&] { return System::Open(path, flags & ~O_DIRECT, fd); };
+  DiskImage::Handle inode;  // Found as the file is opened, since another thread may then remove its name.
   const auto record = [&] {
-    const DiskImage::Handle old = image_->Find(path);
-    if (old == nullptr) image_->Create(path, /*is_directory=*/false);
-    if (old != nullptr && (flags & O_TRUNC) != 0) DiskImage::Resize(*old, 0);
+    inode = image_->Find(path);
+    if (inode == nullptr) inode = image_->Create(path, /*is_directory=*/false);
+    if ((flags & O_TRUNC) != 0) DiskImage::Resize(*inode, 0);
   };
   const bool creates = (flags & O_CREAT) != 0;
   int error = creates ? Change(Call::kCreate, path, open, record) : Admit(Call::kOpen, path);
   if (error != 0) return error;
   std::scoped_lock lock(disk_mutex_, mutex_);
   if (!creates) error = open();
-  if (error == 0) files_[*fd] = {path, image_ ? image_->Find(path) : nullptr};
+  if (!creates && image_) inode = image_->Find(path);
+  if (error == 0) files_[*fd] = {path, inode};
   return error;
 }
 

@@ -38,7 +38,7 @@ int Connect(const std::string& path) {
 class Puppet {
  public:
   // Returns once the faults that were ordered before the start are in place.
-  Puppet() noexcept {
+  Puppet() {
     system_.is_pmem = true;
     if (std::filesystem::exists(saved_image_)) image_.Inherit(saved_image_);
     std::filesystem::remove(saved_image_);
