@@ -170,18 +170,20 @@ TEST(Fullness, ComesWhileAFlushAndACompactionStillFitAndGoesOnceKeysAreDeleted) 
   rig.config.tune_in_background = true;
   ASSERT_OK(rig.Open());
   Contents contents;
-  for (int first = 0; !rig.node->health().full; first += 100) ASSERT_OK(Load(*rig.db, first, first + 100, &contents));
+  const auto is_full = [&] { return rig.node->health().full; };
+  for (int first = 0; !is_full();) {  // A flush frees the log, which may make room for more.
+    for (; !is_full(); first += 100) ASSERT_OK(Load(*rig.db, first, first + 100, &contents));
+    ASSERT_OK(rig.db->Flush());
+    ASSERT_OK(rig.db->Compact());
+  }
   EXPECT_GT(contents.size(), 8000);
-  ASSERT_OK(rig.db->Flush());
-  ASSERT_OK(rig.db->Compact());
   EXPECT_TRUE(Holds(*rig.db, contents));
 
-  ASSERT_TRUE(rig.node->health().full);
   for (const auto& [key, value] : contents) {
     const Write erase{.kind = Write::Kind::kDelete, .key = {.bytes = key}};
     ASSERT_OK(rig.db->Apply({&erase, 1}, 0));
   }
-  EXPECT_TRUE(Eventually([&] { return !rig.node->health().full; }));
+  EXPECT_TRUE(Eventually([&] { return !is_full(); }));
 }
 
 TEST(Fullness, LeavesLittleOfALargeDeviceUnused) {
