@@ -144,7 +144,9 @@ func convertKeyspace(source yamldoc.Document) (*kaisov1.Keyspace, error) {
 	default:
 		return nil, source.Errorf("spec.partitioning", "found %.64q: use range or hash", spec.Partitioning)
 	}
-	return WithDefaults(keyspace), nil
+	filled := WithDefaults(keyspace)
+	filled.Replicas = keyspace.Replicas // Its default is the stored count.
+	return filled, nil
 }
 
 // setToZero sets a field if the document gives it, and tells whether to 0, which a record reads as the default.

@@ -135,6 +135,26 @@ func TestApplyChangesNothingUnlessAllIsGood(t *testing.T) {
 	}
 }
 
+func TestApplyWarnsOfFewerReplicas(t *testing.T) {
+	t.Parallel()
+	etcd := etcdtest.Start(t)
+	c := start(t, etcd, 0)
+	etcd.Write(etcdschema.Cluster.Put(&kaisov1.ClusterRecord{ClusterId: "c"}),
+		etcdschema.Keyspaces.ID(1).Put(&kaisov1.KeyspaceRecord{Id: 1, Keyspace: resource.WithDefaults(&kaisov1.Keyspace{Name: "k", Replicas: 3})}))
+	etcd.Await("the keyspace", func(etcdschema.Snapshot) bool { return len(c.awaitStatus(t, etcd, "").Keyspaces) == 1 })
+	for _, step := range []struct {
+		replicas    uint32
+		dry, warned bool
+	}{{0, true, false}, {5, true, false}, {1, true, true}, {1, false, true}} {
+		response, err := c.Apply(t.Context(), &kaisov1.ApplyRequest{
+			DryRun: step.dry, Resources: []*kaisov1.Resource{resource.OfKeyspace(&kaisov1.Keyspace{Name: "k", Replicas: step.replicas})},
+		})
+		if err != nil || strings.Contains(fmt.Sprint(response.Warnings), "from 3 replicas down") != step.warned {
+			t.Errorf("%+v: got %v, %v", step, response, err)
+		}
+	}
+}
+
 func TestNewerFormatIsRefused(t *testing.T) {
 	t.Parallel()
 	etcd := etcdtest.Start(t)

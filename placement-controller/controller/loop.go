@@ -69,7 +69,7 @@ func createCluster(s etcdschema.Snapshot) ([]clientv3.Op, error) {
 	if etcdschema.Cluster.In(s) != nil {
 		return nil, nil
 	}
-	record := &kaisov1.ClusterRecord{ClusterId: strings.ToLower(rand.Text()), FeatureLevel: features.Supported, AssignmentVersion: 1}
+	record := &kaisov1.ClusterRecord{ClusterId: strings.ToLower(rand.Text()), FeatureLevel: features.Supported, AssignmentVersion: 1, Revision: s.Revision}
 	return []clientv3.Op{etcdschema.Cluster.Put(record)}, nil
 }
 

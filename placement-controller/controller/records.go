@@ -2,7 +2,6 @@ package controller
 
 import (
 	"strings"
-	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
@@ -20,7 +19,8 @@ func (t *term) clusterIn(s etcdschema.Snapshot) plan.Cluster {
 		t.known.Store(known)
 	}
 	c := *known
-	c.Now, c.RepairAfter, c.Elected = time.Now(), t.RepairAfter, t.began
+	c.Now, c.Elected = t.tenure.read()
+	c.RepairAfter = t.RepairAfter
 	return c
 }
 

@@ -23,13 +23,14 @@ func (c *controller) Apply(ctx context.Context, request *kaisov1.ApplyRequest) (
 	return asLeader(ctx, c, func(ctx context.Context, t *term) (*kaisov1.ApplyResponse, error) {
 		response := &kaisov1.ApplyResponse{}
 		err := t.change(ctx, func(c plan.Cluster) (changes plan.Changes, err error) {
+			response.Warnings = plan.Decreases(c, request.Resources)
 			if changes, response.Changes, err = plan.Admit(c, request.Resources); request.DryRun {
 				return plan.Changes{}, err
 			}
 			return changes, err
 		})
 		if err == nil && !request.DryRun {
-			response.Warnings = t.awaitInForce(ctx, request.Resources)
+			response.Warnings = append(response.Warnings, t.awaitInForce(ctx, request.Resources)...)
 		}
 		return response, err
 	})

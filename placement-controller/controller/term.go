@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -29,7 +28,7 @@ type term struct {
 	// The term lasts while the key candidacy exists with the creation revision elected.
 	candidacy string
 	elected   int64
-	began     time.Time
+	tenure    tenure
 	over      <-chan struct{}
 	// deciding makes each decision see the one before it.
 	deciding sync.Mutex
@@ -64,7 +63,6 @@ func (c *controller) stand(ctx context.Context, lease clientv3.LeaseID) error {
 		return err
 	}
 	c.Log.Info("leading")
-	t.began = time.Now()
 	if c.KeepHistory > 0 {
 		helpers.Go(func() { t.compactHistory(ctx) })
 	}

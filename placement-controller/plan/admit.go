@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -26,7 +27,7 @@ func Admit(c Cluster, resources []*kaisov1.Resource) (Changes, []kaisov1.Change,
 		if policy := wanted.GetTierPolicy(); policy != nil {
 			outcomes[i], err = a.admitPolicy(policy)
 		} else {
-			outcomes[i], err = a.admitKeyspace(resource.WithDefaults(wanted.GetKeyspace()))
+			outcomes[i], err = a.admitKeyspace(wanted.GetKeyspace())
 		}
 		if err != nil {
 			return Changes{}, nil, fmt.Errorf("%s: %w", resource.Title(wanted), err)
@@ -35,14 +36,26 @@ func Admit(c Cluster, resources []*kaisov1.Resource) (Changes, []kaisov1.Change,
 	return a.changes, outcomes, nil
 }
 
+// Decreases warns of each resource that would lower a keyspace's count of replicas.
+func Decreases(c Cluster, resources []*kaisov1.Resource) (warnings []string) {
+	for _, given := range resources {
+		wanted := given.GetKeyspace().GetReplicas()
+		if stored := c.Keyspace(given.GetKeyspace().GetName()).GetKeyspace().GetReplicas(); wanted > 0 && wanted < stored {
+			warnings = append(warnings, fmt.Sprintf("%s goes from %d replicas down to %d, and the other copies of its data are deleted",
+				resource.Title(given), stored, wanted))
+		}
+	}
+	return warnings
+}
+
 type admission struct {
 	Cluster
 	changes             Changes
 	keyspaces, policies int
 }
 
-func (a *admission) admitKeyspace(wanted *kaisov1.Keyspace) (kaisov1.Change, error) {
-	stored := a.Keyspace(wanted.Name)
+func (a *admission) admitKeyspace(given *kaisov1.Keyspace) (kaisov1.Change, error) {
+	stored, wanted := a.Keyspace(given.Name), resource.WithDefaults(given)
 	if stored == nil {
 		if a.keyspaces++; a.keyspaces > maxKeyspaces {
 			return 0, fmt.Errorf("a cluster holds at most %d keyspaces, with the deleted ones that are not yet purged", maxKeyspaces)
@@ -51,6 +64,8 @@ func (a *admission) admitKeyspace(wanted *kaisov1.Keyspace) (kaisov1.Change, err
 		a.changes.Keyspaces = append(a.changes.Keyspaces, &kaisov1.KeyspaceRecord{Keyspace: wanted, Id: a.changes.Record.LastKeyspaceId})
 		return kaisov1.Change_CHANGE_CREATED, nil
 	}
+	// Only a document that says so takes copies of the data away.
+	wanted.Replicas = cmp.Or(given.Replicas, stored.Keyspace.Replicas)
 	if len(wanted.InitialSplits) == 0 && wanted.InitialShards == 0 {
 		// They have done their work, so a document may drop them.
 		wanted.InitialSplits, wanted.InitialShards = stored.Keyspace.InitialSplits, stored.Keyspace.InitialShards

@@ -60,27 +60,27 @@ func (v *survey) balanceReplicas() {
 }
 
 // betterHome returns a node that should have a shard's replica in place of another, and why.
-func (v *survey) betterHome(s *shard, from *site, emptiestFirst []*site) (*site, string) {
+func (v *survey) betterHome(s *shard, from *site, emptiestFirst []*site) (home *site, reason string) {
 	neighbours := v.inZone(s, from.Zone) - 1
 	crowded := slices.ContainsFunc(v.zones, func(zone string) bool { return v.inZone(s, zone) < neighbours })
 	// Half the weight would break even. The rest is a margin against estimates that waver.
 	margin := 0.75 * s.weight()
 	for _, to := range emptiestFirst {
 		uneven := from.share(0) > tolerance*to.share(0)
-		if !crowded && (!uneven || to.share(0) > from.share(-margin)) {
+		if home != nil && s.failure(home) == 0 || !crowded && (!uneven || to.share(0) > from.share(-margin)) {
 			break
 		}
-		if !v.canHost(s, to) || to.fillsIn >= fillsPerNode {
+		if !v.canHost(s, to) || to.fillsIn >= fillsPerNode || home != nil && s.failure(to) > s.failure(home) {
 			continue
 		}
 		switch there := v.inZone(s, to.Zone); {
 		case there < neighbours:
-			return to, "to spread it over zones"
+			home, reason = to, "to spread it over zones"
 		case (there == neighbours || to.Zone == from.Zone) && uneven && to.share(margin) <= from.share(-margin):
-			return to, "to balance bytes with " + from.Name
+			home, reason = to, "to balance bytes with "+from.Name
 		}
 	}
-	return nil, ""
+	return home, reason
 }
 
 func (v *survey) balanceLeaders() {

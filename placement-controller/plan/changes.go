@@ -2,6 +2,7 @@ package plan
 
 import (
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"kaiso.dev/kaiso/internal/size"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -39,12 +40,19 @@ func (ch Changes) Sealed(c Cluster) Changes {
 }
 
 // record returns the cluster's record, to be changed. Its IDs are past any that may be in use.
+// It notes a restore, since any write could wipe out the signs of one.
 func (ch *Changes) record(c Cluster) *kaisov1.ClusterRecord {
 	if ch.Record != nil {
 		return ch.Record
 	}
 	record, floor := &kaisov1.ClusterRecord{}, uint64(c.Revision)/revisionsPerID
 	proto.Merge(record, c.Record)
+	record.Revision = c.Revision
+	if c.restoreUnnoted() {
+		record.Restore = &kaisov1.Restore{NoticedAt: timestamppb.New(c.Now), LastKeyspaceId: record.LastKeyspaceId}
+	} else if c.restoredAt().After(c.Now) {
+		record.Restore.NoticedAt = timestamppb.New(c.Now) // A clock that was ahead must not draw the waits out.
+	}
 	record.LastKeyspaceId, record.LastShardId = max(record.LastKeyspaceId, floor), max(record.LastShardId, floor)
 	for _, node := range c.Nodes {
 		record.LastKeyspaceId = max(record.LastKeyspaceId, node.Report.GetLastKeyspaceId())
@@ -79,7 +87,8 @@ func Announce(c Cluster, endpoint string) (changes Changes) {
 	for _, node := range c.Nodes {
 		version = max(version, node.Report.GetAssignmentVersion())
 	}
-	if version > c.Record.GetAssignmentVersion() || endpoint != c.Record.GetControllerEndpoint() {
+	stale := c.restoreUnnoted() || c.restoredAt().After(c.Now) || c.Revision-c.Record.GetRevision() >= revisionsPerNote
+	if stale || endpoint != c.Record.GetControllerEndpoint() {
 		record := changes.record(c)
 		record.AssignmentVersion, record.ControllerEndpoint = version, endpoint
 	}

@@ -18,7 +18,7 @@ type Cluster struct {
 	Revision int64
 	// RepairAfter is how long a node must stay down before its replicas are replaced.
 	RepairAfter time.Duration
-	// Elected is when this controller began to lead.
+	// Elected is when this controller began to lead, or its clock was last stepped.
 	Elected time.Time
 
 	Record    *kaisov1.ClusterRecord

@@ -29,7 +29,10 @@ func Follow(c Cluster) Changes {
 		for _, heir := range heirs {
 			plan := &kaisov1.ShardPlan{Record: &kaisov1.ShardRecord{Shard: heir}, RestUntil: s.RestUntil}
 			if heir.ShardId == s.ShardId {
-				plan.LeavingNodeId, plan.FailedNodeId, plan.Reason = s.LeavingNodeId, s.FailedNodeId, s.Reason
+				plan.LeavingNodeId, plan.Reason = s.LeavingNodeId, s.Reason
+				if promoted := count(heir.Members, func(m *kaisov1.Member) bool { return !m.Learner }) > count(s.members, member.votes); !promoted {
+					plan.FailedNodeIds = s.FailedNodeIds
+				}
 			}
 			if next := v.newShard(plan); next.leader != nil {
 				plan.Record.LeaderNodeId = next.leader.NodeId

@@ -6,13 +6,19 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-// maxPurges keeps a round within one transaction.
-const maxPurges = 100
+const (
+	// maxPurges keeps a round within one transaction.
+	maxPurges = 100
+	// A controller purges only once it has led for this long, or for the grace period if that is
+	// shorter. Its clock may be wrong, or etcd restored, and an operator needs time to see that.
+	leadBeforePurge = time.Hour
+)
 
 func noSuchKeyspace(id uint64) error {
 	return NotFoundError(fmt.Sprintf("no keyspace has the ID %d", id))
@@ -29,7 +35,7 @@ func Delete(c Cluster, id uint64, grace time.Duration) (changes Changes, err err
 		changes.Keyspaces = append(changes.Keyspaces, tombstone(stored))
 	case stored.PurgeAt == nil || purgeAt.Before(stored.PurgeAt.AsTime()):
 		record := proto.CloneOf(stored)
-		record.PurgeAt = timestamppb.New(purgeAt)
+		record.PurgeAt, record.Grace = timestamppb.New(purgeAt), durationpb.New(grace)
 		changes.Keyspaces = append(changes.Keyspaces, record)
 	}
 	return changes, nil
@@ -52,14 +58,22 @@ func Undelete(c Cluster, id uint64, name string) (changes Changes, err error) {
 		return changes, fmt.Errorf("another keyspace (ID %d) has the name %s now: give this one a new name with --as, or delete the other", holder.Id, name)
 	}
 	record := proto.CloneOf(stored)
-	record.Keyspace.Name, record.PurgeAt = name, nil
+	record.Keyspace.Name, record.PurgeAt, record.Grace = name, nil, nil
 	return Changes{Keyspaces: []*kaisov1.KeyspaceRecord{record}}, nil
 }
 
 // Purge writes the tombstones of the keyspaces whose grace has ended, and drops the shards of those that have one.
+// A restore starts each grace period again, since the keyspace may have been brought back after the snapshot.
 func Purge(c Cluster) (changes Changes) {
+	restoredAt := c.restoredAt()
 	for _, record := range byKey(c.Keyspaces) {
-		if record.PurgeAt != nil && !c.Now.Before(record.PurgeAt.AsTime()) && len(changes.Keyspaces) < maxPurges {
+		switch restarted := restoredAt.Add(record.Grace.AsDuration()); {
+		case record.PurgeAt == nil || len(changes.Keyspaces) == maxPurges:
+		case restarted.After(record.PurgeAt.AsTime()):
+			record = proto.CloneOf(record)
+			record.PurgeAt = timestamppb.New(restarted)
+			changes.Keyspaces = append(changes.Keyspaces, record)
+		case c.pastGrace(record) && c.purgeWait(record) <= 0:
 			changes.Keyspaces = append(changes.Keyspaces, tombstone(record))
 		}
 	}
@@ -69,6 +83,15 @@ func Purge(c Cluster) (changes Changes) {
 		}
 	}
 	return changes
+}
+
+func (c Cluster) pastGrace(record *kaisov1.KeyspaceRecord) bool {
+	return record.PurgeAt != nil && !c.Now.Before(record.PurgeAt.AsTime())
+}
+
+// purgeWait is how much longer this controller must lead before it may purge a keyspace.
+func (c Cluster) purgeWait(record *kaisov1.KeyspaceRecord) time.Duration {
+	return min(record.Grace.AsDuration(), leadBeforePurge) - c.Now.Sub(c.Elected)
 }
 
 func tombstone(record *kaisov1.KeyspaceRecord) *kaisov1.KeyspaceRecord {

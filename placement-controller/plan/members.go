@@ -20,6 +20,7 @@ const (
 	startGrace = time.Minute
 	// restAfterFailure keeps a shard from trying the same node again at once.
 	restAfterFailure = time.Minute
+	maxFailedNodes   = 16
 )
 
 // whyLeaving says why a member is to be replaced, or nothing if it stays.
@@ -90,7 +91,8 @@ func (v *survey) settleLearner(s *shard, m member) {
 }
 
 func (v *survey) giveUp(plan *kaisov1.ShardPlan, nodeID string) {
-	plan.LeavingNodeId, plan.FailedNodeId = "", nodeID
+	failed := append(slices.DeleteFunc(plan.FailedNodeIds, func(id string) bool { return id == nodeID }), nodeID)
+	plan.LeavingNodeId, plan.FailedNodeIds = "", failed[max(0, len(failed)-maxFailedNodes):]
 	v.rest(plan, restAfterFailure)
 }
 

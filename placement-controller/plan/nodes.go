@@ -73,15 +73,29 @@ func Remove(c Cluster, nodeID string) (Changes, error) {
 		return Changes{}, fmt.Errorf("node %s still holds %s: run `kaiso node drain` first", node.Name, plural(len(held), "replica"))
 	}
 	for _, s := range held {
-		voters, working := count(s.members, member.votes), count(s.members, member.works)
-		if s.on(nodeID).Learner || s.led() && working >= majority(voters) {
-			continue
+		if why := s.whyNeeded(nodeID); why != "" {
+			return Changes{}, fmt.Errorf("removing node %s could lose data: shard %d of keyspace %s (ID %d) %s",
+				node.Name, s.ShardId, s.keyspace.Keyspace.Name, s.KeyspaceId, why)
 		}
-		return Changes{}, fmt.Errorf("removing node %s could lose data: shard %d of keyspace %s (ID %d) has no working majority without it (%d of %s): "+
-			"bring its nodes back, or give the data up with `kaiso keyspace delete --grace 0`",
-			node.Name, s.ShardId, s.keyspace.Keyspace.Name, s.KeyspaceId, working, plural(voters, "replica"))
 	}
 	return Changes{NodePlans: []*kaisov1.NodePlan{{Address: &kaisov1.NodeAddress{NodeId: nodeID}, Name: node.Name, Removed: true}}}, nil
+}
+
+// whyNeeded says why the shard may not survive the loss of a node that is down, or nothing if it does.
+func (s *shard) whyNeeded(nodeID string) string {
+	voters, working := count(s.members, member.votes), count(s.members, member.works)
+	// The leader may have promoted it, even if the order has been withdrawn since.
+	unsure := count(s.members, func(m member) bool { return m.Learner && !m.site.Live })
+	switch {
+	case working < majority(voters) && s.on(nodeID).votes():
+		return fmt.Sprintf("has no working majority without it (%d of %s): "+
+			"bring its nodes back, or give the data up with `kaiso keyspace delete --grace 0`", working, plural(voters, "replica"))
+	case !s.led():
+		return "may need it, since no leader has reported: try again once `kaiso status` shows one"
+	case working < majority(voters+unsure):
+		return "has a learner that is down and may have become a voter: try again once `kaiso status` shows it withdrawn"
+	}
+	return ""
 }
 
 // RaiseFeatureLevel asks the nodes that are down too: they could not come back otherwise.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -23,6 +24,11 @@ func Status(c Cluster) *kaisov1.GetStatusResponse {
 	for _, keyspace := range status.Keyspaces {
 		if reason := v.whyNotFounded(keyspace); len(v.byKeyspace[keyspace.Id]) == 0 && !deleted(keyspace) && reason != "" {
 			status.Problems = append(status.Problems, fmt.Sprintf("keyspace %s has no shards: %s", keyspace.Keyspace.Name, reason))
+		}
+		if wait := c.purgeWait(keyspace); c.pastGrace(keyspace) && wait > 0 {
+			status.Problems = append(status.Problems, fmt.Sprintf(
+				"keyspace %s (ID %d) is past its grace period by this controller's clock, and will be purged in %s: `kaiso keyspace undelete` keeps it",
+				keyspace.Keyspace.Name, keyspace.Id, wait.Round(time.Second)))
 		}
 	}
 	if len(c.Shards) >= maxShards {
@@ -114,8 +120,8 @@ func (v *survey) whyStuck(s *shard) string {
 	if shortage == "" || !s.idle() || slices.ContainsFunc(v.sites, func(n *site) bool { return v.canHost(s, n) }) {
 		return ""
 	}
-	if s.FailedNodeId != "" && v.resting(s) {
-		return fmt.Sprintf("%s, and a learner on %s could not be filled: it will be tried again", shortage, v.site(s.FailedNodeId).Name)
+	if failed := s.FailedNodeIds; len(failed) > 0 && v.resting(s) {
+		return fmt.Sprintf("%s, and a learner on %s could not be filled: it will be tried again", shortage, v.site(failed[len(failed)-1]).Name)
 	}
 	return shortage + ", and no other node can take a replica: add one that is well and has room"
 }

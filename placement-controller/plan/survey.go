@@ -117,7 +117,11 @@ func (v *survey) newShard(plan *kaisov1.ShardPlan) *shard {
 		if report := m.site.Replicas[s.ShardId]; report.GetReplicaId() == listed.ReplicaId || report.GetReplicaId() == 0 {
 			m.report = report
 		}
-		term, s.bytes = max(term, m.report.GetTerm()), max(s.bytes, m.report.GetBytes())
+		// A candidate's term proves nothing: it may have stopped before anyone heard of it.
+		if m.report.GetLeading() {
+			term = max(term, m.report.Term)
+		}
+		s.bytes = max(s.bytes, m.report.GetBytes())
 		s.members = append(s.members, m)
 	}
 	for _, m := range s.members {

@@ -1,6 +1,9 @@
 package plan
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // keepFree is the part of a node's capacity that new replicas must leave free.
 const keepFree = 0.05
@@ -24,15 +27,18 @@ func (v *survey) target(s *shard) *site {
 	}
 	return v.best(func(n *site) bool { return v.canHost(s, n) }, func(a, b *site) int {
 		return cmp.Or(
-			trueFirst(a.NodeId != s.FailedNodeId, b.NodeId != s.FailedNodeId),
+			cmp.Compare(s.failure(a), s.failure(b)),
 			cmp.Compare(inZone[a.Zone], inZone[b.Zone]),
 			trueFirst(a.fillsIn < fillsPerNode, b.fillsIn < fillsPerNode))
 	})
 }
 
 func (v *survey) canHost(s *shard, n *site) bool {
-	return n.fit() && s.on(n.NodeId) == nil && n.hasRoom(s.bytes) && (n.NodeId != s.FailedNodeId || !v.resting(s))
+	return n.fit() && s.on(n.NodeId) == nil && n.hasRoom(s.bytes) && (s.failure(n) == 0 || !v.resting(s))
 }
+
+// failure is 0 unless a new replica of the shard has failed on the node, and the greater the later that was.
+func (s *shard) failure(n *site) int { return slices.Index(s.FailedNodeIds, n.NodeId) + 1 }
 
 func (n *site) hasRoom(bytes uint64) bool { return n.room-float64(bytes) >= keepFree*n.capacity }
 

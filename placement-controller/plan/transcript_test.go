@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +37,13 @@ func TestTranscripts(t *testing.T) {
 type script struct {
 	*world
 	output strings.Builder
+	saved  Cluster
+}
+
+// copyRecords makes what is in one etcd the same as in another.
+func copyRecords(to *Cluster, from Cluster) {
+	to.Record, to.Keyspaces, to.Shards = from.Record, maps.Clone(from.Keyspaces), maps.Clone(from.Shards)
+	to.Nodes, to.NodePlans = maps.Clone(from.Nodes), maps.Clone(from.NodePlans)
 }
 
 func (s *script) printf(format string, arguments ...any) {
@@ -73,6 +81,17 @@ func (s *script) do(words []string) (err error) {
 		g.lost[g.Members[indexOn(g.Members, words[2])].ReplicaId] = true
 	case "elect-controller":
 		s.Elected = s.Now
+	case "snapshot":
+		copyRecords(&s.saved, s.Cluster)
+	case "restore": // REVISIONS
+		copyRecords(&s.Cluster, s.saved)
+		s.Revision, s.Elected = s.Revision+int64(id), s.Now
+	case "revise": // REVISIONS
+		s.Revision += int64(id)
+	case "skip": // DURATION
+		s.Now = s.Now.Add(must(time.ParseDuration(words[1])))
+	case "campaign": // SHARD NODE
+		s.Nodes[words[2]].Replicas[id].Term++
 	case "run": // DURATION
 		for range must(time.ParseDuration(words[1])) / time.Second {
 			s.tick()

@@ -31,6 +31,7 @@ type machine struct {
 	zone                                      string
 	capacity                                  size.Bytes
 	stopped, unleased, sick, refusesSnapshots bool
+	version                                   uint64 // Of its assignment.
 }
 
 // group is the truth about a shard.
@@ -51,7 +52,7 @@ const fillSeconds = 3
 func newWorld(t *testing.T) *world {
 	w := &world{Cluster: newCluster(), t: t, machines: map[string]*machine{}, groups: map[uint64]*group{}, ordered: func(*kaisov1.ShardPlan) {}}
 	w.Now, w.RepairAfter = time.Unix(0, 0), 5*time.Minute
-	w.Elected = w.Now
+	w.Elected, w.Revision = w.Now, 1
 	return w
 }
 
@@ -78,7 +79,8 @@ func (w *world) tick() {
 	for _, id := range slices.Sorted(maps.Keys(w.machines)) {
 		w.report(id)
 	}
-	for _, planner := range []func(Cluster) Changes{Nodes, Follow, Found, Steps, Purge} {
+	announce := func(c Cluster) Changes { return Announce(c, "") }
+	for _, planner := range []func(Cluster) Changes{Nodes, Follow, announce, Found, Steps, Purge} {
 		if w.delays != nil && w.delays.IntN(16) == 0 {
 			return // The controller has crashed, and the next knows only what is stored.
 		}
@@ -170,6 +172,7 @@ func (w *world) report(id string) {
 		return
 	}
 	if node.Live = !m.stopped && !m.unleased; node.Live {
+		m.version = max(m.version, w.Record.AssignmentVersion)
 		last, tier := node.Replicas, &kaisov1.TierReport{Role: "data", CapacityBytes: uint64(m.capacity)}
 		node.NodeRecord, node.Replicas = &kaisov1.NodeRecord{NodeId: id, Name: id, Zone: m.zone}, map[uint64]*kaisov1.ShardReport{}
 		for _, g := range byKey(w.groups) {
@@ -182,7 +185,7 @@ func (w *world) report(id string) {
 				}
 			}
 		}
-		node.Report = &kaisov1.NodeReport{Storage: &kaisov1.StorageReport{Tiers: []*kaisov1.TierReport{tier}}}
+		node.Report = &kaisov1.NodeReport{AssignmentVersion: m.version, Storage: &kaisov1.StorageReport{Tiers: []*kaisov1.TierReport{tier}}}
 		if m.sick {
 			node.Report.Sickness = "a device hangs"
 		}

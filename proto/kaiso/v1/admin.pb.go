@@ -266,7 +266,7 @@ type ApplyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each resource, in order.
 	Changes []Change `protobuf:"varint,1,rep,packed,name=changes,proto3,enum=kaiso.v1.Change" json:"changes,omitempty"`
-	// For people: what is stored, but not in force.
+	// For people: what lowers a count of replicas, and what is stored but not in force.
 	Warnings      []string `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -89,8 +89,12 @@ type ClusterRecord struct {
 	FeatureLevel uint32 `protobuf:"varint,5,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
 	// Where the leading controller serves the Admin API.
 	ControllerEndpoint string `protobuf:"bytes,6,opt,name=controller_endpoint,json=controllerEndpoint,proto3" json:"controller_endpoint,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// etcd's, when this was written. A leap from it shows a restore.
+	Revision int64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Unset if etcd was never restored.
+	Restore       *Restore `protobuf:"bytes,8,opt,name=restore,proto3" json:"restore,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClusterRecord) Reset() {
@@ -165,6 +169,74 @@ func (x *ClusterRecord) GetControllerEndpoint() string {
 	return ""
 }
 
+func (x *ClusterRecord) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *ClusterRecord) GetRestore() *Restore {
+	if x != nil {
+		return x.Restore
+	}
+	return nil
+}
+
+// Restore is the latest time that a controller found etcd restored from a snapshot.
+type Restore struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	NoticedAt *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=noticed_at,json=noticedAt,proto3" json:"noticed_at,omitempty"`
+	// The records of the keyspaces up to this one come from the snapshot.
+	LastKeyspaceId uint64 `protobuf:"varint,2,opt,name=last_keyspace_id,json=lastKeyspaceId,proto3" json:"last_keyspace_id,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Restore) Reset() {
+	*x = Restore{}
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Restore) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Restore) ProtoMessage() {}
+
+func (x *Restore) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Restore.ProtoReflect.Descriptor instead.
+func (*Restore) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Restore) GetNoticedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NoticedAt
+	}
+	return nil
+}
+
+func (x *Restore) GetLastKeyspaceId() uint64 {
+	if x != nil {
+		return x.LastKeyspaceId
+	}
+	return 0
+}
+
 // Candidate is a controller's entry in the election.
 type Candidate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -175,7 +247,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[2]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -187,7 +259,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[2]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -200,7 +272,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{2}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Candidate) GetEndpoint() string {
@@ -215,7 +287,7 @@ type Keyspace struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Labels map[string]string      `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// 1, 3 or 5. 0 means 1.
+	// 1, 3 or 5. 0 keeps the stored count, and means 1 for a new keyspace.
 	Replicas uint32 `protobuf:"varint,3,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	// Empty means "lsm".
 	Engine       string       `protobuf:"bytes,4,opt,name=engine,proto3" json:"engine,omitempty"`
@@ -234,7 +306,7 @@ type Keyspace struct {
 
 func (x *Keyspace) Reset() {
 	*x = Keyspace{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[3]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -246,7 +318,7 @@ func (x *Keyspace) String() string {
 func (*Keyspace) ProtoMessage() {}
 
 func (x *Keyspace) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[3]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -259,7 +331,7 @@ func (x *Keyspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keyspace.ProtoReflect.Descriptor instead.
 func (*Keyspace) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{3}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Keyspace) GetName() string {
@@ -341,14 +413,16 @@ type KeyspaceRecord struct {
 	// Set while it is deleted: until then it can be brought back.
 	PurgeAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=purge_at,json=purgeAt,proto3" json:"purge_at,omitempty"`
 	// The tombstone that lets agents delete its replicas. Only the name and the ID are kept.
-	Purged        bool `protobuf:"varint,4,opt,name=purged,proto3" json:"purged,omitempty"`
+	Purged bool `protobuf:"varint,4,opt,name=purged,proto3" json:"purged,omitempty"`
+	// Set with purge_at: the period that was asked for.
+	Grace         *durationpb.Duration `protobuf:"bytes,5,opt,name=grace,proto3" json:"grace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeyspaceRecord) Reset() {
 	*x = KeyspaceRecord{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[4]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -360,7 +434,7 @@ func (x *KeyspaceRecord) String() string {
 func (*KeyspaceRecord) ProtoMessage() {}
 
 func (x *KeyspaceRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[4]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -373,7 +447,7 @@ func (x *KeyspaceRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyspaceRecord.ProtoReflect.Descriptor instead.
 func (*KeyspaceRecord) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *KeyspaceRecord) GetKeyspace() *Keyspace {
@@ -404,6 +478,13 @@ func (x *KeyspaceRecord) GetPurged() bool {
 	return false
 }
 
+func (x *KeyspaceRecord) GetGrace() *durationpb.Duration {
+	if x != nil {
+		return x.Grace
+	}
+	return nil
+}
+
 // ShardPlan is a shard's record, and all that the controller must remember between its steps.
 type ShardPlan struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -415,15 +496,20 @@ type ShardPlan struct {
 	LeavingNodeId string `protobuf:"bytes,4,opt,name=leaving_node_id,json=leavingNodeId,proto3" json:"leaving_node_id,omitempty"`
 	// Balancing leaves the shard alone until then.
 	RestUntil *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=rest_until,json=restUntil,proto3" json:"rest_until,omitempty"`
-	// The last node on which a learner could not be filled. It gets no other while the shard rests.
-	FailedNodeId  string `protobuf:"bytes,6,opt,name=failed_node_id,json=failedNodeId,proto3" json:"failed_node_id,omitempty"`
+	// The last few nodes on which a new replica has failed since one was promoted, oldest first.
+	// They are tried last, and not while the shard rests.
+	FailedNodeIds []string `protobuf:"bytes,6,rep,name=failed_node_ids,json=failedNodeIds,proto3" json:"failed_node_ids,omitempty"`
+	// By replica ID: since when each voter has both lagged and been unwell, on a node that is up.
+	AilingSince map[uint64]*timestamppb.Timestamp `protobuf:"bytes,7,rep,name=ailing_since,json=ailingSince,proto3" json:"ailing_since,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Set when a split was not carried out. The split rule orders no other until then.
+	SplitAfter    *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=split_after,json=splitAfter,proto3" json:"split_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShardPlan) Reset() {
 	*x = ShardPlan{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[5]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -435,7 +521,7 @@ func (x *ShardPlan) String() string {
 func (*ShardPlan) ProtoMessage() {}
 
 func (x *ShardPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[5]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -448,7 +534,7 @@ func (x *ShardPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardPlan.ProtoReflect.Descriptor instead.
 func (*ShardPlan) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ShardPlan) GetRecord() *ShardRecord {
@@ -486,11 +572,25 @@ func (x *ShardPlan) GetRestUntil() *timestamppb.Timestamp {
 	return nil
 }
 
-func (x *ShardPlan) GetFailedNodeId() string {
+func (x *ShardPlan) GetFailedNodeIds() []string {
 	if x != nil {
-		return x.FailedNodeId
+		return x.FailedNodeIds
 	}
-	return ""
+	return nil
+}
+
+func (x *ShardPlan) GetAilingSince() map[uint64]*timestamppb.Timestamp {
+	if x != nil {
+		return x.AilingSince
+	}
+	return nil
+}
+
+func (x *ShardPlan) GetSplitAfter() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SplitAfter
+	}
+	return nil
 }
 
 // NodePlan is a node's place in the cluster. It is never removed.
@@ -508,7 +608,7 @@ type NodePlan struct {
 
 func (x *NodePlan) Reset() {
 	*x = NodePlan{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[6]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -520,7 +620,7 @@ func (x *NodePlan) String() string {
 func (*NodePlan) ProtoMessage() {}
 
 func (x *NodePlan) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[6]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -533,7 +633,7 @@ func (x *NodePlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodePlan.ProtoReflect.Descriptor instead.
 func (*NodePlan) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *NodePlan) GetAddress() *NodeAddress {
@@ -576,7 +676,7 @@ type NodeCondition struct {
 
 func (x *NodeCondition) Reset() {
 	*x = NodeCondition{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[7]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -588,7 +688,7 @@ func (x *NodeCondition) String() string {
 func (*NodeCondition) ProtoMessage() {}
 
 func (x *NodeCondition) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[7]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -601,7 +701,7 @@ func (x *NodeCondition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeCondition.ProtoReflect.Descriptor instead.
 func (*NodeCondition) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *NodeCondition) GetLive() bool {
@@ -645,7 +745,7 @@ type TierPolicy struct {
 
 func (x *TierPolicy) Reset() {
 	*x = TierPolicy{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[8]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +757,7 @@ func (x *TierPolicy) String() string {
 func (*TierPolicy) ProtoMessage() {}
 
 func (x *TierPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[8]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +770,7 @@ func (x *TierPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierPolicy.ProtoReflect.Descriptor instead.
 func (*TierPolicy) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TierPolicy) GetName() string {
@@ -742,7 +842,7 @@ type LevelRule struct {
 
 func (x *LevelRule) Reset() {
 	*x = LevelRule{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[9]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -754,7 +854,7 @@ func (x *LevelRule) String() string {
 func (*LevelRule) ProtoMessage() {}
 
 func (x *LevelRule) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[9]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -767,7 +867,7 @@ func (x *LevelRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelRule.ProtoReflect.Descriptor instead.
 func (*LevelRule) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LevelRule) GetLevel() uint32 {
@@ -805,7 +905,7 @@ type TierRule struct {
 
 func (x *TierRule) Reset() {
 	*x = TierRule{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[10]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +917,7 @@ func (x *TierRule) String() string {
 func (*TierRule) ProtoMessage() {}
 
 func (x *TierRule) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[10]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +930,7 @@ func (x *TierRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierRule.ProtoReflect.Descriptor instead.
 func (*TierRule) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TierRule) GetName() string {
@@ -876,7 +976,7 @@ type NodeRecord struct {
 
 func (x *NodeRecord) Reset() {
 	*x = NodeRecord{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +988,7 @@ func (x *NodeRecord) String() string {
 func (*NodeRecord) ProtoMessage() {}
 
 func (x *NodeRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,7 +1001,7 @@ func (x *NodeRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRecord.ProtoReflect.Descriptor instead.
 func (*NodeRecord) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NodeRecord) GetNodeId() string {
@@ -949,7 +1049,7 @@ type Presence struct {
 
 func (x *Presence) Reset() {
 	*x = Presence{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1061,7 @@ func (x *Presence) String() string {
 func (*Presence) ProtoMessage() {}
 
 func (x *Presence) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1074,7 @@ func (x *Presence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Presence.ProtoReflect.Descriptor instead.
 func (*Presence) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Presence) GetSince() *timestamppb.Timestamp {
@@ -984,13 +1084,12 @@ func (x *Presence) GetSince() *timestamppb.Timestamp {
 	return nil
 }
 
-// NodeReport is an agent's latest state. It outlives the agent's lease.
+// NodeReport is an agent's latest state. It outlives the agent's lease. Each of its replicas'
+// ShardReports is a record of its own.
 type NodeReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its scheme is the one in force.
 	Storage *StorageReport `protobuf:"bytes,1,opt,name=storage,proto3" json:"storage,omitempty"`
-	// In etcd each is a record of its own, and this is empty.
-	Shards []*ShardReport `protobuf:"bytes,2,rep,name=shards,proto3" json:"shards,omitempty"`
 	// The version of the assignment in force.
 	AssignmentVersion uint64 `protobuf:"varint,3,opt,name=assignment_version,json=assignmentVersion,proto3" json:"assignment_version,omitempty"`
 	// Why the agent refused its latest scheme or assignment, or cut this report short.
@@ -1010,7 +1109,7 @@ type NodeReport struct {
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1022,7 +1121,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1035,19 +1134,12 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *NodeReport) GetStorage() *StorageReport {
 	if x != nil {
 		return x.Storage
-	}
-	return nil
-}
-
-func (x *NodeReport) GetShards() []*ShardReport {
-	if x != nil {
-		return x.Shards
 	}
 	return nil
 }
@@ -1122,7 +1214,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1134,7 +1226,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1239,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Assignment) GetVersion() uint64 {
@@ -1216,7 +1308,7 @@ type KeyspaceAssignment struct {
 
 func (x *KeyspaceAssignment) Reset() {
 	*x = KeyspaceAssignment{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1228,7 +1320,7 @@ func (x *KeyspaceAssignment) String() string {
 func (*KeyspaceAssignment) ProtoMessage() {}
 
 func (x *KeyspaceAssignment) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1241,7 +1333,7 @@ func (x *KeyspaceAssignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyspaceAssignment.ProtoReflect.Descriptor instead.
 func (*KeyspaceAssignment) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *KeyspaceAssignment) GetRoutes() *KeyspaceRoutes {
@@ -1300,7 +1392,7 @@ type ShardRecord struct {
 
 func (x *ShardRecord) Reset() {
 	*x = ShardRecord{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1312,7 +1404,7 @@ func (x *ShardRecord) String() string {
 func (*ShardRecord) ProtoMessage() {}
 
 func (x *ShardRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1325,7 +1417,7 @@ func (x *ShardRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardRecord.ProtoReflect.Descriptor instead.
 func (*ShardRecord) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ShardRecord) GetShard() *ShardDescriptor {
@@ -1362,7 +1454,7 @@ type ProfileOrder struct {
 
 func (x *ProfileOrder) Reset() {
 	*x = ProfileOrder{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[17]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1374,7 +1466,7 @@ func (x *ProfileOrder) String() string {
 func (*ProfileOrder) ProtoMessage() {}
 
 func (x *ProfileOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[17]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1387,7 +1479,7 @@ func (x *ProfileOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileOrder.ProtoReflect.Descriptor instead.
 func (*ProfileOrder) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{17}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ProfileOrder) GetId() uint64 {
@@ -1415,7 +1507,7 @@ type ProfileResult struct {
 
 func (x *ProfileResult) Reset() {
 	*x = ProfileResult{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[18]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1427,7 +1519,7 @@ func (x *ProfileResult) String() string {
 func (*ProfileResult) ProtoMessage() {}
 
 func (x *ProfileResult) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[18]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1440,7 +1532,7 @@ func (x *ProfileResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileResult.ProtoReflect.Descriptor instead.
 func (*ProfileResult) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{18}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ProfileResult) GetOrderId() uint64 {
@@ -1464,7 +1556,7 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x16kaiso/v1/cluster.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kaiso/v1/routes.proto\x1a\x14kaiso/v1/shard.proto\x1a\x16kaiso/v1/storage.proto\"I\n" +
 	"\fStoredRecord\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\rR\rformatVersion\x12\x12\n" +
-	"\x04body\x18\x02 \x01(\fR\x04body\"\x81\x02\n" +
+	"\x04body\x18\x02 \x01(\fR\x04body\"\xca\x02\n" +
 	"\rClusterRecord\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12(\n" +
@@ -1472,7 +1564,13 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\rlast_shard_id\x18\x03 \x01(\x04R\vlastShardId\x12-\n" +
 	"\x12assignment_version\x18\x04 \x01(\x04R\x11assignmentVersion\x12#\n" +
 	"\rfeature_level\x18\x05 \x01(\rR\ffeatureLevel\x12/\n" +
-	"\x13controller_endpoint\x18\x06 \x01(\tR\x12controllerEndpoint\"'\n" +
+	"\x13controller_endpoint\x18\x06 \x01(\tR\x12controllerEndpoint\x12\x1a\n" +
+	"\brevision\x18\a \x01(\x03R\brevision\x12+\n" +
+	"\arestore\x18\b \x01(\v2\x11.kaiso.v1.RestoreR\arestore\"n\n" +
+	"\aRestore\x129\n" +
+	"\n" +
+	"noticed_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tnoticedAt\x12(\n" +
+	"\x10last_keyspace_id\x18\x02 \x01(\x04R\x0elastKeyspaceId\"'\n" +
 	"\tCandidate\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\tR\bendpoint\"\xe3\x03\n" +
 	"\bKeyspace\x12\x12\n" +
@@ -1490,12 +1588,13 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	" \x01(\v2\x13.kaiso.v1.SplitRuleR\x05split\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd0\x01\n" +
 	"\x0eKeyspaceRecord\x12.\n" +
 	"\bkeyspace\x18\x01 \x01(\v2\x12.kaiso.v1.KeyspaceR\bkeyspace\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x125\n" +
 	"\bpurge_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\apurgeAt\x12\x16\n" +
-	"\x06purged\x18\x04 \x01(\bR\x06purged\"\x96\x02\n" +
+	"\x06purged\x18\x04 \x01(\bR\x06purged\x12/\n" +
+	"\x05grace\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05grace\"\xfa\x03\n" +
 	"\tShardPlan\x12-\n" +
 	"\x06record\x18\x01 \x01(\v2\x15.kaiso.v1.ShardRecordR\x06record\x129\n" +
 	"\n" +
@@ -1503,8 +1602,14 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12&\n" +
 	"\x0fleaving_node_id\x18\x04 \x01(\tR\rleavingNodeId\x129\n" +
 	"\n" +
-	"rest_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\trestUntil\x12$\n" +
-	"\x0efailed_node_id\x18\x06 \x01(\tR\ffailedNodeId\"\x85\x01\n" +
+	"rest_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\trestUntil\x12&\n" +
+	"\x0ffailed_node_ids\x18\x06 \x03(\tR\rfailedNodeIds\x12G\n" +
+	"\failing_since\x18\a \x03(\v2$.kaiso.v1.ShardPlan.AilingSinceEntryR\vailingSince\x12;\n" +
+	"\vsplit_after\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"splitAfter\x1aZ\n" +
+	"\x10AilingSinceEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x120\n" +
+	"\x05value\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05value:\x028\x01\"\x85\x01\n" +
 	"\bNodePlan\x12/\n" +
 	"\aaddress\x18\x01 \x01(\v2\x15.kaiso.v1.NodeAddressR\aaddress\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
@@ -1553,18 +1658,17 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
 	"\bPresence\x120\n" +
-	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x88\x03\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xdf\x02\n" +
 	"\n" +
 	"NodeReport\x121\n" +
 	"\astorage\x18\x01 \x01(\v2\x17.kaiso.v1.StorageReportR\astorage\x12-\n" +
-	"\x06shards\x18\x02 \x03(\v2\x15.kaiso.v1.ShardReportR\x06shards\x12-\n" +
 	"\x12assignment_version\x18\x03 \x01(\x04R\x11assignmentVersion\x12\x1a\n" +
 	"\bproblems\x18\x04 \x03(\tR\bproblems\x12>\n" +
 	"\x0eprofile_result\x18\x05 \x01(\v2\x17.kaiso.v1.ProfileResultR\rprofileResult\x12#\n" +
 	"\rfeature_level\x18\x06 \x01(\rR\ffeatureLevel\x12\x1a\n" +
 	"\bsickness\x18\a \x01(\tR\bsickness\x12(\n" +
 	"\x10last_keyspace_id\x18\b \x01(\x04R\x0elastKeyspaceId\x12\"\n" +
-	"\rlast_shard_id\x18\t \x01(\x04R\vlastShardId\"\xb6\x02\n" +
+	"\rlast_shard_id\x18\t \x01(\x04R\vlastShardIdJ\x04\b\x02\x10\x03\"\xb6\x02\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x1d\n" +
@@ -1607,78 +1711,84 @@ func file_kaiso_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_kaiso_v1_cluster_proto_rawDescData
 }
 
-var file_kaiso_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_kaiso_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_kaiso_v1_cluster_proto_goTypes = []any{
 	(*StoredRecord)(nil),          // 0: kaiso.v1.StoredRecord
 	(*ClusterRecord)(nil),         // 1: kaiso.v1.ClusterRecord
-	(*Candidate)(nil),             // 2: kaiso.v1.Candidate
-	(*Keyspace)(nil),              // 3: kaiso.v1.Keyspace
-	(*KeyspaceRecord)(nil),        // 4: kaiso.v1.KeyspaceRecord
-	(*ShardPlan)(nil),             // 5: kaiso.v1.ShardPlan
-	(*NodePlan)(nil),              // 6: kaiso.v1.NodePlan
-	(*NodeCondition)(nil),         // 7: kaiso.v1.NodeCondition
-	(*TierPolicy)(nil),            // 8: kaiso.v1.TierPolicy
-	(*LevelRule)(nil),             // 9: kaiso.v1.LevelRule
-	(*TierRule)(nil),              // 10: kaiso.v1.TierRule
-	(*NodeRecord)(nil),            // 11: kaiso.v1.NodeRecord
-	(*Presence)(nil),              // 12: kaiso.v1.Presence
-	(*NodeReport)(nil),            // 13: kaiso.v1.NodeReport
-	(*Assignment)(nil),            // 14: kaiso.v1.Assignment
-	(*KeyspaceAssignment)(nil),    // 15: kaiso.v1.KeyspaceAssignment
-	(*ShardRecord)(nil),           // 16: kaiso.v1.ShardRecord
-	(*ProfileOrder)(nil),          // 17: kaiso.v1.ProfileOrder
-	(*ProfileResult)(nil),         // 18: kaiso.v1.ProfileResult
-	nil,                           // 19: kaiso.v1.Keyspace.LabelsEntry
-	nil,                           // 20: kaiso.v1.TierPolicy.LabelsEntry
-	nil,                           // 21: kaiso.v1.TierPolicy.NodeLabelsEntry
-	nil,                           // 22: kaiso.v1.NodeRecord.LabelsEntry
-	(Partitioning)(0),             // 23: kaiso.v1.Partitioning
-	(*GroupRule)(nil),             // 24: kaiso.v1.GroupRule
-	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
-	(*SplitRule)(nil),             // 26: kaiso.v1.SplitRule
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
-	(*NodeAddress)(nil),           // 28: kaiso.v1.NodeAddress
-	(*StorageReport)(nil),         // 29: kaiso.v1.StorageReport
-	(*ShardReport)(nil),           // 30: kaiso.v1.ShardReport
-	(*KeyspaceRoutes)(nil),        // 31: kaiso.v1.KeyspaceRoutes
-	(*ShardDescriptor)(nil),       // 32: kaiso.v1.ShardDescriptor
-	(*ShardOrder)(nil),            // 33: kaiso.v1.ShardOrder
+	(*Restore)(nil),               // 2: kaiso.v1.Restore
+	(*Candidate)(nil),             // 3: kaiso.v1.Candidate
+	(*Keyspace)(nil),              // 4: kaiso.v1.Keyspace
+	(*KeyspaceRecord)(nil),        // 5: kaiso.v1.KeyspaceRecord
+	(*ShardPlan)(nil),             // 6: kaiso.v1.ShardPlan
+	(*NodePlan)(nil),              // 7: kaiso.v1.NodePlan
+	(*NodeCondition)(nil),         // 8: kaiso.v1.NodeCondition
+	(*TierPolicy)(nil),            // 9: kaiso.v1.TierPolicy
+	(*LevelRule)(nil),             // 10: kaiso.v1.LevelRule
+	(*TierRule)(nil),              // 11: kaiso.v1.TierRule
+	(*NodeRecord)(nil),            // 12: kaiso.v1.NodeRecord
+	(*Presence)(nil),              // 13: kaiso.v1.Presence
+	(*NodeReport)(nil),            // 14: kaiso.v1.NodeReport
+	(*Assignment)(nil),            // 15: kaiso.v1.Assignment
+	(*KeyspaceAssignment)(nil),    // 16: kaiso.v1.KeyspaceAssignment
+	(*ShardRecord)(nil),           // 17: kaiso.v1.ShardRecord
+	(*ProfileOrder)(nil),          // 18: kaiso.v1.ProfileOrder
+	(*ProfileResult)(nil),         // 19: kaiso.v1.ProfileResult
+	nil,                           // 20: kaiso.v1.Keyspace.LabelsEntry
+	nil,                           // 21: kaiso.v1.ShardPlan.AilingSinceEntry
+	nil,                           // 22: kaiso.v1.TierPolicy.LabelsEntry
+	nil,                           // 23: kaiso.v1.TierPolicy.NodeLabelsEntry
+	nil,                           // 24: kaiso.v1.NodeRecord.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(Partitioning)(0),             // 26: kaiso.v1.Partitioning
+	(*GroupRule)(nil),             // 27: kaiso.v1.GroupRule
+	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
+	(*SplitRule)(nil),             // 29: kaiso.v1.SplitRule
+	(*NodeAddress)(nil),           // 30: kaiso.v1.NodeAddress
+	(*StorageReport)(nil),         // 31: kaiso.v1.StorageReport
+	(*KeyspaceRoutes)(nil),        // 32: kaiso.v1.KeyspaceRoutes
+	(*ShardDescriptor)(nil),       // 33: kaiso.v1.ShardDescriptor
+	(*ShardOrder)(nil),            // 34: kaiso.v1.ShardOrder
 }
 var file_kaiso_v1_cluster_proto_depIdxs = []int32{
-	19, // 0: kaiso.v1.Keyspace.labels:type_name -> kaiso.v1.Keyspace.LabelsEntry
-	23, // 1: kaiso.v1.Keyspace.partitioning:type_name -> kaiso.v1.Partitioning
-	24, // 2: kaiso.v1.Keyspace.groups:type_name -> kaiso.v1.GroupRule
-	25, // 3: kaiso.v1.Keyspace.default_ttl:type_name -> google.protobuf.Duration
-	26, // 4: kaiso.v1.Keyspace.split:type_name -> kaiso.v1.SplitRule
-	3,  // 5: kaiso.v1.KeyspaceRecord.keyspace:type_name -> kaiso.v1.Keyspace
-	27, // 6: kaiso.v1.KeyspaceRecord.purge_at:type_name -> google.protobuf.Timestamp
-	16, // 7: kaiso.v1.ShardPlan.record:type_name -> kaiso.v1.ShardRecord
-	27, // 8: kaiso.v1.ShardPlan.ordered_at:type_name -> google.protobuf.Timestamp
-	27, // 9: kaiso.v1.ShardPlan.rest_until:type_name -> google.protobuf.Timestamp
-	28, // 10: kaiso.v1.NodePlan.address:type_name -> kaiso.v1.NodeAddress
-	27, // 11: kaiso.v1.NodeCondition.since:type_name -> google.protobuf.Timestamp
-	20, // 12: kaiso.v1.TierPolicy.labels:type_name -> kaiso.v1.TierPolicy.LabelsEntry
-	21, // 13: kaiso.v1.TierPolicy.node_labels:type_name -> kaiso.v1.TierPolicy.NodeLabelsEntry
-	9,  // 14: kaiso.v1.TierPolicy.levels:type_name -> kaiso.v1.LevelRule
-	10, // 15: kaiso.v1.TierPolicy.tiers:type_name -> kaiso.v1.TierRule
-	22, // 16: kaiso.v1.NodeRecord.labels:type_name -> kaiso.v1.NodeRecord.LabelsEntry
-	27, // 17: kaiso.v1.Presence.since:type_name -> google.protobuf.Timestamp
-	29, // 18: kaiso.v1.NodeReport.storage:type_name -> kaiso.v1.StorageReport
-	30, // 19: kaiso.v1.NodeReport.shards:type_name -> kaiso.v1.ShardReport
-	18, // 20: kaiso.v1.NodeReport.profile_result:type_name -> kaiso.v1.ProfileResult
-	28, // 21: kaiso.v1.Assignment.nodes:type_name -> kaiso.v1.NodeAddress
-	15, // 22: kaiso.v1.Assignment.keyspaces:type_name -> kaiso.v1.KeyspaceAssignment
-	31, // 23: kaiso.v1.KeyspaceAssignment.routes:type_name -> kaiso.v1.KeyspaceRoutes
-	25, // 24: kaiso.v1.KeyspaceAssignment.default_ttl:type_name -> google.protobuf.Duration
-	16, // 25: kaiso.v1.KeyspaceAssignment.shards:type_name -> kaiso.v1.ShardRecord
-	26, // 26: kaiso.v1.KeyspaceAssignment.split:type_name -> kaiso.v1.SplitRule
-	32, // 27: kaiso.v1.ShardRecord.shard:type_name -> kaiso.v1.ShardDescriptor
-	33, // 28: kaiso.v1.ShardRecord.order:type_name -> kaiso.v1.ShardOrder
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	2,  // 0: kaiso.v1.ClusterRecord.restore:type_name -> kaiso.v1.Restore
+	25, // 1: kaiso.v1.Restore.noticed_at:type_name -> google.protobuf.Timestamp
+	20, // 2: kaiso.v1.Keyspace.labels:type_name -> kaiso.v1.Keyspace.LabelsEntry
+	26, // 3: kaiso.v1.Keyspace.partitioning:type_name -> kaiso.v1.Partitioning
+	27, // 4: kaiso.v1.Keyspace.groups:type_name -> kaiso.v1.GroupRule
+	28, // 5: kaiso.v1.Keyspace.default_ttl:type_name -> google.protobuf.Duration
+	29, // 6: kaiso.v1.Keyspace.split:type_name -> kaiso.v1.SplitRule
+	4,  // 7: kaiso.v1.KeyspaceRecord.keyspace:type_name -> kaiso.v1.Keyspace
+	25, // 8: kaiso.v1.KeyspaceRecord.purge_at:type_name -> google.protobuf.Timestamp
+	28, // 9: kaiso.v1.KeyspaceRecord.grace:type_name -> google.protobuf.Duration
+	17, // 10: kaiso.v1.ShardPlan.record:type_name -> kaiso.v1.ShardRecord
+	25, // 11: kaiso.v1.ShardPlan.ordered_at:type_name -> google.protobuf.Timestamp
+	25, // 12: kaiso.v1.ShardPlan.rest_until:type_name -> google.protobuf.Timestamp
+	21, // 13: kaiso.v1.ShardPlan.ailing_since:type_name -> kaiso.v1.ShardPlan.AilingSinceEntry
+	25, // 14: kaiso.v1.ShardPlan.split_after:type_name -> google.protobuf.Timestamp
+	30, // 15: kaiso.v1.NodePlan.address:type_name -> kaiso.v1.NodeAddress
+	25, // 16: kaiso.v1.NodeCondition.since:type_name -> google.protobuf.Timestamp
+	22, // 17: kaiso.v1.TierPolicy.labels:type_name -> kaiso.v1.TierPolicy.LabelsEntry
+	23, // 18: kaiso.v1.TierPolicy.node_labels:type_name -> kaiso.v1.TierPolicy.NodeLabelsEntry
+	10, // 19: kaiso.v1.TierPolicy.levels:type_name -> kaiso.v1.LevelRule
+	11, // 20: kaiso.v1.TierPolicy.tiers:type_name -> kaiso.v1.TierRule
+	24, // 21: kaiso.v1.NodeRecord.labels:type_name -> kaiso.v1.NodeRecord.LabelsEntry
+	25, // 22: kaiso.v1.Presence.since:type_name -> google.protobuf.Timestamp
+	31, // 23: kaiso.v1.NodeReport.storage:type_name -> kaiso.v1.StorageReport
+	19, // 24: kaiso.v1.NodeReport.profile_result:type_name -> kaiso.v1.ProfileResult
+	30, // 25: kaiso.v1.Assignment.nodes:type_name -> kaiso.v1.NodeAddress
+	16, // 26: kaiso.v1.Assignment.keyspaces:type_name -> kaiso.v1.KeyspaceAssignment
+	32, // 27: kaiso.v1.KeyspaceAssignment.routes:type_name -> kaiso.v1.KeyspaceRoutes
+	28, // 28: kaiso.v1.KeyspaceAssignment.default_ttl:type_name -> google.protobuf.Duration
+	17, // 29: kaiso.v1.KeyspaceAssignment.shards:type_name -> kaiso.v1.ShardRecord
+	29, // 30: kaiso.v1.KeyspaceAssignment.split:type_name -> kaiso.v1.SplitRule
+	33, // 31: kaiso.v1.ShardRecord.shard:type_name -> kaiso.v1.ShardDescriptor
+	34, // 32: kaiso.v1.ShardRecord.order:type_name -> kaiso.v1.ShardOrder
+	25, // 33: kaiso.v1.ShardPlan.AilingSinceEntry.value:type_name -> google.protobuf.Timestamp
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_cluster_proto_init() }
@@ -1689,14 +1799,14 @@ func file_kaiso_v1_cluster_proto_init() {
 	file_kaiso_v1_routes_proto_init()
 	file_kaiso_v1_shard_proto_init()
 	file_kaiso_v1_storage_proto_init()
-	file_kaiso_v1_cluster_proto_msgTypes[10].OneofWrappers = []any{}
+	file_kaiso_v1_cluster_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kaiso_v1_cluster_proto_rawDesc), len(file_kaiso_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
