@@ -60,7 +60,7 @@ func Start(config Config, log *slog.Logger) (_ *Agent, err error) {
 	ctx, stop := context.WithCancel(context.Background())
 	open := func() (*parts, error) { return openParts(config, storage, log) }
 	opened, err := open()
-	if err != nil && !errors.Is(err, store.ErrIO) {
+	if err != nil && !deviceFailed(err) {
 		stop()
 		return nil, err
 	}

@@ -184,3 +184,12 @@ func TestConfigErrorsNameTheLineAndTheFix(t *testing.T) {
 		requireError(t, err, parts...)
 	}
 }
+
+func TestAnUnwritableTierIsRefusedRatherThanWaitedFor(t *testing.T) {
+	path := t.TempDir()
+	// Permissions would not stop root.
+	if err := os.Mkdir(filepath.Join(path, "KAISO.staged"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	requireRefusal(t, configOn(path), path, "make the folder writable")
+}

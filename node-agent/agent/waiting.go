@@ -5,6 +5,8 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"strings"
+	"syscall"
 	"time"
 
 	"google.golang.org/grpc"
@@ -17,6 +19,12 @@ import (
 )
 
 const reopenEvery = time.Second
+
+// deviceFailed tells EIO, which may pass, from other failures, such as a lack of permission, that need an
+// operator. The storage library passes an errno on as text alone.
+func deviceFailed(err error) bool {
+	return errors.Is(err, store.ErrIO) && strings.Contains(strings.ToLower(err.Error()), syscall.EIO.Error())
+}
 
 // awaitDevices tries to open until the I/O errors end, and tells callers why it does not serve.
 // It leaves the listener open. If ctx ends first, it returns neither parts nor an error.
@@ -38,7 +46,7 @@ func awaitDevices(ctx context.Context, listener *net.TCPListener, cause error, o
 			return nil, nil
 		case <-time.After(reopenEvery):
 		}
-		if opened, err := open(); !errors.Is(err, store.ErrIO) {
+		if opened, err := open(); !deviceFailed(err) {
 			return opened, err
 		}
 	}

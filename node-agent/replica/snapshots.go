@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"time"
 
 	"go.etcd.io/raft/v3"
@@ -66,6 +67,11 @@ func (l *loop) sendSnapshot(id, index uint64) {
 		}
 		l.mail.post(func(l *loop) {
 			c.copying = copying{notBefore: time.Now().Add(snapshotRetry)}
+			if errors.Is(err, store.ErrCorrupt) && !l.resigning {
+				// It goes on voting, since the shard may have no majority without it.
+				l.logger.Error("the replica's files are damaged, so it leaves the leadership to others: move it to another node", "error", err)
+				l.resigning = true
+			}
 			l.holdLog()
 			l.rouse()
 			l.raft.ReportSnapshot(id, outcome)
