@@ -41,7 +41,7 @@ func start(t *testing.T, etcd *etcdtest.Etcd, keepHistory time.Duration) running
 		t.Fatal(err)
 	}
 	options := Options{
-		EtcdEndpoints: []string{etcd.Endpoint}, Endpoint: listener.Addr().String(), KeepHistory: keepHistory,
+		EtcdEndpoints: []string{etcd.Endpoint}, Endpoint: listener.Addr().String(), KeepHistory: keepHistory, RepairAfter: time.Hour,
 		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 	connection, err := grpc.NewClient(options.Endpoint, grpc.WithTransportCredentials(insecure.NewCredentials()))

@@ -2,8 +2,11 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
+	"maps"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"kaiso.dev/kaiso/internal/routing"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -19,15 +22,11 @@ func Follow(c Cluster) Changes {
 		}
 		heirs := reported.heirs(s.ShardDescriptor)
 		if heirs == nil {
-			if s.leader != nil && s.leader.NodeId != s.Record.LeaderNodeId {
-				plan := proto.CloneOf(s.ShardPlan)
-				plan.Record.LeaderNodeId = s.leader.NodeId
-				v.changes.putShard(plan)
-			}
+			v.followLeader(s)
 			continue
 		}
 		for _, heir := range heirs {
-			plan := &kaisov1.ShardPlan{Record: &kaisov1.ShardRecord{Shard: heir}, RestUntil: s.RestUntil}
+			plan := &kaisov1.ShardPlan{Record: &kaisov1.ShardRecord{Shard: heir}, RestUntil: s.RestUntil, AilingSince: s.AilingSince}
 			if heir.ShardId == s.ShardId {
 				plan.LeavingNodeId, plan.Reason = s.LeavingNodeId, s.Reason
 				if promoted := count(heir.Members, func(m *kaisov1.Member) bool { return !m.Learner }) > count(s.members, member.votes); !promoted {
@@ -43,6 +42,29 @@ func Follow(c Cluster) Changes {
 		}
 	}
 	return v.changes
+}
+
+// followLeader notes who leads, and since when each member has ailed.
+func (v *survey) followLeader(s *shard) {
+	if s.leader == nil {
+		return
+	}
+	ailing := map[uint64]*timestamppb.Timestamp{}
+	for _, m := range s.members {
+		if m.ails() {
+			ailing[m.ReplicaId] = cmp.Or(s.AilingSince[m.ReplicaId], timestamppb.New(v.Now))
+		}
+	}
+	succeeded := s.leader.NodeId != s.Record.LeaderNodeId
+	if !succeeded && maps.Equal(ailing, s.AilingSince) {
+		return
+	}
+	plan := proto.CloneOf(s.ShardPlan)
+	plan.Record.LeaderNodeId, plan.AilingSince = s.leader.NodeId, ailing
+	if succeeded {
+		plan.SplitAfter = nil // Its node may have the room.
+	}
+	v.changes.putShard(plan)
 }
 
 // descriptors holds the latest that begins at each place. A shard's start never changes.
@@ -70,16 +92,27 @@ func latestReported(c Cluster) descriptors {
 
 // heirs returns later descriptors that cover just the range of an old one, or nil. So after a
 // split the old record stands until both halves are reported, and the routes never have a gap.
-func (latest descriptors) heirs(old *kaisov1.ShardDescriptor) (heirs []*kaisov1.ShardDescriptor) {
-	for start := old.Start; ; {
-		next := latest[place{old.KeyspaceId, string(start)}]
-		if next.GetEpoch() <= old.Epoch || (next.ShardId == old.ShardId) != (heirs == nil) {
+func (latest descriptors) heirs(old *kaisov1.ShardDescriptor) []*kaisov1.ShardDescriptor {
+	heirs := latest.cover(old.KeyspaceId, old.Start, old.End)
+	for i, heir := range heirs {
+		if heir.Epoch <= old.Epoch || (heir.ShardId == old.ShardId) != (i == 0) {
 			return nil
 		}
-		if heirs = append(heirs, next); bytes.Equal(next.End, old.End) {
-			return heirs
+	}
+	return heirs
+}
+
+// cover returns descriptors that hold each key of a range once and no other, or nil.
+func (latest descriptors) cover(keyspaceID uint64, start, end []byte) (cover []*kaisov1.ShardDescriptor) {
+	for {
+		next := latest[place{keyspaceID, string(start)}]
+		if next == nil {
+			return nil
 		}
-		if !cuts(start, old.End, next.End) {
+		if cover = append(cover, next); bytes.Equal(next.End, end) {
+			return cover
+		}
+		if !cuts(start, end, next.End) {
 			return nil
 		}
 		start = next.End

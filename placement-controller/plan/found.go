@@ -6,22 +6,58 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"time"
 
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
 // Found gives each keyspace that has no shards all of its first ones, once enough nodes can take them.
+// One that was founded after the snapshot from which etcd is restored gets those that it has.
 func Found(c Cluster) Changes {
-	v := newSurvey(c)
+	v, reported := newSurvey(c), latestReported(c)
 	for _, keyspace := range c.keptKeyspaces() {
-		if !deleted(keyspace) && len(v.byKeyspace[keyspace.Id]) == 0 && v.whyNotFounded(keyspace) == "" && !v.changes.full() {
+		switch shards := v.byKeyspace[keyspace.Id]; {
+		case len(shards) == 0 && !deleted(keyspace) && v.whyNotFounded(keyspace) == "" && !v.changes.full():
 			v.found(keyspace)
+		case len(shards) == 0:
+			v.adopt(reported.cover(keyspace.Id, nil, nil))
+		case len(shards[len(shards)-1].End) > 0:
+			v.adopt(reported.cover(keyspace.Id, shards[len(shards)-1].End, nil))
 		}
 	}
 	return v.changes
 }
 
+// adopt may leave some for the next round. Until then, agents keep their last assignment.
+func (v *survey) adopt(shards []*kaisov1.ShardDescriptor) {
+	for _, descriptor := range shards {
+		if !v.changes.full() {
+			v.changes.putShard(&kaisov1.ShardPlan{Record: &kaisov1.ShardRecord{Shard: descriptor}})
+		}
+	}
+}
+
+// reported tells whether any node has a replica of a keyspace.
+func (v *survey) reported(keyspaceID uint64) bool {
+	if v.reportedKeyspaces == nil {
+		v.reportedKeyspaces = map[uint64]bool{}
+		for _, node := range v.Nodes {
+			for _, report := range node.Replicas {
+				v.reportedKeyspaces[report.Shard.GetKeyspaceId()] = true
+			}
+		}
+	}
+	return v.reportedKeyspaces[keyspaceID]
+}
+
 func (v *survey) whyNotFounded(keyspace *kaisov1.KeyspaceRecord) string {
+	if v.reported(keyspace.Id) {
+		return "it was founded before etcd was restored, and waits for all of its shards to be reported: bring their nodes back"
+	}
+	// Its nodes may have joined after the snapshot too, so there is no telling when all have reported.
+	if wait := v.restored.Add(v.RepairAfter).Sub(v.Now); wait > 0 && (keyspace.Id <= v.Record.GetRestore().GetLastKeyspaceId() || v.restoreUnnoted()) {
+		return fmt.Sprintf("etcd was restored, so nodes have another %s to report any that it had", wait.Round(time.Second))
+	}
 	if fit, wanted := count(v.sites, (*site).fit), int(keyspace.Keyspace.Replicas); fit < wanted {
 		return fmt.Sprintf("it waits for nodes, since it needs %d that are up, well and not draining, and there are %d", wanted, fit)
 	}

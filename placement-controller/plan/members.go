@@ -12,8 +12,9 @@ import (
 
 const (
 	// A learner has fillTimeout to catch up, and as long again as its bytes take at slowestFill.
+	// That is its share, each second, of the lowest rate at which a node may send snapshots.
 	fillTimeout = time.Minute
-	slowestFill = size.MiB // A second.
+	slowestFill = size.MiB / fillsPerNode
 	// learnerGrace is how long a learner's node may be down, unless RepairAfter is shorter.
 	learnerGrace = 20 * time.Second
 	// startGrace is for nodes to come back after the whole cluster was down, unless RepairAfter is shorter.
@@ -32,6 +33,8 @@ func (v *survey) whyLeaving(s *shard, m member) string {
 		return "the replica on " + m.site.Name + " is lost"
 	case v.dead(m):
 		return m.site.Name + " stays down"
+	case m.ails() && s.AilingSince[m.ReplicaId] != nil && v.Now.Sub(s.AilingSince[m.ReplicaId].AsTime()) >= v.RepairAfter:
+		return "the replica on " + m.site.Name + " stays unwell"
 	case m.site.draining:
 		return m.site.Name + " is draining"
 	case m.NodeId == s.LeavingNodeId:
@@ -69,6 +72,8 @@ func (v *survey) settleMembers(s *shard) {
 		v.remove(s, s.members[lost], v.whyLeaving(s, s.members[lost]))
 	} else if learner >= 0 {
 		v.settleLearner(s, s.members[learner])
+	} else if m := v.newcomer(s); m != nil && v.unwell(*m) {
+		v.change(s, func(plan *kaisov1.ShardPlan) { v.giveUp(plan, m.NodeId) }, removal(*m), "the new replica does not work")
 	} else if extra := v.surplus(s); extra != nil {
 		v.remove(s, *extra, cmp.Or(v.whyLeaving(s, *extra), fmt.Sprintf("it has %d replicas, and needs %d", len(s.members), s.wanted())))
 	} else if len(s.members) <= s.wanted() || s.Record.Order != nil {
@@ -78,16 +83,37 @@ func (v *survey) settleMembers(s *shard) {
 
 func (v *survey) settleLearner(s *shard, m member) {
 	allowed := fillTimeout + time.Duration(s.bytes/uint64(slowestFill))*time.Second
-	unwell := m.site.sick() || !m.site.Live && m.lagging && v.unchangedFor(m.site.Node, min(learnerGrace, v.RepairAfter))
 	switch shortage := v.shortage(s); {
 	case s.Record.Order.GetRemoveNodeId() == m.NodeId:
 	case shortage == "" || m.site.draining:
 		v.change(s, func(plan *kaisov1.ShardPlan) { plan.LeavingNodeId = "" }, removal(m), "the learner is no longer wanted")
-	case m.lost() || unwell || s.Record.Order.GetPromoteNodeId() == m.NodeId && v.overdue(s, allowed):
+	case m.lost() || v.unwell(m) || s.Record.Order.GetPromoteNodeId() == m.NodeId && v.overdue(s, allowed):
 		v.change(s, func(plan *kaisov1.ShardPlan) { v.giveUp(plan, m.NodeId) }, removal(m), "the learner could not be filled")
 	default:
 		v.change(s, nil, &kaisov1.ShardOrder{Step: &kaisov1.ShardOrder_PromoteNodeId{PromoteNodeId: m.NodeId}}, shortage)
 	}
+}
+
+// unwell tells whether a new replica is to be given up for the state of its node.
+func (v *survey) unwell(m member) bool {
+	return m.site.sick() || !m.site.Live && m.lagging && v.unchangedFor(m.site.Node, min(learnerGrace, v.RepairAfter))
+}
+
+func (v *survey) replacing(s *shard) bool {
+	return slices.ContainsFunc(s.members, func(m member) bool { return v.whyLeaving(s, m) != "" })
+}
+
+// newcomer returns the voter that was last added, if it is to take the place of one that still works.
+func (v *survey) newcomer(s *shard) *member {
+	if len(s.members) != s.wanted()+1 {
+		return nil
+	}
+	replaced := func(m member) bool { return m.works() && v.whyLeaving(s, m) != "" }
+	last := &s.members[s.wanted()]
+	if replaced(*last) || !slices.ContainsFunc(s.members, replaced) {
+		return nil
+	}
+	return last
 }
 
 func (v *survey) giveUp(plan *kaisov1.ShardPlan, nodeID string) {
@@ -110,14 +136,18 @@ func (v *survey) remove(s *shard, m member, reason string) {
 
 // surplus returns the voter that the shard would miss least, if it has too many and the rest work as a majority.
 func (v *survey) surplus(s *shard) *member {
-	if len(s.members) <= s.wanted() {
+	if len(s.members) <= s.wanted() || v.held(s) {
 		return nil
 	}
 	spare := count(s.members, member.works) - majority(len(s.members)-1)
+	if m := v.newcomer(s); m != nil && !m.works() {
+		spare = 0
+	}
 	// While one is to leave, no other goes in its place: the newcomer may only be late to report.
-	leaving := func(m member) bool { return v.whyLeaving(s, m) != "" }
-	replacing := slices.ContainsFunc(s.members, leaving)
-	candidates := slices.DeleteFunc(slices.Clone(s.members), func(m member) bool { return m.works() && spare < 1 || replacing && !leaving(m) })
+	replacing := v.replacing(s)
+	candidates := slices.DeleteFunc(slices.Clone(s.members), func(m member) bool {
+		return m.works() && spare < 1 || replacing && v.whyLeaving(s, m) == ""
+	})
 	if len(candidates) == 0 {
 		return nil
 	}

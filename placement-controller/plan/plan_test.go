@@ -222,6 +222,21 @@ func TestRestoredEtcdReusesNoID(t *testing.T) {
 	}
 }
 
+func TestManyShardsAreAdoptedOverSeveralRounds(t *testing.T) {
+	node := newNode("a")
+	c := newCluster(node)
+	c.apply(t, keyspace("k"))
+	bounds := firstBounds(&kaisov1.Keyspace{InitialShards: maxChangedShards + 1})
+	for i := range uint64(maxChangedShards + 1) {
+		node.Replicas[i+1] = &kaisov1.ShardReport{Shard: &kaisov1.ShardDescriptor{KeyspaceId: 1, ShardId: i + 1, Epoch: 2, Start: bounds[i], End: bounds[i+1]}}
+	}
+	for _, want := range []int{maxChangedShards, maxChangedShards + 1} {
+		if c.commit(Found(c)); len(c.Shards) != want {
+			t.Fatalf("%d shards are on record; want %d", len(c.Shards), want)
+		}
+	}
+}
+
 func TestFeatureLevelNeedsEveryNode(t *testing.T) {
 	old, upgraded := newNode("old"), newNode("upgraded")
 	old.Live, old.Report.FeatureLevel, upgraded.Report.FeatureLevel = false, 1, 2

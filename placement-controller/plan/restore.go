@@ -7,6 +7,8 @@ const (
 	// past the cluster's record, which is written anew every revisionsPerNote.
 	restoreLeap      = 100_000_000
 	revisionsPerNote = restoreLeap / 10
+	// holdAfterRestore gives an operator time to raise the counts of replicas that a restore has put back.
+	holdAfterRestore = time.Hour
 )
 
 // restoreUnnoted tells whether etcd has gone back to a snapshot since the cluster's record was written.
@@ -28,4 +30,13 @@ func (c Cluster) restoredAt() time.Time {
 		return restore.NoticedAt.AsTime()
 	}
 	return time.Time{}
+}
+
+// holdLeft is how much longer a restore keeps shards from shrinking.
+func (v *survey) holdLeft() time.Duration { return v.restored.Add(holdAfterRestore).Sub(v.Now) }
+
+// held tells whether a shard keeps its surplus of replicas for now. A move still comes to its end.
+func (v *survey) held(s *shard) bool {
+	extra := count(s.members, member.votes) - s.wanted()
+	return extra > 0 && v.holdLeft() > 0 && (extra > 1 || !v.replacing(s) && s.Record.Order.GetRemoveNodeId() == "")
 }

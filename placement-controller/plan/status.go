@@ -22,8 +22,15 @@ func Status(c Cluster) *kaisov1.GetStatusResponse {
 		status.Nodes = append(status.Nodes, nodes[n])
 	}
 	for _, keyspace := range status.Keyspaces {
-		if reason := v.whyNotFounded(keyspace); len(v.byKeyspace[keyspace.Id]) == 0 && !deleted(keyspace) && reason != "" {
-			status.Problems = append(status.Problems, fmt.Sprintf("keyspace %s has no shards: %s", keyspace.Keyspace.Name, reason))
+		if len(v.byKeyspace[keyspace.Id]) == 0 && !deleted(keyspace) {
+			if reason := v.whyNotFounded(keyspace); reason != "" {
+				status.Problems = append(status.Problems, fmt.Sprintf("keyspace %s has no shards: %s", keyspace.Keyspace.Name, reason))
+			}
+		}
+		if slices.ContainsFunc(v.byKeyspace[keyspace.Id], v.held) {
+			status.Problems = append(status.Problems, fmt.Sprintf(
+				"etcd was restored, and keyspace %s has more replicas than the %d on record: the rest go in %s, unless a higher count is applied",
+				keyspace.Keyspace.Name, keyspace.Keyspace.Replicas, v.holdLeft().Round(time.Second)))
 		}
 		if wait := c.purgeWait(keyspace); c.pastGrace(keyspace) && wait > 0 {
 			status.Problems = append(status.Problems, fmt.Sprintf(
@@ -71,7 +78,7 @@ func (v *survey) shardStatus(s *shard) *kaisov1.ShardStatus {
 	status := &kaisov1.ShardStatus{
 		Keyspace: s.keyspace.Keyspace.Name, KeyspaceId: s.KeyspaceId, ShardId: s.ShardId, Epoch: s.Epoch, Start: s.Start, End: s.End,
 		Bytes: s.bytes, CallsPerSecond: s.lead.GetCallsPerSecond(), OversizedGroup: s.lead.GetOversizedGroup(),
-		Step: v.Step(s.ShardPlan), Problem: cmp.Or(s.whyNoLeader(), v.whyStuck(s)),
+		Step: v.Step(s.ShardPlan), Problem: cmp.Or(s.whyNoLeader(), v.whyStuck(s), v.whyNotSplit(s)),
 	}
 	if s.leader != nil {
 		status.LeaderNodeId = s.leader.NodeId
@@ -124,4 +131,11 @@ func (v *survey) whyStuck(s *shard) string {
 		return fmt.Sprintf("%s, and a learner on %s could not be filled: it will be tried again", shortage, v.site(failed[len(failed)-1]).Name)
 	}
 	return shortage + ", and no other node can take a replica: add one that is well and has room"
+}
+
+func (v *survey) whyNotSplit(s *shard) string {
+	if len(s.lead.GetSplitKey()) == 0 || !v.Now.Before(s.SplitAfter.AsTime()) {
+		return ""
+	}
+	return "a split was not carried out, as when the leader's node is full: it will be tried again"
 }

@@ -19,6 +19,8 @@ const (
 	nodesPerExtra = 10
 	// stepTimeout is how long a step that copies nothing may take before others go ahead.
 	stepTimeout = 30 * time.Second
+	// splitBackoff leaves a shard that could not split free to be moved, perhaps to where it can.
+	splitBackoff = 2 * time.Minute
 )
 
 // Steps orders each shard's next step: first what keeps data safe and served, then splits, then balance.
@@ -30,7 +32,9 @@ func Steps(c Cluster) Changes {
 	v.relieveLeaders()
 	v.replenish()
 	for _, s := range v.shards {
-		if key := s.lead.GetSplitKey(); s.idle() && !deleted(s.keyspace) && cuts(s.Start, s.End, key) && v.canStep(s) && len(c.Shards) < maxShards {
+		key := s.lead.GetSplitKey()
+		due := cuts(s.Start, s.End, key) && !c.Now.Before(s.SplitAfter.AsTime())
+		if due && s.idle() && !deleted(s.keyspace) && v.canStep(s) && len(c.Shards) < maxShards {
 			v.split(s, key, "it is past its keyspace's split rule")
 		}
 	}
@@ -52,7 +56,7 @@ func (v *survey) carryOn(s *shard) {
 		}
 	case *kaisov1.ShardOrder_Split:
 		if v.overdue(s, stepTimeout) {
-			v.change(s, nil, nil, "")
+			v.change(s, func(plan *kaisov1.ShardPlan) { plan.SplitAfter = timestamppb.New(v.Now.Add(splitBackoff)) }, nil, "")
 		}
 	default:
 		if s.led() {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"time"
 
 	"kaiso.dev/kaiso/internal/size"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -23,6 +24,10 @@ type survey struct {
 	// shards are those of the kept keyspaces, by keyspace and range.
 	shards     []*shard
 	byKeyspace map[uint64][]*shard
+	// restored is the result of restoredAt.
+	restored time.Time
+	// reportedKeyspaces is filled on first use.
+	reportedKeyspaces map[uint64]bool
 	// The learners being filled, and the other steps under way.
 	fills, steps int
 }
@@ -60,7 +65,7 @@ type member struct {
 }
 
 func newSurvey(c Cluster) *survey {
-	v := &survey{Cluster: c, byID: map[string]*site{}, byKeyspace: map[uint64][]*shard{}}
+	v := &survey{Cluster: c, restored: c.restoredAt(), byID: map[string]*site{}, byKeyspace: map[uint64][]*shard{}}
 	for _, node := range c.SortedNodes() {
 		n := v.site(node.NodeId)
 		v.sites = append(v.sites, n)
@@ -195,6 +200,11 @@ func (m member) votes() bool { return !m.Learner }
 // works tells whether the member is a voter that counts towards a majority now.
 func (m member) works() bool {
 	return m.votes() && m.site.Live && !m.lagging && m.report != nil && !m.report.Lost && m.report.Problem == ""
+}
+
+// ails tells whether the member is a voter that is unwell and left behind, although its node is up.
+func (m member) ails() bool {
+	return m.votes() && m.site.Live && m.lagging && (m.site.sick() || m.report == nil || m.report.Problem != "")
 }
 
 // lost tells whether the member will never take part again.

@@ -74,6 +74,13 @@ func (s *script) do(words []string) (err error) {
 		m.sick = words[0] == "sicken"
 	case "refuse-snapshots", "take-snapshots":
 		m.refusesSnapshots = words[0] == "refuse-snapshots"
+	case "hang", "unhang":
+		m.hangs = words[0] == "hang"
+	case "fill":
+		m.full = true
+	case "break": // SHARD NODE
+		g := s.groups[id]
+		g.broken = g.Members[indexOn(g.Members, words[2])].ReplicaId
 	case "grow": // SHARD SIZE [one-group]
 		s.groups[id].bytes, s.groups[id].oneGroup = uint64(must(size.Parse(words[2]))), words[3] != ""
 	case "lose": // SHARD NODE

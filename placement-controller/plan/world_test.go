@@ -31,7 +31,9 @@ type machine struct {
 	zone                                      string
 	capacity                                  size.Bytes
 	stopped, unleased, sick, refusesSnapshots bool
-	version                                   uint64 // Of its assignment.
+	// A machine that hangs is sick, and its replicas do not answer. One that is full splits nothing.
+	hangs, full bool
+	version     uint64 // Of its assignment.
 }
 
 // group is the truth about a shard.
@@ -40,6 +42,8 @@ type group struct {
 	leader string
 	term   uint64
 	bytes  uint64
+	// broken is the ID of a replica that has a problem, or 0.
+	broken uint64
 	// oneGroup keeps it from splitting.
 	oneGroup bool
 	order    *kaisov1.ShardOrder
@@ -98,7 +102,7 @@ func (w *world) store(changes Changes) {
 }
 
 func (w *world) answers(g *group, m *kaisov1.Member) bool {
-	return !w.machines[m.NodeId].stopped && !g.lost[m.ReplicaId]
+	return !w.machines[m.NodeId].stopped && !w.machines[m.NodeId].hangs && !g.lost[m.ReplicaId] && g.broken != m.ReplicaId
 }
 
 // quorum returns the voters that answer, other than one node's, if they are a majority of those.
@@ -153,6 +157,9 @@ func (w *world) obey(g *group) {
 		}
 		return
 	case *kaisov1.ShardOrder_Split:
+		if w.machines[g.leader].full {
+			return
+		}
 		if w.groups[step.Split.ChildShardId] != nil {
 			w.t.Fatalf("the shard ID %d is used twice", step.Split.ChildShardId)
 		}
@@ -186,7 +193,7 @@ func (w *world) report(id string) {
 			}
 		}
 		node.Report = &kaisov1.NodeReport{AssignmentVersion: m.version, Storage: &kaisov1.StorageReport{Tiers: []*kaisov1.TierReport{tier}}}
-		if m.sick {
+		if m.sick || m.hangs {
 			node.Report.Sickness = "a device hangs"
 		}
 	}
@@ -200,6 +207,9 @@ func (w *world) replicaReport(g *group, m *kaisov1.Member) *kaisov1.ShardReport 
 		return &kaisov1.ShardReport{Shard: &kaisov1.ShardDescriptor{KeyspaceId: g.KeyspaceId, ShardId: g.ShardId}, ReplicaId: m.ReplicaId, Lost: true}
 	}
 	report := &kaisov1.ShardReport{Shard: g.ShardDescriptor, ReplicaId: m.ReplicaId, Term: g.term, Bytes: g.bytes, Leading: g.leader == m.NodeId}
+	if g.broken == m.ReplicaId {
+		report.Problem = "it cannot start"
+	}
 	if !report.Leading {
 		return report
 	}

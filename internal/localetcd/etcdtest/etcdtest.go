@@ -25,7 +25,13 @@ type Etcd struct {
 // Start starts one.
 func Start(t *testing.T) *Etcd {
 	t.Helper()
-	server, err := localetcd.Start(t.TempDir(), localetcd.AnyPort)
+	return StartIn(t, t.TempDir())
+}
+
+// StartIn starts one with the data in dir/etcd, if there is any.
+func StartIn(t *testing.T, dir string) *Etcd {
+	t.Helper()
+	server, err := localetcd.Start(dir, localetcd.AnyPort)
 	if err != nil {
 		t.Fatal(err)
 	}
