@@ -32,6 +32,7 @@ var (
 	ErrUnavailable     = errors.New("unavailable")
 	ErrOverloaded      = errors.New("overloaded")
 	ErrNoSpace         = errors.New("no space")
+	ErrSessionExpired  = errors.New("session expired")
 	ErrCorrupt         = errors.New("stored data is corrupt")
 	ErrClosed          = errors.New("client is closed")
 )
@@ -109,6 +110,7 @@ var causeOfCode = map[kaisov1.ErrorCode]error{
 	kaisov1.ErrorCode_ERROR_CODE_OVERLOADED:        ErrOverloaded,
 	kaisov1.ErrorCode_ERROR_CODE_NO_SPACE:          ErrNoSpace,
 	kaisov1.ErrorCode_ERROR_CODE_DEADLINE_EXCEEDED: context.DeadlineExceeded,
+	kaisov1.ErrorCode_ERROR_CODE_SESSION_EXPIRED:   ErrSessionExpired,
 	kaisov1.ErrorCode_ERROR_CODE_CORRUPT:           ErrCorrupt,
 	kaisov1.ErrorCode_ERROR_CODE_UNSUPPORTED:       errors.ErrUnsupported,
 }

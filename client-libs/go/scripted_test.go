@@ -188,6 +188,16 @@ func TestRangesCrossShards(t *testing.T) {
 	wantError(t, keyspace.DeleteAll(t.Context()), kaiso.ErrCorrupt, mayHaveApplied)
 }
 
+func TestExpiredSessionIsACause(t *testing.T) {
+	server := startScripted(t, func(*kaisov1.Call) *kaisov1.Reply {
+		reply := refusal(kaisov1.ErrorCode_ERROR_CODE_SESSION_EXPIRED)
+		reply.GetError().Outcome = kaisov1.Outcome_OUTCOME_MAY_HAVE_APPLIED
+		return reply
+	})
+	_, err := connect(t, server.endpoint).Put(t.Context(), b("k"), b("v"))
+	wantError(t, err, kaiso.ErrSessionExpired, mayHaveApplied)
+}
+
 func TestDoubtOutlastsALaterRefusal(t *testing.T) {
 	var attempts atomic.Int32
 	server := startScripted(t, func(*kaisov1.Call) *kaisov1.Reply {
