@@ -111,10 +111,11 @@ func (r *Replica) Unpin(index uint64) {
 		return
 	}
 	// Through the loop, so that no goroutine starts after Stop.
-	r.mail.post(func(*loop) {
+	r.mail.post(func(l *loop) {
+		applied := l.appliedTo.Index // Raft may still read the entries after it, whatever the engine holds.
 		r.workers.Go(func() {
 			defer r.flushing.Store(false)
-			if err := r.release(index); err != nil && r.ctx.Err() == nil {
+			if err := r.release(index, applied); err != nil && r.ctx.Err() == nil {
 				r.logger.Debug("cannot release the log", "error", err)
 			}
 		})
@@ -130,12 +131,13 @@ func (r *Replica) makeRoom() error {
 	return err
 }
 
-func (r *Replica) release(index uint64) error {
+// release flushes if `wanted` needs that, and releases what is flushed, up to `most`.
+func (r *Replica) release(wanted, most uint64) error {
 	if hold := r.hold.Load(); hold != 0 && r.log.Room() == nil {
-		index = min(index, hold)
+		most = min(most, hold)
 	}
 	flushed, err := r.Flushed()
-	if err == nil && flushed < min(index, r.applied.Load()) {
+	if err == nil && flushed < min(wanted, most) {
 		select {
 		case r.node.Flushes <- struct{}{}:
 		case <-r.ctx.Done():
@@ -150,10 +152,7 @@ func (r *Replica) release(index uint64) error {
 	if err != nil {
 		return err
 	}
-	if hold := r.hold.Load(); hold != 0 && r.log.Room() == nil {
-		flushed = min(flushed, hold)
-	}
-	if r.log.Release(flushed); r.log.Room() == nil {
+	if r.log.Release(min(flushed, most)); r.log.Room() == nil {
 		r.mail.poke()
 	}
 	return nil
