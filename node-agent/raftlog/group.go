@@ -16,7 +16,8 @@ import (
 type Group struct {
 	log       *Log
 	shardID   uint64
-	heldBytes atomic.Uint64 // Unreleased, whether durable or queued.
+	heldBytes atomic.Uint64         // Unreleased, whether durable or queued.
+	obstacle  atomic.Pointer[error] // Why its Appends wait, or nil.
 
 	mu      sync.Mutex
 	index   index
@@ -44,7 +45,7 @@ func (g *Group) HardState() *raftpb.HardState {
 // done runs on the log's writer, in the order of the calls, once this and all earlier Appends of the group
 // are durable and readable, and must not block. With no entries and no new term or vote, nothing is written:
 // the commit index goes with the group's next record, and done may run at once, on the caller. So it does
-// once the log is closed. Out of space, an Append waits.
+// once the log is closed. An Append waits while it does not fit, or while the log cannot ready a file.
 func (g *Group) Append(hard *raftpb.HardState, entries []*raftpb.Entry, done func(error)) {
 	g.mu.Lock()
 	queued, err := g.queue(hard, entries, done)
@@ -117,14 +118,17 @@ func (g *Group) Release(index uint64) {
 	g.account()
 }
 
-// Room is not nil while the group should take no more writes: it holds too much that is unreleased
-// (store.ErrBusy), or the log is out of space (store.ErrNoSpace) or has failed.
+// Room is not nil while the group should take no more writes: it holds too much that is unreleased or
+// waits for a file (store.ErrBusy), it or the whole log is out of space (store.ErrNoSpace), or the log has failed.
 func (g *Group) Room() error {
 	if err := g.log.Failure(); err != nil {
 		return err
 	}
 	if g.log.outOfSpace.Load() {
 		return errOutOfSpace
+	}
+	if obstacle := g.obstacle.Load(); obstacle != nil {
+		return *obstacle
 	}
 	if g.heldBytes.Load() > g.log.allowanceBytes() {
 		return errHoldsTooMuch
@@ -161,6 +165,7 @@ func (g *Group) apply(r *request, slots []slot, record address) {
 func (g *Group) settle(r *request) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.obstacle.Store(nil)
 	g.queuedBytes -= r.entryBytes
 	if r.replaces {
 		g.replacing--

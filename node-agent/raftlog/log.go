@@ -115,7 +115,7 @@ func (l *Log) allGroups() []*Group {
 }
 
 // Reset creates or replaces a group, with no entry after base. A replaced Group has no entries, and fails
-// its Appends. Reset is durable on return, and fails rather than waits when there is no space.
+// its Appends. Reset is durable on return, and fails rather than waits when it cannot be written now.
 func (l *Log) Reset(shardID uint64, base Position, hard *raftpb.HardState) (*Group, error) {
 	g := &Group{log: l, shardID: shardID, queuedHard: hardStateOf(hard), queuedLast: base.Index}
 	if err := l.await(request{change: change{kind: kindReset, shardID: shardID, hard: g.queuedHard, base: base}, group: g}); err != nil {
@@ -174,7 +174,7 @@ func (l *Log) install(shardID uint64, g *Group) {
 	}
 }
 
-// Failure is set for good after a write or sync has failed other than for lack of space.
+// Failure is set for good after a write or sync of a record has failed other than for lack of space.
 func (l *Log) Failure() error {
 	if failure := l.failure.Load(); failure != nil {
 		return *failure
@@ -188,7 +188,7 @@ func (l *Log) fail(err error) {
 	}
 }
 
-// Close writes what is queued, fails what must wait for space, and returns once every done has run.
+// Close writes what is queued, fails what must wait, and returns once every done has run.
 func (l *Log) Close() {
 	l.closeOnce.Do(func() {
 		l.mu.Lock()

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"math"
 	"os"
-	"path/filepath"
+	"os/signal"
 	"strings"
+	"syscall"
 	"testing"
 
 	"go.etcd.io/raft/v3/raftpb"
@@ -162,14 +163,14 @@ func TestFailureIsForGood(t *testing.T) {
 	r := newRig(t, "posix", 64*mib, 0)
 	g := r.create(1)
 	r.write(1, 10)
-	// With a file in the place of its folder, the log cannot make a segment.
-	folder := filepath.Join(r.folder, "log")
-	must(t, errors.Join(os.Rename(folder, folder+"-away"), os.WriteFile(folder, nil, 0o600)))
-	wantError(t, <-start(g, nil, entry(2, 1, mib)), store.ErrIO, folder)
-	must(t, errors.Join(os.Remove(folder), os.Rename(folder+"-away", folder)))
+	signal.Ignore(syscall.SIGXFSZ)
+	restore := forbid(t, syscall.RLIMIT_FSIZE)
+	err := <-start(g, nil, entry(2, 1, 10))
+	restore()
+	wantError(t, err, store.ErrIO, "cannot write")
 
 	for _, err := range []error{r.Failure(), g.Room(), <-start(g, hardState(2, 0, 0)), r.Remove(1)} {
-		wantError(t, err, store.ErrIO, folder)
+		wantError(t, err, store.ErrIO, "cannot write")
 	}
 	must(t, r.reopen())
 	wantEntries(t, r.Group(1), 1, 10)

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -62,6 +63,16 @@ func eventually(t *testing.T, what string, holds func() bool) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}
+}
+
+// forbid sets one of the process's limits to 0, so its test must not be parallel.
+func forbid(t *testing.T, resource int) (restore func()) {
+	var usual syscall.Rlimit
+	must(t, syscall.Getrlimit(resource, &usual))
+	restore = func() { must(t, syscall.Setrlimit(resource, &usual)) }
+	t.Cleanup(restore)
+	must(t, syscall.Setrlimit(resource, &syscall.Rlimit{Max: usual.Max}))
+	return restore
 }
 
 func (r *rig) reopen() error {

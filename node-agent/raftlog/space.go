@@ -42,13 +42,6 @@ func (w *writer) checkSpace() bool {
 	if err != nil {
 		w.log.fail(err)
 	}
-	if len(w.waiting) > 0 {
-		pressure = store.LogFull
-	}
-	if pressure == w.pressure {
-		return false
-	}
-	w.pressure = pressure
 	if full := pressure == store.LogFull; w.log.outOfSpace.Swap(full) != full {
 		if full {
 			w.log.logger.Warn("the commit log is out of space")
@@ -56,7 +49,13 @@ func (w *writer) checkSpace() bool {
 			w.log.logger.Info("the commit log has space again")
 		}
 	}
-	return true
+	// Entries that do not fit refuse only their own group, but the log frees what it can for them.
+	if w.lacksSpace {
+		pressure = store.LogFull
+	}
+	changed := pressure != w.pressure
+	w.pressure = pressure
+	return changed
 }
 
 // beyond counts the oldest segments that lie past the newest so many bytes. The one in use never does.
@@ -92,7 +91,7 @@ func (w *writer) makeRoom() bool {
 		}
 	}
 	if w.log.Failure() != nil {
-		return len(w.waiting) > 0
+		return false
 	}
 	return w.askForReleases(groups) || w.pressure == store.LogFull || w.beyond(keptBytes) > 0
 }
@@ -169,8 +168,8 @@ func (w *writer) dropOldest(groups []*Group) (dropped bool, carriedBytes uint64)
 		return false, 0
 	}
 	if err := w.writeCarries(carries); err != nil {
-		if !errors.Is(err, store.ErrNoSpace) {
-			w.log.fail(err)
+		if w.mayPass(err) && !errors.Is(err, store.ErrNoSpace) {
+			w.warn(err)
 		}
 		return false, 0
 	}

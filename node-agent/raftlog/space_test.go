@@ -6,6 +6,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -149,7 +150,7 @@ func TestFullNodeTakesVotesWhileEntriesWait(t *testing.T) {
 
 	waiting := start(r.Group(1), nil, entry(1, 1, 200*kib))
 	behind := start(r.Group(1), nil, entry(2, 1, 200*kib))
-	eventually(t, "Room says so", func() bool { return errors.Is(r.Group(2).Room(), store.ErrNoSpace) })
+	eventually(t, "Room says so", func() bool { return errors.Is(r.Group(1).Room(), store.ErrNoSpace) })
 	// Far more than there is room for, unless the log goes on dropping segments.
 	for term := range uint64(200) {
 		must(t, <-start(r.Group(2), hardState(term+1, 1, term), entry(term+1, term+1, 2*kib)))
@@ -162,9 +163,36 @@ func TestFullNodeTakesVotesWhileEntriesWait(t *testing.T) {
 	must(t, r.node.DropInstance("ballast"))
 	must(t, <-waiting)
 	must(t, <-behind)
-	eventually(t, "Room clears", func() bool { return r.Group(2).Room() == nil })
+	eventually(t, "Room clears", func() bool { return r.Group(1).Room() == nil && r.Group(2).Room() == nil })
 	must(t, r.reopen())
 	wantEntries(t, r.Group(1), 2, 200*kib)
+}
+
+func TestEntryThatDoesNotFitRefusesOnlyItsGroup(t *testing.T) {
+	r := newRig(t, "posix", 16*mib, 0)
+	g, other := r.create(1), r.create(2)
+	start(g, nil, entry(1, 1, 20*mib))
+	eventually(t, "its group is refused", func() bool { return errors.Is(g.Room(), store.ErrNoSpace) })
+	for range 200 {
+		must(t, other.Room())
+		r.write(2, 8*kib)
+	}
+}
+
+func TestAppendsWaitOutALackOfDescriptors(t *testing.T) {
+	r := newRig(t, "posix", 64*mib, mib)
+	g := r.create(1)
+	restore := forbid(t, syscall.RLIMIT_NOFILE)
+	waiting := start(g, nil, entry(1, 1, 100*kib)) // It needs a new segment.
+	eventually(t, "the group is refused", func() bool { return g.Room() != nil })
+	if err := g.Room(); !errors.Is(err, store.ErrBusy) || len(waiting) > 0 {
+		t.Fatalf("the Append does not wait, and Room is %v", err)
+	}
+	restore()
+	must(t, <-waiting)
+	must(t, g.Room())
+	must(t, r.reopen())
+	wantEntries(t, r.Group(1), 1, 100*kib)
 }
 
 func TestCloseFailsWhatWaitsForSpace(t *testing.T) {

@@ -14,8 +14,9 @@ import (
 
 const (
 	maxBatchBytes = 4 << 20
-	// retryInterval paces the writer while it waits for space or for a Release. Otherwise it has no timer.
-	retryInterval = 100 * time.Millisecond
+	// retryInterval paces the writer while it waits for space, a file or a Release. Otherwise it has no timer.
+	retryInterval   = 100 * time.Millisecond
+	warningInterval = 10 * time.Second
 )
 
 // request is a change on its way to the device.
@@ -64,7 +65,9 @@ type writer struct {
 	encoder encoder
 	cache   cache
 
-	waiting []request // For space, in order.
+	waiting     []request // To be tried again, in order.
+	lacksSpace  bool      // One of them waits for space.
+	nextWarning time.Time
 
 	segments        []segment // Oldest first.
 	unsurveyedBytes uint64
@@ -109,7 +112,7 @@ func (w *writer) run() {
 
 		if due {
 			waiting := w.waiting
-			w.waiting = nil
+			w.waiting, w.lacksSpace = nil, false
 			w.writeAll(waiting)
 		}
 		w.writeAll(requests)
@@ -118,10 +121,12 @@ func (w *writer) run() {
 			w.finish(w.waiting, ErrClosed)
 			return
 		}
+		unfinished := false
 		if changed := w.checkSpace(); changed || due || w.unsurveyedBytes >= l.batchBytes {
-			if unfinished := w.makeRoom(); unfinished && retry == nil {
-				retry = time.After(retryInterval)
-			}
+			unfinished = w.makeRoom()
+		}
+		if retry == nil && (unfinished || len(w.waiting) > 0) {
+			retry = time.After(retryInterval)
 		}
 	}
 }
@@ -146,11 +151,12 @@ func (w *writer) writeAll(requests []request) {
 	for len(requests) > 0 {
 		batch := requests[:w.batch(requests)]
 		requests = requests[len(batch):]
-		if len(w.waiting) == 0 {
-			if err := w.write(batch, false); !errors.Is(err, store.ErrNoSpace) {
-				w.finish(batch, err)
-				continue
-			}
+		if len(w.waiting) > 0 {
+			batch = slices.DeleteFunc(batch, w.waitsBehind)
+		}
+		if err := w.write(batch, false); !w.mayPass(err) {
+			w.finish(batch, err)
+			continue
 		}
 		for i := range batch {
 			w.writeOrWait(batch[i : i+1])
@@ -161,12 +167,41 @@ func (w *writer) writeAll(requests []request) {
 // writeOrWait lets a vote that fits pass another group's entries that do not.
 func (w *writer) writeOrWait(one []request) {
 	r := &one[0]
-	if r.kind == kindAppend && slices.ContainsFunc(w.waiting, func(earlier request) bool { return earlier.group == r.group }) {
-		w.waiting = append(w.waiting, *r)
-	} else if err := w.write(one, r.kind == kindRemove); r.kind == kindAppend && errors.Is(err, store.ErrNoSpace) {
-		w.waiting = append(w.waiting, *r)
-	} else {
+	if w.waitsBehind(*r) {
+		return
+	}
+	err := w.write(one, r.kind == kindRemove)
+	if r.kind != kindAppend || !w.mayPass(err) {
 		w.finish(one, err)
+		return
+	}
+	obstacle := errOutOfSpace
+	if errors.Is(err, store.ErrNoSpace) {
+		w.lacksSpace = true
+	} else {
+		obstacle = fmt.Errorf("%w: the commit log will try again: %s", store.ErrBusy, err.Error())
+		w.warn(err)
+	}
+	r.group.obstacle.Store(&obstacle)
+	w.waiting = append(w.waiting, *r)
+}
+
+// waitsBehind has an append wait if an earlier one of its group does.
+func (w *writer) waitsBehind(r request) bool {
+	waits := r.kind == kindAppend && slices.ContainsFunc(w.waiting, func(earlier request) bool { return earlier.group == r.group })
+	if waits {
+		w.waiting = append(w.waiting, r)
+	}
+	return waits
+}
+
+// mayPass reports whether err is a failure that is worth another try.
+func (w *writer) mayPass(err error) bool { return err != nil && w.log.Failure() == nil }
+
+func (w *writer) warn(err error) {
+	if now := time.Now(); now.After(w.nextWarning) {
+		w.nextWarning = now.Add(warningInterval)
+		w.log.logger.Warn("the commit log will try again", "error", err)
 	}
 }
 
@@ -192,7 +227,7 @@ func (w *writer) write(batch []request, freesRoom bool) error {
 	if record := w.encoder.record; len(record) > 0 {
 		var err error
 		if place, err = w.log.file.Append(record, freesRoom); err != nil {
-			if !errors.Is(err, store.ErrNoSpace) {
+			if _, failure := w.log.file.State(); failure != nil || errors.Is(err, store.ErrInvalid) {
 				w.log.fail(err)
 			}
 			return err

@@ -76,9 +76,9 @@ func (l *CommitLog) Close() {
 // BoundBytes is the room that the node keeps for the log. DropBefore is how to stay within it.
 func (l *CommitLog) BoundBytes() uint64 { return l.boundBytes }
 
-// Append makes a record of at most 80 MiB durable, with one sync. ErrNoSpace clears by itself; after any other
-// failure of a write, the log takes no more. A record that freesRoom, by letting a segment be dropped, may use
-// room that a full node holds back.
+// Append makes a record of at most 80 MiB durable, with one sync. A failure is worth another try unless
+// State fails too. A record that freesRoom, by letting a segment be dropped, may use room that a full node
+// holds back.
 func (l *CommitLog) Append(record []byte, freesRoom bool) (LogPlace, error) {
 	var frees C.int
 	if freesRoom {
@@ -98,7 +98,7 @@ func (l *CommitLog) DropBefore(segment uint64) {
 	C.kaiso_log_drop_before(l.handle, C.uint64_t(segment))
 }
 
-// State fails if the log has. It does no I/O.
+// State fails for good once a write or sync of a record has, other than for lack of space. It does no I/O.
 func (l *CommitLog) State() (LogPressure, error) {
 	var pressure C.kaiso_log_pressure
 	err := check(C.kaiso_log_state(l.handle, &pressure))

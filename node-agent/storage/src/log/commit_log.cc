@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <format>
+#include <utility>
 
 namespace kaiso::storage {
 namespace {
@@ -29,11 +30,14 @@ uint64_t CommitLog::BoundFor(const TierSet& tiers, uint64_t asked_bytes) {
 }
 
 CommitLog::CommitLog(TierSet& tiers, const std::string& home, uint64_t bound_bytes)
-    : tiers_(tiers), segments_(tiers, ListingPath(home), bound_bytes, sequence_) {}
+    : tiers_(tiers),
+      segments_(tiers, ListingPath(home), bound_bytes, sequence_),
+      tally_(tiers.system(), ListingPath(home)) {}
 
 Status CommitLog::Open(TierSet& tiers, const std::string& home, uint64_t bound_bytes, std::unique_ptr<CommitLog>* log) {
   std::unique_ptr<CommitLog> opened(new CommitLog(tiers, home, bound_bytes));
   KAISO_RETURN_IF_ERROR(ReadLogListing(tiers, ListingPath(home), &opened->listing_, &opened->leftovers_));
+  KAISO_RETURN_IF_ERROR(opened->tally_.AddTo(&opened->listing_));
   opened->replay_.emplace(opened->listing_);
   *log = std::move(opened);
   return Status::OK();
@@ -42,10 +46,12 @@ Status CommitLog::Open(TierSet& tiers, const std::string& home, uint64_t bound_b
 Status CommitLog::Discard(TierSet& tiers, const std::string& home) { return ClearLogListing(tiers, ListingPath(home)); }
 
 CommitLog::~CommitLog() {
+  vouching_.reset();
   tending_.reset();
   if (replay_ || !Failure().ok()) return;
   // So that damage to the last record is not taken for a torn tail.
-  if (segments_.DropBefore(drop_before_).ok()) segments_.Vouch().PermitUncheckedError();
+  segments_.DropBefore(drop_before_).PermitUncheckedError();
+  segments_.Vouch().PermitUncheckedError();
 }
 
 Status CommitLog::Next(std::optional<Record>* record) {
@@ -72,7 +78,8 @@ Status CommitLog::FinishReplay() {
   for (const std::string& path : leftovers_) KAISO_RETURN_IF_ERROR(RemoveFile(tiers_.system(), path));
   segments_.Adopt(std::move(listing_), active_);
   replay_.reset();
-  tending_.emplace(1s, [this](const std::stop_token&) { Remember(Tend()).PermitUncheckedError(); });
+  tending_.emplace(1s, Retried(&CommitLog::Tend));
+  vouching_.emplace(1s, Retried(&CommitLog::Vouch));
   if (active_ != nullptr) AskForSpare();
   return Status::OK();
 }
@@ -84,10 +91,6 @@ Status CommitLog::Append(std::string_view record, Claim claim, Place* place) {
         std::format("a record of {} bytes is past the commit log's limit of {}", record.size(), kMaxRecordBytes));
   }
   KAISO_RETURN_IF_ERROR(Failure());
-  return Remember(Write(record, claim, place));
-}
-
-Status CommitLog::Write(std::string_view record, Claim claim, Place* place) {
   // That frame may be whole, and must not stand in for one that goes to the next segment.
   if (has_failed_frame_) {
     KAISO_RETURN_IF_ERROR(WriteAt(end_, {kZeros.data(), kZeros.size()}, {}));
@@ -97,7 +100,7 @@ Status CommitLog::Write(std::string_view record, Claim claim, Place* place) {
   const uint64_t frame_bytes = FrameBytes(record.size());
   if (active_ == nullptr || end_ + frame_bytes > active_->bytes) {
     // If the background is behind, the room that it would free may be needed now.
-    if (Status dropped = segments_.DropBefore(drop_before_); !dropped.ok() && !dropped.IsNoSpace()) return dropped;
+    segments_.DropBefore(drop_before_).PermitUncheckedError();
     KAISO_RETURN_IF_ERROR(segments_.Advance(frame_bytes, claim, &active_, &writer_));
     end_ = 0;
   }
@@ -113,17 +116,18 @@ Status CommitLog::Write(std::string_view record, Claim claim, Place* place) {
 
 Status CommitLog::WriteAt(uint64_t offset, std::string_view header, std::string_view record) {
   Device& device = active_->device();
-  if (writer_ == nullptr) KAISO_RETURN_IF_ERROR(device.driver->Overwrite(active_->path(), offset, &writer_));
+  std::unique_ptr<Overwriter> writer = std::move(writer_);  // Only success gives it back.
+  if (writer == nullptr) KAISO_RETURN_IF_ERROR(device.driver->Overwrite(active_->path(), offset, &writer));
   const uint64_t bytes = header.size() + record.size();
   const std::string_view padding(kZeros.data(), RoundUp(bytes, kFrameAlignment) - bytes);
   const WriterMeter::Scope timed(tiers_.activity().log_writers);
   Status status = device.Admit(Urgency::kLog, bytes + padding.size(), [&] {
-    for (const std::string_view part : {header, record, padding}) KAISO_RETURN_IF_ERROR(writer_->Append(part));
+    for (const std::string_view part : {header, record, padding}) KAISO_RETURN_IF_ERROR(writer->Append(part));
     return Status::OK();
   });
-  if (status.ok()) status = device.Admit(Urgency::kLog, 0, [&] { return writer_->Sync(); });
-  if (!status.ok()) writer_.reset();
-  return status;
+  if (status.ok()) status = device.Admit(Urgency::kLog, 0, [&] { return writer->Sync(); });
+  if (status.ok()) writer_ = std::move(writer);
+  return Remember(status);
 }
 
 // Not at once, so that a nearly empty log is one small file, and a dropped file is there to be reused.
@@ -134,10 +138,28 @@ void CommitLog::AskForSpare() {
 }
 
 Status CommitLog::Tend() {
-  KAISO_RETURN_IF_ERROR(Failure());
+  if (!Failure().ok()) return Status::OK();
   const uint64_t spare_after = spare_after_;  // First, so that a drop asked for earlier comes earlier.
-  KAISO_RETURN_IF_ERROR(segments_.DropBefore(drop_before_));
-  return segments_.PrepareAfter(spare_after);
+  const Status dropped = segments_.DropBefore(drop_before_);
+  const Status prepared = segments_.PrepareAfter(spare_after);
+  return dropped.ok() ? prepared : dropped;
+}
+
+Status CommitLog::Vouch() {
+  const uint64_t sequence = sequence_;
+  const std::shared_ptr<const Segment> newest = segments_.Newest();
+  return newest == nullptr ? Status::OK() : tally_.Vouch(sequence, *newest);
+}
+
+// Upkeep touches no frame, so its failures harm none. Lack of space shows as pressure instead.
+Periodic::Task CommitLog::Retried(Status (CommitLog::*step)()) {
+  return [this, step, was_failing = false](const std::stop_token&) mutable {
+    const Status status = (this->*step)();
+    const bool fails = !status.ok() && !status.IsNoSpace();
+    if (!std::exchange(was_failing, fails) && fails) {
+      tiers_.events().Add(Severity::kWarning, "the commit log's upkeep will try again: " + MessageOf(status));
+    }
+  };
 }
 
 Status CommitLog::Read(uint64_t segment, uint64_t offset, std::span<char> buffer) const {

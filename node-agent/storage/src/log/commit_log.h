@@ -12,6 +12,7 @@
 #include "base/periodic.h"
 #include "log/replay.h"
 #include "log/segments.h"
+#include "log/tally.h"
 
 namespace kaiso::storage {
 
@@ -46,7 +47,7 @@ class CommitLog {
   // durable, and may the log be used. A torn tail is left out. Corruption for any other damage.
   Status Next(std::optional<Record>* record);
 
-  // Durable on OK. NoSpace clears by itself. After any other failure of a write, the log takes no more.
+  // Durable on OK. A failure is worth another try unless Failure is set.
   // A record that fails may be there after a crash, unless a later one has been appended.
   Status Append(std::string_view record, Claim claim, Place* place);
   // Reads part of a segment, unchecked. It must not race with dropping that segment.
@@ -55,21 +56,24 @@ class CommitLog {
   void DropBefore(uint64_t segment);
 
   Pressure pressure() const { return segments_.pressure(); }
+  // Set for good once a write or sync of a frame has failed, other than for lack of space.
   Status Failure() const;
 
  private:
   CommitLog(TierSet& tiers, const std::string& home, uint64_t bound_bytes);
 
   Status FinishReplay();
-  Status Write(std::string_view record, Claim claim, Place* place);
   Status WriteAt(uint64_t offset, std::string_view header, std::string_view record);
   Status Tend();
+  Status Vouch();
+  Periodic::Task Retried(Status (CommitLog::*step)());
   void AskForSpare();
   Status Remember(Status status);
 
   TierSet& tiers_;
   std::atomic<uint64_t> sequence_ = 0;
   Segments segments_;
+  Tally tally_;
 
   // Until the replay ends.
   LogListing listing_;
@@ -86,6 +90,7 @@ class CommitLog {
   mutable std::mutex failure_mutex_;
   Status failure_;
   std::optional<Periodic> tending_;
+  std::optional<Periodic> vouching_;  // Apart, so that the next segment never waits for it.
 };
 
 }  // namespace kaiso::storage

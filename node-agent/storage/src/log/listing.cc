@@ -8,7 +8,7 @@
 namespace kaiso::storage {
 namespace {
 
-constexpr int kLogFormat = 1;  // Of the listing and of the frames.
+constexpr int kLogFormat = 1;  // Of the listing, the tally and the frames.
 
 using SegmentFiles = std::map<std::string, uint64_t>;  // Their numbers, by path.
 

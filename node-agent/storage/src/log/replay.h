@@ -13,8 +13,8 @@ namespace kaiso::storage {
 // Reads a log's frames in order, and sets each segment's first_sequence.
 //
 // A frame is written only once the one before it is synced. So a frame that cannot be read is a torn
-// tail if no header of a later frame exists anywhere and the listing does not vouch for it. Otherwise
-// it is damage. Threading: one thread at a time.
+// tail if no header of a later frame exists anywhere and neither listing nor tally vouches for it.
+// Otherwise it is damage. Threading: one thread at a time.
 class Replay {
  public:
   struct Frame {

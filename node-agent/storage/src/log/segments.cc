@@ -24,7 +24,8 @@ Segments::Segments(TierSet& tiers, std::string listing_path, uint64_t bound_byte
     : tiers_(tiers),
       listing_path_(std::move(listing_path)),
       full_size_bytes_(std::clamp(RoundDown(bound_bytes / kSegmentsInBound, kPageBytes), kLeastBytes, kMostBytes)),
-      sequence_(sequence) {}
+      sequence_(sequence),
+      ballast_(tiers.system(), listing_path_) {}
 
 void Segments::Adopt(LogListing listing, const std::shared_ptr<Segment>& active) {
   std::scoped_lock lock(files_mutex_, in_use_mutex_);
@@ -49,6 +50,8 @@ Status Segments::Advance(uint64_t frame_bytes, Claim claim, std::shared_ptr<Segm
     const uint64_t bytes = std::max(RoundUp(frame_bytes, kPageBytes), kHoldBackBytes);
     ready = Create(bytes, bytes, Use::kMetadata);
   }
+  // That one large frame does not fit says nothing of the others.
+  if (ready.IsNoSpace() && frame_bytes > kLeastBytes) ReadySpare(0).PermitUncheckedError();
   KAISO_RETURN_IF_ERROR(ready);
   spare_->first_sequence = sequence_;
   *writer = std::move(spare_writer_);
@@ -60,6 +63,7 @@ Status Segments::Advance(uint64_t frame_bytes, Claim claim, std::shared_ptr<Segm
 
 Status Segments::PrepareAfter(uint64_t number) {
   std::scoped_lock lock(files_mutex_);
+  if (!in_use_.empty()) ballast_.Hold();
   const bool is_last = !in_use_.empty() && in_use_.rbegin()->first == number;
   return is_last || pressure_ == Pressure::kFull ? ReadySpare(0) : Status::OK();
 }
@@ -72,7 +76,8 @@ Status Segments::DropBefore(uint64_t number) {
       unwanted_.push_back(in_use_.extract(in_use_.begin()).mapped());
     }
   }
-  return unwanted_.empty() ? Status::OK() : List();
+  if (!unwanted_.empty()) KAISO_RETURN_IF_ERROR(List());
+  return Sweep();
 }
 
 Status Segments::Vouch() {
@@ -86,13 +91,18 @@ std::shared_ptr<const Segment> Segments::Find(uint64_t number) const {
   return found == in_use_.end() ? nullptr : found->second;
 }
 
+std::shared_ptr<const Segment> Segments::Newest() const {
+  std::scoped_lock lock(in_use_mutex_);
+  return in_use_.empty() ? nullptr : in_use_.rbegin()->second;
+}
+
 Status Segments::ReadySpare(uint64_t frame_bytes) {
   const uint64_t least = std::max(RoundUp(frame_bytes, kPageBytes), kLeastBytes);
   const uint64_t grown = in_use_.empty() ? 0 : std::min(in_use_.rbegin()->second->bytes * kGrowth, full_size_bytes_);
   const bool suits = spare_ != nullptr && spare_->bytes >= frame_bytes;
   Status status = suits ? ListSpare() : ReplaceSpare(least, std::max(grown, least));
   if (status.ok()) pressure_ = spare_->bytes < grown ? Pressure::kCramped : Pressure::kNone;
-  if (status.IsNoSpace() && spare_writer_ == nullptr) pressure_ = Pressure::kFull;
+  if (status.IsNoSpace() && spare_writer_ == nullptr && (suits || least == kLeastBytes)) pressure_ = Pressure::kFull;
   return status;
 }
 
@@ -105,11 +115,13 @@ bool Segments::MayUseHoldBack(uint64_t frame_bytes, Claim claim) const {
 Status Segments::ReplaceSpare(uint64_t least_bytes, uint64_t wanted_bytes) {
   // No file may run more than one number ahead of the listing.
   if (listing_is_stale_) KAISO_RETURN_IF_ERROR(List());
-  if (const std::shared_ptr<Segment> old = std::exchange(reusable_, nullptr)) {
+  if (std::shared_ptr<Segment> old = std::exchange(reusable_, nullptr)) {
     if (old->bytes >= wanted_bytes && old->device().tier_index == tiers_.scheme()->log_tier) {
-      if (Status recycled = Recycle(*old); !recycled.IsNoSpace() || listing_is_stale_) return recycled;
+      const auto segment = NewSegment(old->copy, old->bytes);
+      if (Recycle(*old, *segment).ok()) return MakeSpare(segment);
     }
-    KAISO_RETURN_IF_ERROR(RemoveFile(tiers_.system(), old->path()));
+    garbage_.push_back(std::move(old));
+    Sweep().PermitUncheckedError();
   }
   return Create(least_bytes, wanted_bytes, Use::kLog);
 }
@@ -154,15 +166,13 @@ Status Segments::Create(uint64_t least_bytes, uint64_t wanted_bytes, Use use) {
   return refusal;
 }
 
-Status Segments::Recycle(const Segment& old) {
+Status Segments::Recycle(const Segment& old, const Segment& segment) {
   System& system = tiers_.system();
-  const auto segment = NewSegment(old.copy, old.bytes);
-  KAISO_RETURN_IF_ERROR(FromErrno(system.Rename(old.path(), segment->path()), "rename", old.path()));
-  if (Status synced = SyncDirectory(system, SegmentDirectory(old.device())); !synced.ok()) {
-    KAISO_RETURN_IF_ERROR(RemoveFile(system, segment->path()));
-    return synced;
-  }
-  return MakeSpare(segment);
+  KAISO_RETURN_IF_ERROR(FromErrno(system.Rename(old.path(), segment.path()), "rename", old.path()));
+  Status synced = SyncDirectory(system, SegmentDirectory(old.device()));
+  // It is no garbage, since the next attempt takes the same name.
+  if (!synced.ok()) RemoveFile(system, segment.path()).PermitUncheckedError();
+  return synced;
 }
 
 Status Segments::MakeSpare(const std::shared_ptr<Segment>& segment) {
@@ -179,8 +189,11 @@ Status Segments::MakeSpare(const std::shared_ptr<Segment>& segment) {
 Status Segments::ListSpare() {
   if (spare_writer_ != nullptr) return Status::OK();
   if (listing_is_stale_) KAISO_RETURN_IF_ERROR(List());
-  if (spare_->reader == nullptr) KAISO_RETURN_IF_ERROR(spare_->OpenReader(&spare_->reader));
-  return spare_->device().driver->Overwrite(spare_->path(), 0, &spare_writer_);
+  Status opened = spare_->reader == nullptr ? spare_->OpenReader(&spare_->reader) : Status::OK();
+  if (opened.ok()) opened = spare_->device().driver->Overwrite(spare_->path(), 0, &spare_writer_);
+  // No retry brings a lost file back, and it held nothing.
+  if (opened.IsPathNotFound() || opened.IsCorruption()) unwanted_.push_back(std::exchange(spare_, nullptr));
+  return opened;
 }
 
 Status Segments::List() {
@@ -188,7 +201,10 @@ Status Segments::List() {
   listing.first_sequence = in_use_.empty() ? listing.synced_sequence : in_use_.begin()->second->first_sequence;
   for (const auto& [number, segment] : in_use_) listing.segments.push_back(segment);
   if (spare_ != nullptr) listing.segments.push_back(spare_);
-  KAISO_RETURN_IF_ERROR(WriteLogListing(tiers_, listing_path_, listing));
+  Status written = WriteLogListing(tiers_, listing_path_, listing);
+  if (written.IsNoSpace() && ballast_.GiveUp().ok()) written = WriteLogListing(tiers_, listing_path_, listing);
+  ballast_.Hold();
+  KAISO_RETURN_IF_ERROR(written);
   listing_is_stale_ = false;
   vouched_sequence_ = listing.synced_sequence;
 
@@ -196,10 +212,21 @@ Status Segments::List() {
     if (reusable_ == nullptr && unwanted_.back()->bytes == full_size_bytes_) {
       reusable_ = unwanted_.back();
     } else {
-      KAISO_RETURN_IF_ERROR(RemoveFile(tiers_.system(), unwanted_.back()->path()));
+      garbage_.push_back(unwanted_.back());
     }
   }
+  Sweep().PermitUncheckedError();
   return Status::OK();
+}
+
+Status Segments::Sweep() {
+  Status failure;
+  std::erase_if(garbage_, [&](const std::shared_ptr<Segment>& segment) {
+    const Status removed = RemoveFile(tiers_.system(), segment->path());
+    if (!removed.ok()) failure = removed;
+    return removed.ok();
+  });
+  return failure;
 }
 
 }  // namespace kaiso::storage

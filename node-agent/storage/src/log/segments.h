@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "log/ballast.h"
 #include "log/listing.h"
 
 namespace kaiso::storage {
@@ -15,7 +16,7 @@ namespace kaiso::storage {
 enum class Pressure : uint8_t {
   kNone,
   kCramped,  // It had to be smaller than was wanted.
-  kFull,     // There was no room, or only in the hold-back.
+  kFull,     // There was no room for even the smallest, or only in the hold-back.
 };
 
 // How far an append may go for room on a full node.
@@ -25,7 +26,7 @@ enum class Claim : uint8_t {
 };
 
 // Places, lists, reuses and removes a commit log's segments. It keeps the next one ready and listed, so
-// that moving on to it needs no I/O. Threading: any thread. After a failure other than NoSpace, only Find.
+// that moving on to it needs no I/O. Threading: any thread. Whatever fails may be tried again.
 class Segments {
  public:
   // `sequence` is that of the log's next frame. All frames before it are synced.
@@ -39,13 +40,14 @@ class Segments {
                  std::unique_ptr<Overwriter>* writer);
   // Readies a segment to follow this one, unless that has been done; or to follow any, if the last search failed.
   Status PrepareAfter(uint64_t number);
-  // Durable on OK. The segment in use stays.
+  // Durable on OK. The segment in use stays. It also tries again to remove files that could not be.
   Status DropBefore(uint64_t number);
   // Has the listing vouch for every frame so far.
   Status Vouch();
 
-  // Null if it is not in use. Never waits for I/O, nor does pressure.
+  // Null if it is not in use. These three never wait for I/O.
   std::shared_ptr<const Segment> Find(uint64_t number) const;
+  std::shared_ptr<const Segment> Newest() const;
   Pressure pressure() const { return pressure_; }
 
  private:
@@ -55,10 +57,11 @@ class Segments {
   std::vector<Device*> Candidates() const;
   std::shared_ptr<Segment> NewSegment(std::shared_ptr<Copy> copy, uint64_t bytes) const;
   Status Create(uint64_t least_bytes, uint64_t wanted_bytes, Use use);
-  Status Recycle(const Segment& old);
+  Status Recycle(const Segment& old, const Segment& segment);
   Status MakeSpare(const std::shared_ptr<Segment>& segment);
   Status ListSpare();
   Status List();
+  Status Sweep();
 
   TierSet& tiers_;
   const std::string listing_path_;
@@ -74,6 +77,8 @@ class Segments {
   std::unique_ptr<Overwriter> spare_writer_;
   std::vector<std::shared_ptr<Segment>> unwanted_;  // Perhaps still listed.
   std::shared_ptr<Segment> reusable_;               // Unlisted.
+  std::vector<std::shared_ptr<Segment>> garbage_;   // Unlisted, and yet to be removed.
+  Ballast ballast_;
 
   mutable std::mutex in_use_mutex_;  // A change needs both mutexes.
   std::map<uint64_t, std::shared_ptr<Segment>> in_use_;

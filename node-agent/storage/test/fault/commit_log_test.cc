@@ -86,7 +86,7 @@ TEST(CommitLog, DropsATornTailAndGoesOn) {
     LogRig r;
     ASSERT_OK(r.Open());
     ASSERT_OK(r.AppendMany(2, 6 * kKiB));
-    r.Kill();
+    r.KillAtOnce();
     Overwrite(r.PathOf(r.places.back()), r.places.back().offset + part, std::string(8, '\0'));
     r.records.pop_back();
     ASSERT_TRUE(r.ReplaysTheSame()) << part;
@@ -103,7 +103,7 @@ TEST(CommitLog, NamesDamageToAnyRecordButTheLast) {
       LogRig r;
       ASSERT_OK(r.Open());
       ASSERT_OK(r.AppendMany(12, 6 * kKiB));
-      r.Kill();
+      r.KillAtOnce();
       const std::string path = r.PathOf(r.places[victim]);
       Overwrite(path, r.places[victim].offset + part, std::string(8, '\0'));
       EXPECT_THAT(r.Open().ToString(), NamesDamageIn(path)) << "byte " << part << " of record " << victim;
@@ -131,7 +131,7 @@ TEST(CommitLog, ValuesDoNotPassForFrames) {
     record.append(FrameHeader::For(inner, sequence, 0, sequence * kFrameAlignment).bytes()).append(inner);
   }
   ASSERT_OK(r.Append(record));
-  r.Kill();
+  r.KillAtOnce();
   Overwrite(r.PathOf(r.places[0]), 0, std::string(kFrameAlignment, '\0'));
   r.records.clear();
   EXPECT_TRUE(r.ReplaysTheSame());

@@ -56,6 +56,14 @@ class LogRig {
     system.Heal();
   }
 
+  // Like Kill, as if it had come before the tally counted the last records.
+  void KillAtOnce() {
+    Kill();
+    std::filesystem::remove(TallyPath());
+  }
+
+  std::string TallyPath() const { return rig.PathOf("fast") + "/commit-log.tally"; }
+
   ::testing::AssertionResult ReplaysTheSame() {
     const std::vector<std::string> before = records;
     if (const Status opened = Open(); !opened.ok()) return ::testing::AssertionFailure() << opened.ToString();
