@@ -3,6 +3,7 @@ package peer
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"time"
@@ -13,6 +14,8 @@ import (
 	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
+
+var errDamagedAtSource = errors.New("the snapshot crossed the wire intact, but is damaged")
 
 func (s service) SendSnapshot(stream kaisov1.PeerService_SendSnapshotServer) error {
 	n := s.network
@@ -40,7 +43,14 @@ func (s service) SendSnapshot(stream kaisov1.PeerService_SendSnapshotServer) err
 		return err
 	}
 	err = r.importAs(label)
-	return cmp.Or(finish(err), err)
+	verdict := cmp.Or(finish(err), err)
+	if errors.Is(err, errDamagedAtSource) {
+		return status.Error(codes.DataLoss, err.Error())
+	}
+	if status.Code(verdict) == codes.DataLoss { // That code would blame the sender's files.
+		return status.Error(codes.Internal, verdict.Error())
+	}
+	return verdict
 }
 
 type snapshotReceiver struct {
@@ -106,7 +116,10 @@ func (r snapshotReceiver) importAs(label string) error {
 	if err := r.copyPieces(imported); err != nil {
 		return err
 	}
-	return imported.Finish()
+	if err = imported.Finish(); errors.Is(err, store.ErrCorrupt) {
+		return fmt.Errorf("%w: %w", errDamagedAtSource, err)
+	}
+	return err
 }
 
 func (r snapshotReceiver) copyPieces(to io.Writer) error {
@@ -122,7 +135,7 @@ func (r snapshotReceiver) copyPieces(to io.Writer) error {
 			return outOfOrder("a piece with data")
 		}
 		if checksum = crc32.Update(checksum, castagnoli, data); checksum != request.GetPiece().GetChecksum() {
-			return status.Errorf(codes.DataLoss, "the snapshot's piece at byte %d fails its checksum", offset)
+			return status.Errorf(codes.Aborted, "the snapshot's piece at byte %d fails its checksum", offset)
 		}
 		if _, err := to.Write(data); err != nil {
 			return err

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -37,6 +39,8 @@ func newSnapshotPace(bytesPerSecond uint64) *rate.Limiter {
 
 // SendSnapshot offers a node a snapshot of a shard, and returns nil once the node has installed it.
 // It waits while two others are being sent. It calls export only after the node has accepted, and closes the Export.
+// Its error is store.ErrCorrupt only when this node's own files seem damaged: they cannot be read, or they crossed
+// the wire intact and then failed the receiver's checks.
 func (n *Network) SendSnapshot(ctx context.Context, nodeID string, shard *kaisov1.ShardDescriptor, export func() (*store.Export, error)) error {
 	if !n.begin() {
 		return errClosed
@@ -87,7 +91,9 @@ func (s *snapshotSender) run(ctx context.Context, nodeID string, shard *kaisov1.
 		return err
 	}
 	return s.within(n.snapshotStall+time.Duration(bytes/leastCheckedBytesPerSecond)*time.Second, func() error {
-		if _, err := s.stream.Recv(); !errors.Is(err, io.EOF) {
+		if _, err := s.stream.Recv(); status.Code(err) == codes.DataLoss {
+			return fmt.Errorf("%w: %w", store.ErrCorrupt, err)
+		} else if !errors.Is(err, io.EOF) {
 			return cmp.Or(err, errors.New("it accepted twice"))
 		}
 		return nil
@@ -146,7 +152,7 @@ func (s *snapshotSender) sendExport(ctx context.Context, export func() (*store.E
 		if errors.Is(err, io.EOF) {
 			return bytes, s.stream.CloseSend()
 		} else if err != nil {
-			return 0, err
+			return 0, fmt.Errorf("%w: read the export: %w", store.ErrCorrupt, err)
 		}
 		piece.Data = buffer[:size]
 		piece.Checksum = crc32.Update(piece.Checksum, castagnoli, piece.Data)

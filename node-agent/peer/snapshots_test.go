@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -25,6 +29,7 @@ type transfer struct {
 	t        *testing.T
 	a, b     *node
 	instance *store.Instance
+	source   string // a's tier.
 	folder   string // b's tier.
 }
 
@@ -39,9 +44,9 @@ func openStorage(t *testing.T, folder string) *store.Node {
 
 func newTransfer(t *testing.T, adjust ...func(*node)) *transfer {
 	t.Parallel()
-	x := &transfer{t: t, folder: t.TempDir()}
+	x := &transfer{t: t, source: t.TempDir(), folder: t.TempDir()}
 	var err error
-	x.instance, err = openStorage(t, t.TempDir()).OpenOrCreateInstance("source")
+	x.instance, err = openStorage(t, x.source).OpenOrCreateInstance("source")
 	must(t, err)
 	t.Cleanup(x.instance.Close)
 	var writes store.Writes
@@ -155,9 +160,37 @@ func TestARefusedOfferExportsNothing(t *testing.T) {
 }
 
 func TestTheSenderHearsOfAFailedFinish(t *testing.T) {
-	x := newTransfer(t, func(n *node) { n.verdict = errors.New("cannot install") })
-	wantError(t, await(t, x.send(t.Context(), 1, x.instance.Export)), "cannot install")
+	x := newTransfer(t, func(n *node) { n.verdict = status.Error(codes.DataLoss, "cannot install") })
+	err := await(t, x.send(t.Context(), 1, x.instance.Export))
+	wantError(t, err, "cannot install")
+	if errors.Is(err, store.ErrCorrupt) {
+		t.Error("the sender's files were blamed")
+	}
 	must(t, await(t, x.b.finished))
+}
+
+func TestTheSenderHearsThatItsFilesAreDamaged(t *testing.T) {
+	x := newTransfer(t)
+	must(t, x.instance.Flush())
+	tables, err := filepath.Glob(filepath.Join(x.source, "source*", "*.sst"))
+	must(t, err)
+	table, err := os.OpenFile(tables[0], os.O_WRONLY, 0)
+	must(t, err)
+	defer table.Close()
+	wantBlame := func(cause string) {
+		t.Helper()
+		err := await(t, x.send(t.Context(), 1, x.instance.Export))
+		wantError(t, err, cause)
+		if !errors.Is(err, store.ErrCorrupt) {
+			t.Errorf("%v is not ErrCorrupt", err)
+		}
+		x.wantNothing("")
+	}
+	_, err = table.WriteAt([]byte("damage"), 1000)
+	must(t, err)
+	wantBlame("checksum mismatch")
+	must(t, table.Truncate(1000))
+	wantBlame("read the export")
 }
 
 func TestABadSnapshotLeavesNothing(t *testing.T) {
@@ -172,7 +205,11 @@ func TestABadSnapshotLeavesNothing(t *testing.T) {
 		"is not a table":                  func(s steps) steps { s[1].GetFiles().Files[0].Name = "../1.sst"; return s },
 		"the tiers have room for":         func(s steps) steps { s[1].GetFiles().Files[0].Bytes = 1 << 30; return s },
 	} {
-		wantError(t, outcome(x.sendRaw(spoil(x.steps()))), cause)
+		err := outcome(x.sendRaw(spoil(x.steps())))
+		wantError(t, err, cause)
+		if status.Code(err) == codes.DataLoss {
+			t.Errorf("%v blames the sender's files", err)
+		}
 		x.wantNothing(cause)
 	}
 	newer := x.steps()
