@@ -78,7 +78,9 @@ class DeviceWatch::Probe {
     silent_ticks_ = 0;
     const bool was_left_out = device_.left_out();
     if (was_left_out) Flag(device_.problem());  // It may have been left out at start-up.
+    std::vector<std::shared_ptr<Copy>> abandoned = std::exchange(abandoned_, {});
     lock.unlock();
+    abandoned.clear();
 
     Volume volume;
     Status status = was_left_out ? watch_.rejoin_(device_) : Status::OK();
@@ -98,10 +100,20 @@ class DeviceWatch::Probe {
     device_.SetProblem(problem);
     if (std::exchange(flagged_, true)) return;
     const bool is_cache = device_.left_out();
-    if (is_cache) watch_.tiers_.tables().Abandon(device_);
+    if (is_cache) AbandonCopies();
     watch_.tiers_.events().Add(
         is_cache ? Severity::kWarning : Severity::kError,
         std::format("a device of tier \"{}\" is {}: {}", device_.tier.name, is_cache ? "left out" : "sick", problem));
+  }
+
+  // Reads must leave the device now, but closing its files may hang, so that is left to the next probe.
+  void AbandonCopies() {
+    Tables& tables = watch_.tiers_.tables();
+    for (const std::shared_ptr<StoredFile>& table : tables.All()) {
+      std::shared_ptr<Copy> copy = table->cached();
+      if (copy != nullptr && &copy->device == &device_) abandoned_.push_back(std::move(copy));
+    }
+    tables.Abandon(device_);
   }
 
   void Clear() {
@@ -121,6 +133,7 @@ class DeviceWatch::Probe {
   int failures_ = 0;
   uint64_t syncs_seen_ = 0;
   Volume volume_;
+  std::vector<std::shared_ptr<Copy>> abandoned_;
 
   Periodic thread_;
 };

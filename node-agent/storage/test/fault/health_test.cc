@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 
 #include "fault/fault_system.h"
@@ -114,6 +115,24 @@ TEST_F(Watched, ACacheThatFailsOrHangsLaterRejoins) {
     system_.Heal();
     ExpectTheCacheToRejoin();
   }
+}
+
+TEST_F(Watched, OnlyItsOwnProbeClosesTheFilesOfAHungCache) {
+  OpenAndLoad();
+  ASSERT_TRUE(ReadUntilCached());
+  std::vector<std::weak_ptr<Copy>> copies;
+  for (const auto& table : rig_.node->tiers().tables().All()) {
+    if (const auto copy = table->cached()) copies.push_back(copy);
+  }
+  ASSERT_FALSE(copies.empty());
+  const auto closed = [&] { return std::ranges::all_of(copies, &std::weak_ptr<Copy>::expired); };
+  system_.Hang({.under = cache_});
+  ASSERT_TRUE(Eventually([&] { return DeviceAt(0).left_out(); }));
+  system_.Hang({.under = slow_});
+  ASSERT_TRUE(Eventually([&] { return !Problem().empty(); }));
+  EXPECT_FALSE(closed());
+  system_.Heal();
+  EXPECT_TRUE(Eventually(closed));
 }
 
 TEST_F(Watched, ACacheThatComesBackBlankRejoinsButSomeoneElsesFolderDoesNot) {
