@@ -1,3 +1,6 @@
+#include <rocksdb/env.h>
+#include <rocksdb/file_system.h>
+
 #include <algorithm>
 #include <random>
 
@@ -142,6 +145,21 @@ TEST_P(Snapshot, DamagedOrMissingBytesLeaveNothing) {
   ExpectRefusal(with_stray, bytes_ + "x", "does not know of 999999.sst");
   ASSERT_OK(Import(files_, bytes_));
   EXPECT_THAT(Import(files_, bytes_).ToString(), HasSubstr("already exists"));
+}
+
+TEST(TrialInstance, StaysOutOfThePoolWhoseUpkeepWouldCompactIt) {
+  const Rig rig({{"disk"}});
+  Events events;
+  LsmPool pool(rig.config.engine, events);
+  for (const bool is_trial : {true, false}) {
+    rocksdb::Options options = pool.options();
+    options.create_if_missing = true;
+    options.disable_auto_compactions = is_trial;
+    std::unique_ptr<Lsm> lsm;
+    ASSERT_OK(
+        Lsm::Open(pool, options, rocksdb::NewCompositeEnv(rocksdb::FileSystem::Default()), rig.PathOf("disk"), &lsm));
+    EXPECT_EQ(pool.size(), is_trial ? 0 : 1);
+  }
 }
 
 TEST_P(Snapshot, AListThatNoCheckpointHasIsRefused) {

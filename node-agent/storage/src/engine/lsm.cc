@@ -106,7 +106,8 @@ Status Lsm::Open(LsmPool& pool, rocksdb::Options options, std::shared_ptr<rocksd
   KAISO_RETURN_IF_ERROR(OpenEvenIfFull(options, path, &opened->db_));
   opened->expiry_time_.OnDurable(opened->db_->GetLatestSequenceNumber());
   opened->FollowCompression();
-  opened->seat_ = pool.Join(*opened);
+  // The pool's upkeep compacts, and a trial's tables must stay as they came.
+  if (!options.disable_auto_compactions) opened->seat_ = pool.Join(*opened);
   *lsm = std::move(opened);
   return Status::OK();
 }
