@@ -128,7 +128,10 @@ LsmPool::LsmPool(const EngineConfig& config, Events& events)
                   });
                 }),
       reclaimer_(std::min<Clock::duration>(Clock::duration(config.reclaim_within) / 4, 15min),
-                 [this](const std::stop_token&) { Reclaim(); }) {}
+                 [this](const std::stop_token&) { Reclaim(); }) {
+  // Each arena keeps freed memory to itself, and glibc would make eight for each core.
+  if (config.unlogged) mallopt(M_ARENA_MAX, static_cast<int>(std::max(2U, std::thread::hardware_concurrency())));
+}
 
 std::shared_ptr<LsmPool::Seat> LsmPool::Join(Lsm& lsm) {
   auto seat = std::make_shared<Seat>();
