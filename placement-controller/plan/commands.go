@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"kaiso.dev/kaiso/internal/routing"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -54,7 +56,7 @@ func MoveReplica(c Cluster, shardID uint64, fromID, toID string) (Progress, erro
 	from, to, there := v.site(fromID), v.site(toID), s.on(toID)
 	switch {
 	case s.on(fromID) == nil && there != nil && there.votes():
-		return Progress{}, nil
+		return v.done(s), nil
 	case s.on(fromID) == nil:
 		return Progress{}, fmt.Errorf("shard %d has no replica on node %s", shardID, from.Name)
 	case there != nil && s.idle():
@@ -78,7 +80,7 @@ func MoveLeader(c Cluster, shardID uint64, nodeID string) (Progress, error) {
 	}
 	switch to, there := v.site(nodeID), s.on(nodeID); {
 	case s.leader == to:
-		return Progress{}, nil
+		return v.done(s), nil
 	case there == nil || there.Learner:
 		return Progress{}, fmt.Errorf("shard %d has no voter on node %s: move a replica there first", shardID, to.Name)
 	case !to.fit():
@@ -86,6 +88,14 @@ func MoveLeader(c Cluster, shardID uint64, nodeID string) (Progress, error) {
 	default:
 		return v.command(s, v.canStep, func() { v.moveLeader(s, to, restAfterCommand, byOperator) }), nil
 	}
+}
+
+// done keeps balancing off a shard that is as an operator wants it, even if that took no step.
+func (v *survey) done(s *shard) Progress {
+	plan := proto.CloneOf(s.ShardPlan)
+	v.rest(plan, restAfterCommand)
+	v.changes.putShard(plan)
+	return Progress{Changes: v.changes}
 }
 
 func (v *survey) find(shardID uint64, nodeIDs ...string) (*shard, error) {
