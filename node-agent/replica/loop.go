@@ -45,6 +45,8 @@ type contact struct {
 	nodeID     string
 	answeredAt time.Time
 	missed     int // Ticks since it last sent anything.
+	// offeredCommit is that of the last append that Raft made for it.
+	offeredCommit uint64
 	copying
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
+	"go.etcd.io/raft/v3/tracker"
 
 	"kaiso.dev/kaiso/node-agent/peer"
 )
@@ -103,7 +104,16 @@ func (l *loop) send(m *raftpb.Message) {
 	case m.GetType() == raftpb.MsgSnap:
 		l.sendSnapshot(m.GetTo(), m.GetSnapshot().GetMetadata().GetIndex())
 	case m.GetType() == raftpb.MsgPreVote && l.orphanTicks < reluctantTicks && l.unwell():
+	case m.GetType() == raftpb.MsgApp && l.canWait(to, m):
 	case !l.node.Peers.Send(to.nodeID, peer.Message{ShardID: l.shardID, Raft: m}):
 		l.raft.ReportUnreachable(m.GetTo())
 	}
+}
+
+// canWait reports whether an append brings a follower nothing but a new commit index. The next append
+// or heartbeat brings that too, which saves half of a busy group's messages. Changes do not wait.
+func (l *loop) canWait(to *contact, m *raftpb.Message) bool {
+	news := m.GetCommit() > to.offeredCommit
+	to.offeredCommit = m.GetCommit()
+	return news && len(m.Entries) == 0 && l.appliedTo.Index >= l.changeIndex && l.progressOf(m.GetTo()).State == tracker.StateReplicate
 }
