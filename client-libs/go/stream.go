@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
+	"kaiso.dev/kaiso/internal/buffers"
 	"kaiso.dev/kaiso/internal/limits"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -73,9 +74,9 @@ func (l *lane) send(ctx context.Context, stream grpc.ClientStream) {
 		// The scheduler runs a woken goroutine next, ahead of the other callers that the last
 		// replies woke. Yielding lets their calls join this message, and delays nothing else.
 		runtime.Gosched()
-		pack := packBuffers.Get(0)
+		pack := buffers.Pool.Get(0)
 		if *pack = l.takePack(*pack); len(*pack) == 0 {
-			packBuffers.Put(pack)
+			buffers.Pool.Put(pack)
 		} else if stream.SendMsg(pack) != nil {
 			return // receive learns the cause.
 		}
@@ -93,7 +94,7 @@ func (l *lane) receive(stream grpc.ClientStream) error {
 		if err := eachReply(pack, l.deliver); err != nil {
 			return err
 		}
-		if cap(pack) > keptBufferBytes {
+		if cap(pack) > buffers.KeptBytes {
 			pack = nil
 		}
 	}

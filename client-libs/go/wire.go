@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc/mem"
@@ -12,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"kaiso.dev/kaiso/internal/buffers"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -168,9 +168,9 @@ type packCodec struct{}
 
 func (packCodec) Name() string { return "proto" }
 
-// Marshal takes a buffer from packBuffers, where gRPC returns it once it is written.
+// Marshal takes a buffer from buffers.Pool, where gRPC returns it once it is written.
 func (packCodec) Marshal(v any) (mem.BufferSlice, error) {
-	return mem.BufferSlice{mem.NewBuffer(v.(*[]byte), packBuffers)}, nil
+	return mem.BufferSlice{mem.NewBuffer(v.(*[]byte), buffers.Pool)}, nil
 }
 
 func (packCodec) Unmarshal(data mem.BufferSlice, v any) error {
@@ -178,29 +178,4 @@ func (packCodec) Unmarshal(data mem.BufferSlice, v any) error {
 	*pack = slices.Grow((*pack)[:0], data.Len())[:data.Len()]
 	data.CopyTo(*pack)
 	return nil
-}
-
-const (
-	newBufferBytes  = 4 << 10
-	keptBufferBytes = 2 << 20
-)
-
-var packBuffers = new(bufferPool)
-
-// bufferPool is a mem.BufferPool that, unlike gRPC's own, spends no time zeroing buffers.
-type bufferPool struct{ pool sync.Pool }
-
-func (p *bufferPool) Get(length int) *[]byte {
-	buffer, ok := p.pool.Get().(*[]byte)
-	if !ok {
-		buffer = new([]byte)
-	}
-	*buffer = slices.Grow((*buffer)[:0], max(length, newBufferBytes))[:length]
-	return buffer
-}
-
-func (p *bufferPool) Put(buffer *[]byte) {
-	if cap(*buffer) <= keptBufferBytes {
-		p.pool.Put(buffer)
-	}
 }

@@ -11,7 +11,8 @@ import (
 
 const (
 	leastBytes = 4 << 10
-	keptBytes  = 2 << 20
+	// KeptBytes is the size of the largest buffer that is worth keeping.
+	KeptBytes = 2 << 20
 )
 
 // Pool's buffers hold whatever their last user left in them.
@@ -29,7 +30,7 @@ func (p *pool) Get(length int) *[]byte {
 }
 
 func (p *pool) Put(buffer *[]byte) {
-	if cap(*buffer) <= keptBytes {
+	if cap(*buffer) <= KeptBytes {
 		p.free.Put(buffer)
 	}
 }

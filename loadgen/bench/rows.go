@@ -66,9 +66,10 @@ func devices() []row {
 	two := &lab.Setup{Name: "two-tiers", Tiers: []lab.Tier{pmem(usualFastShare), nvme(lab.Roomy)}}
 	three := &lab.Setup{Name: "three-tiers", Tiers: []lab.Tier{pmem(usualFastShare), nvme(0.5), lab.Model("sata", pmemSlowdown, lab.Roomy)}}
 	return []row{
-		// Few and long rounds, since writers pile up only once every instance is compacting.
+		// Few and long rounds, since writers pile up only once every instance is compacting. With the
+		// usual 8 callers, all-fast averages under 7 writers.
 		{name: "pmem-writers", target: 1.2, ours: busy("kaiso", ""), baseline: busy("all-fast", store.AllFast),
-			measure: withBaselineWriters(8, lab.Comparison{Mix: workload.A, Rounds: fewRounds, Span: 35 * time.Second})},
+			measure: withBaselineWriters(8, lab.Comparison{Mix: workload.A, Rounds: fewRounds, Span: 35 * time.Second, Callers: 16})},
 		{name: "nvme-sata-c", target: 1.5, ours: kaiso, baseline: stock,
 			measure: compare(lab.Comparison{Mix: workload.C, Rounds: fewRounds, Span: 3 * time.Second})},
 		{name: "nvme-sata-a", target: 2.2, ours: kaiso, baseline: stock,

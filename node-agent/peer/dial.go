@@ -1,8 +1,6 @@
 package peer
 
 import (
-	"sync"
-
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/encoding"
@@ -10,6 +8,7 @@ import (
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
 
+	"kaiso.dev/kaiso/internal/buffers"
 	"kaiso.dev/kaiso/internal/limits"
 )
 
@@ -29,27 +28,14 @@ func dial(endpoint string) (*grpc.ClientConn, error) {
 	)
 }
 
-// codec is gRPC's Protobuf codec, except that it does not clear a whole mebibyte for each message above 32 KiB.
+// codec is gRPC's Protobuf codec, but encodes into buffers.Pool.
 type codec struct {
 	encoding.CodecV2
 }
 
 func (codec) Marshal(message any) (mem.BufferSlice, error) {
-	buffer := buffers.Get().(*[]byte)
+	buffer := buffers.Pool.Get(0)
 	encoded, err := proto.MarshalOptions{}.MarshalAppend((*buffer)[:0], message.(proto.Message))
 	*buffer = encoded
-	return mem.BufferSlice{mem.NewBuffer(buffer, bufferPool{})}, err
-}
-
-var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, 4<<10)) }}
-
-// bufferPool takes buffers back from gRPC, once they are on the wire.
-type bufferPool struct{}
-
-func (bufferPool) Get(size int) *[]byte { return new(make([]byte, size)) }
-
-func (bufferPool) Put(buffer *[]byte) {
-	if cap(*buffer) <= 2*packBytes {
-		buffers.Put(buffer)
-	}
+	return mem.BufferSlice{mem.NewBuffer(buffer, buffers.Pool)}, err
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -15,11 +14,6 @@ import (
 
 	"kaiso.dev/kaiso/node-agent/agent"
 )
-
-// ballastBytes of untouched memory count as live heap, but never become resident. The real
-// heap is a few MiB that turns over constantly, and would be collected many times a second.
-// A higher GOGC would do as much, but would also multiply the heap under large values.
-const ballastBytes = 24 << 20
 
 func main() {
 	var configPath string
@@ -44,9 +38,6 @@ func run(configPath string) error {
 	config, err := agent.LoadConfig(configPath)
 	if err != nil {
 		return err
-	}
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		defer runtime.KeepAlive(make([]byte, ballastBytes))
 	}
 	signaled, restoreSignals := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer restoreSignals()

@@ -129,8 +129,8 @@ LsmPool::LsmPool(const EngineConfig& config, Events& events)
                 }),
       reclaimer_(std::min<Clock::duration>(Clock::duration(config.reclaim_within) / 4, 15min),
                  [this](const std::stop_token&) { Reclaim(); }) {
-  // Each arena keeps freed memory to itself, and glibc would make eight for each core.
-  if (config.unlogged) mallopt(M_ARENA_MAX, static_cast<int>(std::max(2U, std::thread::hardware_concurrency())));
+  // glibc would raise this as large buffers are freed, and then keep them in each thread's arena.
+  if (config.unlogged) mallopt(M_MMAP_THRESHOLD, static_cast<int>(128 * kKiB));
 }
 
 std::shared_ptr<LsmPool::Seat> LsmPool::Join(Lsm& lsm) {
