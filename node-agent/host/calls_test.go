@@ -124,4 +124,5 @@ func (n *node) value(key string) (value string) {
 	return value
 }
 
-func (n *node) replica(shardID uint64) *replica.Replica { return n.table.Load().slots[shardID].replica }
+// first is the node's replica of shard 1.
+func (n *node) first() *replica.Replica { return n.table.Load().slots[1].replica }

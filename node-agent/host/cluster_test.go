@@ -266,8 +266,8 @@ func (c *cluster) await(shardID uint64) {
 	c.assign()
 }
 
-func split(key string, child uint64) *kaisov1.ShardOrder {
-	return &kaisov1.ShardOrder{Step: &kaisov1.ShardOrder_Split{Split: &kaisov1.Split{Key: []byte(key), ChildShardId: child}}}
+func splitAtM() *kaisov1.ShardOrder {
+	return &kaisov1.ShardOrder{Step: &kaisov1.ShardOrder_Split{Split: &kaisov1.Split{Key: []byte("m"), ChildShardId: 2}}}
 }
 
 func remove(n *node) *kaisov1.ShardOrder {

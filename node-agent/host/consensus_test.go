@@ -17,7 +17,7 @@ func TestALeaderThatIsCutOffAcknowledgesAndReadsNothing(t *testing.T) {
 	old, others := c.nodes[0], c.nodes[1:]
 	c.write(put("k", "first"))
 	c.isolate(old)
-	write := propose(old.replica(1), put("lonely", "v"))
+	write := propose(old.first(), put("lonely", "v"))
 	c.equal(slices.Contains([]string{"NOT_LEADER", "UNAVAILABLE"}, old.read("k", replica.Linearizable)), true)
 	c.equal(codeOf((<-write).GetError()), "NOT_LEADER")
 
@@ -127,7 +127,7 @@ func TestAFullQueueRefusesAndLateWritesAreNotApplied(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, 1, 1)
-			r, stalled, release := c.nodes[0].replica(1), make(chan struct{}), make(chan struct{})
+			r, stalled, release := c.nodes[0].first(), make(chan struct{}), make(chan struct{})
 			replies := make(chan *kaisov1.Reply, 20_000)
 			late := func(done func(*kaisov1.Reply)) {
 				r.Propose(&replica.Proposal{Command: kaisov1.WriteCommand{Call: call}, Deadline: time.Now(), Done: done})

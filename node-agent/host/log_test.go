@@ -65,7 +65,7 @@ func TestReplayAppliesEachWriteOnce(t *testing.T) {
 	}
 	count()
 	// The flush now holds an entry that the log does not know to be committed.
-	c.ok(n.replica(1).Flush())
+	c.ok(n.first().Flush())
 	n.crash()
 	n.start()
 	count()
@@ -94,7 +94,7 @@ func TestLargeEffectsOfOneEntrySurviveACrashWhole(t *testing.T) {
 	c.write(put("big", strings.Repeat("v", 1<<20)))
 	var replies []<-chan *kaisov1.Reply
 	for range 40 {
-		replies = append(replies, propose(n.replica(1), &kaisov1.Call{Request: &kaisov1.Call_Touch{Touch: &kaisov1.TouchRequest{Key: []byte("big")}}}))
+		replies = append(replies, propose(n.first(), &kaisov1.Call{Request: &kaisov1.Call_Touch{Touch: &kaisov1.TouchRequest{Key: []byte("big")}}}))
 	}
 	for i, reply := range replies {
 		c.equal((<-reply).GetTouch().GetVersion(), i+2)
@@ -186,7 +186,7 @@ func TestAFollowerAcknowledgesOnlyWhatItHasSynced(t *testing.T) {
 	c := newCluster(t, 2, 2, "m")
 	c.nodes[1].value("z")
 	release := c.nodes[1].holdLog(2)
-	reply := propose(c.nodes[0].replica(1), put("k", "v"))
+	reply := propose(c.nodes[0].first(), put("k", "v"))
 	c.never("a write was acknowledged on one disk of two", func() bool { return len(reply) > 0 && (<-reply).GetError() == nil })
 	release()
 	c.equal(c.write(put("k", "later")).GetError(), nil)
@@ -202,7 +202,7 @@ func TestACandidateLeadsOnlyOnceItsTermIsDurable(t *testing.T) {
 	time.Sleep(time.Second) // Until the leader knows that it has every entry.
 	release := heir.holdLog(2)
 	c.give(1, &kaisov1.ShardOrder{Step: &kaisov1.ShardOrder_LeaderNodeId{LeaderNodeId: heir.id}})
-	c.never("it leads a term that it could forget", func() bool { return heir.replica(1).Leader() == heir.id })
+	c.never("it leads a term that it could forget", func() bool { return heir.first().Leader() == heir.id })
 	release()
 	c.leader(1, heir)
 }
@@ -248,7 +248,7 @@ func TestAnIdleShardsTimeGoesOn(t *testing.T) {
 	n.start()
 	c.write(fleeting("k", 200*time.Millisecond))
 	expiresMs := time.Now().Add(200 * time.Millisecond).UnixMilli()
-	c.eventually("the shard's time to pass the expiry", func() bool { return n.replica(1).TimeMs() > expiresMs })
+	c.eventually("the shard's time to pass the expiry", func() bool { return n.first().TimeMs() > expiresMs })
 }
 
 func TestAReplicaWhoseFilesWentBackIsLost(t *testing.T) {

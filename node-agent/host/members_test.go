@@ -158,7 +158,7 @@ func TestADescriptorIsFlushedBeforeItIsReported(t *testing.T) {
 func TestARestoredEtcdTakesNoShardBack(t *testing.T) {
 	c := newCluster(t, 2, 1)
 	outsider, founding := c.nodes[1], proto.CloneOf(c.assignment)
-	c.order(1, split("m", 2))
+	c.order(1, splitAtM())
 	c.ok(outsider.Assign(founding))
 	routes, _ := outsider.Routes("default")
 	c.equal(len(routes.Keyspace.Shards), 2)

@@ -21,7 +21,7 @@ func TestASplitSharesFilesAndHandsOnVersionsAndSessions(t *testing.T) {
 	left, right := increment("a"), increment("z")
 	c.write(put("y", strings.Repeat("v", 100_000)))
 	firstLeft, firstRight := c.write(left).GetIncrement(), c.write(right).GetIncrement()
-	c.order(1, split("m", 2))
+	c.order(1, splitAtM())
 
 	var shared bool
 	for _, table := range n.files("*", "shard-2-*", "*.sst") {
@@ -41,8 +41,8 @@ func TestASplitSharesFilesAndHandsOnVersionsAndSessions(t *testing.T) {
 func TestCallsRoutedBeforeASplitAreRefusedAfterIt(t *testing.T) {
 	c := newCluster(t, 1, 1)
 	c.write(put("z", "v"))
-	parent := c.nodes[0].replica(1)
-	c.order(1, split("m", 2))
+	parent := c.nodes[0].first()
+	c.order(1, splitAtM())
 	refusal := (<-propose(parent, put("z", "lost"))).GetError()
 	c.equal([]any{codeOf(refusal), refusal.Outcome, c.lookUp(parent, "z")}, "[WRONG_SHARD OUTCOME_NOT_APPLIED WRONG_SHARD]")
 	c.equal(c.nodes[0].value("z"), "v")
@@ -53,7 +53,7 @@ func TestReplayNeverRecreatesAChild(t *testing.T) {
 	n := c.nodes[0]
 	c.write(put("z", "before"))
 	before := &node{folder: n.image()}
-	c.order(1, split("m", 2))
+	c.order(1, splitAtM())
 	c.write(put("z", "after"))
 	// As if the crash had come before the parent's flush.
 	n.crash()
@@ -70,7 +70,7 @@ func TestReplayNeverRecreatesAChild(t *testing.T) {
 func TestAgentsRouteByASplitThatTheControllerMissed(t *testing.T) {
 	c := newCluster(t, 1, 1)
 	n := c.nodes[0]
-	c.give(1, split("m", 2))
+	c.give(1, splitAtM())
 	c.leader(2)
 	n.stop()
 	n.start()
@@ -88,7 +88,7 @@ func TestAMemberThatMissedASplitIsFilledEvenWithoutALeader(t *testing.T) {
 	behind := c.nodes[2]
 	behind.value("k")
 	behind.stop()
-	c.order(1, split("m", 2))
+	c.order(1, splitAtM())
 	c.write(put("z", "v"))
 	c.overflowLog("a")
 	c.nodes[0].stop()
@@ -137,12 +137,12 @@ func TestALeaderReadsNothingWhileAChildThatItHasNotMadeMayServe(t *testing.T) {
 	slow := c.nodes[0]
 	c.write(put("z", "old"))
 	held, release := make(chan struct{}), make(chan struct{})
-	slow.replica(1).Propose(&replica.Proposal{Done: func(*kaisov1.Reply) { // It holds up the applier.
+	slow.first().Propose(&replica.Proposal{Done: func(*kaisov1.Reply) { // It holds up the applier.
 		close(held)
 		<-release
 	}})
 	<-held
-	c.give(1, split("m", 2))
+	c.give(1, splitAtM())
 	c.write(put("z", "new"), c.leader(2))
 	stale := slow.read("z", replica.Linearizable) == "old"
 	close(release)
@@ -151,7 +151,7 @@ func TestALeaderReadsNothingWhileAChildThatItHasNotMadeMayServe(t *testing.T) {
 
 func TestASplitAndASnapshotOfItsChildExcludeEachOther(t *testing.T) {
 	c := newCluster(t, 1, 1)
-	n, order := c.nodes[0], split("m", 2)
+	n, order := c.nodes[0], splitAtM()
 	c.write(put("z", "v"))
 	order.Epoch = 1
 	_, child := shard.After(c.record(1).Shard, order)

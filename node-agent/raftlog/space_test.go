@@ -163,6 +163,7 @@ func TestFullNodeTakesVotesWhileEntriesWait(t *testing.T) {
 	must(t, r.node.DropInstance("ballast"))
 	must(t, <-waiting)
 	must(t, <-behind)
+	r.Group(1).Release(1) // Both together are past its allowance.
 	eventually(t, "Room clears", func() bool { return r.Group(1).Room() == nil && r.Group(2).Room() == nil })
 	must(t, r.reopen())
 	wantEntries(t, r.Group(1), 2, 200*kib)

@@ -139,6 +139,7 @@ func (l *loop) tick() {
 	for _, c := range l.contacts {
 		c.missed++
 	}
+	l.witnesses.reset()
 	l.raft.Tick()
 	l.campaignIfEager()
 	l.advance()

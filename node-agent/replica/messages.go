@@ -33,7 +33,9 @@ func (l *loop) receive(m inbound) {
 	} else {
 		c.absentSince = time.Time{}
 	}
-	if message.GetType() != raftpb.MsgHeartbeatResp && !m.Sleep {
+	if message.GetType() == raftpb.MsgHeartbeatResp {
+		l.noteWitness(message)
+	} else if !m.Sleep {
 		l.rouse()
 	}
 	if l.admits(message) {
@@ -56,6 +58,7 @@ func (l *loop) admits(m *raftpb.Message) bool {
 		}
 		return l.halted == nil
 	case raftpb.MsgReadIndex:
+		l.witnesses.reset() // The heartbeat also tells the one who asks how far it may apply.
 		return l.serving()
 	case raftpb.MsgTimeoutNow:
 		return !l.unwell()
@@ -104,6 +107,7 @@ func (l *loop) send(m *raftpb.Message) {
 	case m.GetType() == raftpb.MsgSnap:
 		l.sendSnapshot(m.GetTo(), m.GetSnapshot().GetMetadata().GetIndex())
 	case m.GetType() == raftpb.MsgPreVote && l.orphanTicks < reluctantTicks && l.unwell():
+	case m.GetType() == raftpb.MsgHeartbeat && l.witnesses.spares(m):
 	case m.GetType() == raftpb.MsgApp && l.canWait(to, m):
 	case !l.node.Peers.Send(to.nodeID, peer.Message{ShardID: l.shardID, Raft: m}):
 		l.raft.ReportUnreachable(m.GetTo())

@@ -51,6 +51,7 @@ type round struct {
 type reading struct {
 	gathering, asked round
 	confirmed        []round
+	witnesses        witnesses
 	lastRound        uint64 // It starts at random, so that a late answer cannot pass for a new one.
 }
 
