@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <optional>
 #include <atomic>
+#include <optional>
 #include <thread>
 #include <vector>
 
