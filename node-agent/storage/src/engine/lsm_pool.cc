@@ -130,6 +130,7 @@ LsmPool::LsmPool(const EngineConfig& config, Events& events)
       reclaimer_(std::min<Clock::duration>(Clock::duration(config.reclaim_within) / 4, 15min),
                  [this](const std::stop_token&) { Reclaim(); }) {
   // glibc would raise this as large buffers are freed, and then keep them in each thread's arena.
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc takes its lock, and only stores the number.
   if (config.unlogged) mallopt(M_MMAP_THRESHOLD, static_cast<int>(128 * kKiB));
 }
 
