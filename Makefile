@@ -124,6 +124,8 @@ soak-address soak-thread: .toolchain/build/.done .toolchain/pmdk/.done
 	@$(CMAKE) --build build/$@
 	$(CTEST) build/$@
 
+-include client-libs/cpp/sdk.mk client-libs/java/sdk.mk
+
 .PHONY: clean
 clean: ## Remove what was built, and keep the toolchain
 	rm -rf bin build

@@ -1773,7 +1773,7 @@ var File_kaiso_v1_admin_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14kaiso/v1/admin.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16kaiso/v1/cluster.proto\x1a\x16kaiso/v1/storage.proto\"}\n" +
+	"\x14kaiso/v1/admin.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16kaiso/v1/cluster.proto\x1a\x15kaiso/v1/policy.proto\x1a\x16kaiso/v1/storage.proto\"}\n" +
 	"\bResource\x120\n" +
 	"\bkeyspace\x18\x01 \x01(\v2\x12.kaiso.v1.KeyspaceH\x00R\bkeyspace\x127\n" +
 	"\vtier_policy\x18\x02 \x01(\v2\x14.kaiso.v1.TierPolicyH\x00R\n" +
@@ -2020,6 +2020,7 @@ func file_kaiso_v1_admin_proto_init() {
 		return
 	}
 	file_kaiso_v1_cluster_proto_init()
+	file_kaiso_v1_policy_proto_init()
 	file_kaiso_v1_storage_proto_init()
 	file_kaiso_v1_admin_proto_msgTypes[0].OneofWrappers = []any{
 		(*Resource_Keyspace)(nil),

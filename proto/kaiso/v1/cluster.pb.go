@@ -300,6 +300,7 @@ type Keyspace struct {
 	// With hash partitioning: how many shards it starts with. 0 means 1.
 	InitialShards uint32     `protobuf:"varint,9,opt,name=initial_shards,json=initialShards,proto3" json:"initial_shards,omitempty"`
 	Split         *SplitRule `protobuf:"bytes,10,opt,name=split,proto3" json:"split,omitempty"`
+	Quota         *Quota     `protobuf:"bytes,11,opt,name=quota,proto3" json:"quota,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -400,6 +401,13 @@ func (x *Keyspace) GetInitialShards() uint32 {
 func (x *Keyspace) GetSplit() *SplitRule {
 	if x != nil {
 		return x.Split
+	}
+	return nil
+}
+
+func (x *Keyspace) GetQuota() *Quota {
+	if x != nil {
+		return x.Quota
 	}
 	return nil
 }
@@ -725,242 +733,6 @@ func (x *NodeCondition) GetSince() *timestamppb.Timestamp {
 	return nil
 }
 
-// TierPolicy overrides parts of the schemes of the nodes that it selects.
-// What it leaves unset stays automatic.
-type TierPolicy struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Labels map[string]string      `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Selects the nodes that have all of these labels. Empty selects every node.
-	NodeLabels map[string]string `protobuf:"bytes,3,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// A node follows one policy: that of the highest priority, then the first by name.
-	Priority                int32        `protobuf:"varint,4,opt,name=priority,proto3" json:"priority,omitempty"`
-	LogTier                 string       `protobuf:"bytes,5,opt,name=log_tier,json=logTier,proto3" json:"log_tier,omitempty"`
-	Levels                  []*LevelRule `protobuf:"bytes,6,rep,name=levels,proto3" json:"levels,omitempty"`
-	Tiers                   []*TierRule  `protobuf:"bytes,7,rep,name=tiers,proto3" json:"tiers,omitempty"`
-	MigrationBytesPerSecond uint64       `protobuf:"varint,8,opt,name=migration_bytes_per_second,json=migrationBytesPerSecond,proto3" json:"migration_bytes_per_second,omitempty"`
-	unknownFields           protoimpl.UnknownFields
-	sizeCache               protoimpl.SizeCache
-}
-
-func (x *TierPolicy) Reset() {
-	*x = TierPolicy{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[9]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *TierPolicy) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*TierPolicy) ProtoMessage() {}
-
-func (x *TierPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[9]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use TierPolicy.ProtoReflect.Descriptor instead.
-func (*TierPolicy) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{9}
-}
-
-func (x *TierPolicy) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *TierPolicy) GetLabels() map[string]string {
-	if x != nil {
-		return x.Labels
-	}
-	return nil
-}
-
-func (x *TierPolicy) GetNodeLabels() map[string]string {
-	if x != nil {
-		return x.NodeLabels
-	}
-	return nil
-}
-
-func (x *TierPolicy) GetPriority() int32 {
-	if x != nil {
-		return x.Priority
-	}
-	return 0
-}
-
-func (x *TierPolicy) GetLogTier() string {
-	if x != nil {
-		return x.LogTier
-	}
-	return ""
-}
-
-func (x *TierPolicy) GetLevels() []*LevelRule {
-	if x != nil {
-		return x.Levels
-	}
-	return nil
-}
-
-func (x *TierPolicy) GetTiers() []*TierRule {
-	if x != nil {
-		return x.Tiers
-	}
-	return nil
-}
-
-func (x *TierPolicy) GetMigrationBytesPerSecond() uint64 {
-	if x != nil {
-		return x.MigrationBytesPerSecond
-	}
-	return 0
-}
-
-type LevelRule struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// 0 to 6.
-	Level uint32 `protobuf:"varint,1,opt,name=level,proto3" json:"level,omitempty"`
-	Tier  string `protobuf:"bytes,2,opt,name=tier,proto3" json:"tier,omitempty"`
-	// "none", "lz4" or "zstd".
-	Compression   string `protobuf:"bytes,3,opt,name=compression,proto3" json:"compression,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *LevelRule) Reset() {
-	*x = LevelRule{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[10]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *LevelRule) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*LevelRule) ProtoMessage() {}
-
-func (x *LevelRule) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[10]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use LevelRule.ProtoReflect.Descriptor instead.
-func (*LevelRule) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{10}
-}
-
-func (x *LevelRule) GetLevel() uint32 {
-	if x != nil {
-		return x.Level
-	}
-	return 0
-}
-
-func (x *LevelRule) GetTier() string {
-	if x != nil {
-		return x.Tier
-	}
-	return ""
-}
-
-func (x *LevelRule) GetCompression() string {
-	if x != nil {
-		return x.Compression
-	}
-	return ""
-}
-
-type TierRule struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// 0 turns the tier's cache off.
-	CacheBytes *uint64 `protobuf:"varint,2,opt,name=cache_bytes,json=cacheBytes,proto3,oneof" json:"cache_bytes,omitempty"`
-	// The free-space marks of TierScheme. Set both or neither.
-	MigrateBelowFreePercent uint32 `protobuf:"varint,3,opt,name=migrate_below_free_percent,json=migrateBelowFreePercent,proto3" json:"migrate_below_free_percent,omitempty"`
-	ForceBelowFreePercent   uint32 `protobuf:"varint,4,opt,name=force_below_free_percent,json=forceBelowFreePercent,proto3" json:"force_below_free_percent,omitempty"`
-	unknownFields           protoimpl.UnknownFields
-	sizeCache               protoimpl.SizeCache
-}
-
-func (x *TierRule) Reset() {
-	*x = TierRule{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *TierRule) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*TierRule) ProtoMessage() {}
-
-func (x *TierRule) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use TierRule.ProtoReflect.Descriptor instead.
-func (*TierRule) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{11}
-}
-
-func (x *TierRule) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *TierRule) GetCacheBytes() uint64 {
-	if x != nil && x.CacheBytes != nil {
-		return *x.CacheBytes
-	}
-	return 0
-}
-
-func (x *TierRule) GetMigrateBelowFreePercent() uint32 {
-	if x != nil {
-		return x.MigrateBelowFreePercent
-	}
-	return 0
-}
-
-func (x *TierRule) GetForceBelowFreePercent() uint32 {
-	if x != nil {
-		return x.ForceBelowFreePercent
-	}
-	return 0
-}
-
 // NodeRecord is an agent's registration. It outlives the agent's lease.
 type NodeRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -976,7 +748,7 @@ type NodeRecord struct {
 
 func (x *NodeRecord) Reset() {
 	*x = NodeRecord{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -988,7 +760,7 @@ func (x *NodeRecord) String() string {
 func (*NodeRecord) ProtoMessage() {}
 
 func (x *NodeRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1001,7 +773,7 @@ func (x *NodeRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRecord.ProtoReflect.Descriptor instead.
 func (*NodeRecord) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *NodeRecord) GetNodeId() string {
@@ -1049,7 +821,7 @@ type Presence struct {
 
 func (x *Presence) Reset() {
 	*x = Presence{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1061,7 +833,7 @@ func (x *Presence) String() string {
 func (*Presence) ProtoMessage() {}
 
 func (x *Presence) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1074,7 +846,7 @@ func (x *Presence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Presence.ProtoReflect.Descriptor instead.
 func (*Presence) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Presence) GetSince() *timestamppb.Timestamp {
@@ -1109,7 +881,7 @@ type NodeReport struct {
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1121,7 +893,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1134,7 +906,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *NodeReport) GetStorage() *StorageReport {
@@ -1214,7 +986,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1226,7 +998,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1239,7 +1011,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Assignment) GetVersion() uint64 {
@@ -1301,14 +1073,17 @@ type KeyspaceAssignment struct {
 	Shards []*ShardRecord `protobuf:"bytes,4,rep,name=shards,proto3" json:"shards,omitempty"`
 	Split  *SplitRule     `protobuf:"bytes,5,opt,name=split,proto3" json:"split,omitempty"`
 	// It takes no calls and its name is free, but its replicas live on, so that it can be brought back.
-	Deleted       bool `protobuf:"varint,6,opt,name=deleted,proto3" json:"deleted,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Deleted bool   `protobuf:"varint,6,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	Quota   *Quota `protobuf:"bytes,7,opt,name=quota,proto3" json:"quota,omitempty"`
+	// It holds more than its quota of stored bytes, and takes no write that adds to them.
+	OverStoredQuota bool `protobuf:"varint,8,opt,name=over_stored_quota,json=overStoredQuota,proto3" json:"over_stored_quota,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *KeyspaceAssignment) Reset() {
 	*x = KeyspaceAssignment{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1320,7 +1095,7 @@ func (x *KeyspaceAssignment) String() string {
 func (*KeyspaceAssignment) ProtoMessage() {}
 
 func (x *KeyspaceAssignment) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1333,7 +1108,7 @@ func (x *KeyspaceAssignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyspaceAssignment.ProtoReflect.Descriptor instead.
 func (*KeyspaceAssignment) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *KeyspaceAssignment) GetRoutes() *KeyspaceRoutes {
@@ -1378,6 +1153,20 @@ func (x *KeyspaceAssignment) GetDeleted() bool {
 	return false
 }
 
+func (x *KeyspaceAssignment) GetQuota() *Quota {
+	if x != nil {
+		return x.Quota
+	}
+	return nil
+}
+
+func (x *KeyspaceAssignment) GetOverStoredQuota() bool {
+	if x != nil {
+		return x.OverStoredQuota
+	}
+	return false
+}
+
 // ShardRecord is what the controller knows and wants of a shard.
 type ShardRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1392,7 +1181,7 @@ type ShardRecord struct {
 
 func (x *ShardRecord) Reset() {
 	*x = ShardRecord{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[17]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1404,7 +1193,7 @@ func (x *ShardRecord) String() string {
 func (*ShardRecord) ProtoMessage() {}
 
 func (x *ShardRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[17]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1417,7 +1206,7 @@ func (x *ShardRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardRecord.ProtoReflect.Descriptor instead.
 func (*ShardRecord) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{17}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ShardRecord) GetShard() *ShardDescriptor {
@@ -1454,7 +1243,7 @@ type ProfileOrder struct {
 
 func (x *ProfileOrder) Reset() {
 	*x = ProfileOrder{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[18]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1466,7 +1255,7 @@ func (x *ProfileOrder) String() string {
 func (*ProfileOrder) ProtoMessage() {}
 
 func (x *ProfileOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[18]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1479,7 +1268,7 @@ func (x *ProfileOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileOrder.ProtoReflect.Descriptor instead.
 func (*ProfileOrder) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{18}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ProfileOrder) GetId() uint64 {
@@ -1507,7 +1296,7 @@ type ProfileResult struct {
 
 func (x *ProfileResult) Reset() {
 	*x = ProfileResult{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[19]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1519,7 +1308,7 @@ func (x *ProfileResult) String() string {
 func (*ProfileResult) ProtoMessage() {}
 
 func (x *ProfileResult) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[19]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1532,7 +1321,7 @@ func (x *ProfileResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileResult.ProtoReflect.Descriptor instead.
 func (*ProfileResult) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{19}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ProfileResult) GetOrderId() uint64 {
@@ -1553,7 +1342,7 @@ var File_kaiso_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x16kaiso/v1/cluster.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kaiso/v1/routes.proto\x1a\x14kaiso/v1/shard.proto\x1a\x16kaiso/v1/storage.proto\"I\n" +
+	"\x16kaiso/v1/cluster.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14kaiso/v1/quota.proto\x1a\x15kaiso/v1/routes.proto\x1a\x14kaiso/v1/shard.proto\x1a\x16kaiso/v1/storage.proto\"I\n" +
 	"\fStoredRecord\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\rR\rformatVersion\x12\x12\n" +
 	"\x04body\x18\x02 \x01(\fR\x04body\"\xca\x02\n" +
@@ -1572,7 +1361,7 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"noticed_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tnoticedAt\x12(\n" +
 	"\x10last_keyspace_id\x18\x02 \x01(\x04R\x0elastKeyspaceId\"'\n" +
 	"\tCandidate\x12\x1a\n" +
-	"\bendpoint\x18\x01 \x01(\tR\bendpoint\"\xe3\x03\n" +
+	"\bendpoint\x18\x01 \x01(\tR\bendpoint\"\x8a\x04\n" +
 	"\bKeyspace\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1e.kaiso.v1.Keyspace.LabelsEntryR\x06labels\x12\x1a\n" +
@@ -1585,7 +1374,8 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x0einitial_splits\x18\b \x03(\fR\rinitialSplits\x12%\n" +
 	"\x0einitial_shards\x18\t \x01(\rR\rinitialShards\x12)\n" +
 	"\x05split\x18\n" +
-	" \x01(\v2\x13.kaiso.v1.SplitRuleR\x05split\x1a9\n" +
+	" \x01(\v2\x13.kaiso.v1.SplitRuleR\x05split\x12%\n" +
+	"\x05quota\x18\v \x01(\v2\x0f.kaiso.v1.QuotaR\x05quota\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd0\x01\n" +
@@ -1618,35 +1408,7 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\rNodeCondition\x12\x12\n" +
 	"\x04live\x18\x01 \x01(\bR\x04live\x12\x12\n" +
 	"\x04sick\x18\x02 \x01(\bR\x04sick\x120\n" +
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xe6\x03\n" +
-	"\n" +
-	"TierPolicy\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x128\n" +
-	"\x06labels\x18\x02 \x03(\v2 .kaiso.v1.TierPolicy.LabelsEntryR\x06labels\x12E\n" +
-	"\vnode_labels\x18\x03 \x03(\v2$.kaiso.v1.TierPolicy.NodeLabelsEntryR\n" +
-	"nodeLabels\x12\x1a\n" +
-	"\bpriority\x18\x04 \x01(\x05R\bpriority\x12\x19\n" +
-	"\blog_tier\x18\x05 \x01(\tR\alogTier\x12+\n" +
-	"\x06levels\x18\x06 \x03(\v2\x13.kaiso.v1.LevelRuleR\x06levels\x12(\n" +
-	"\x05tiers\x18\a \x03(\v2\x12.kaiso.v1.TierRuleR\x05tiers\x12;\n" +
-	"\x1amigration_bytes_per_second\x18\b \x01(\x04R\x17migrationBytesPerSecond\x1a9\n" +
-	"\vLabelsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a=\n" +
-	"\x0fNodeLabelsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"W\n" +
-	"\tLevelRule\x12\x14\n" +
-	"\x05level\x18\x01 \x01(\rR\x05level\x12\x12\n" +
-	"\x04tier\x18\x02 \x01(\tR\x04tier\x12 \n" +
-	"\vcompression\x18\x03 \x01(\tR\vcompression\"\xca\x01\n" +
-	"\bTierRule\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
-	"\vcache_bytes\x18\x02 \x01(\x04H\x00R\n" +
-	"cacheBytes\x88\x01\x01\x12;\n" +
-	"\x1amigrate_below_free_percent\x18\x03 \x01(\rR\x17migrateBelowFreePercent\x127\n" +
-	"\x18force_below_free_percent\x18\x04 \x01(\rR\x15forceBelowFreePercentB\x0e\n" +
-	"\f_cache_bytes\"\xde\x01\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xde\x01\n" +
 	"\n" +
 	"NodeRecord\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x12\n" +
@@ -1678,7 +1440,7 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x05nodes\x18\x04 \x03(\v2\x15.kaiso.v1.NodeAddressR\x05nodes\x12:\n" +
 	"\tkeyspaces\x18\x05 \x03(\v2\x1c.kaiso.v1.KeyspaceAssignmentR\tkeyspaces\x12#\n" +
 	"\rfeature_level\x18\x06 \x01(\rR\ffeatureLevel\x12.\n" +
-	"\x13purged_keyspace_ids\x18\a \x03(\x04R\x11purgedKeyspaceIds\"\x8e\x02\n" +
+	"\x13purged_keyspace_ids\x18\a \x03(\x04R\x11purgedKeyspaceIds\"\xe1\x02\n" +
 	"\x12KeyspaceAssignment\x120\n" +
 	"\x06routes\x18\x01 \x01(\v2\x18.kaiso.v1.KeyspaceRoutesR\x06routes\x12\x16\n" +
 	"\x06engine\x18\x02 \x01(\tR\x06engine\x12:\n" +
@@ -1686,7 +1448,9 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"defaultTtl\x12-\n" +
 	"\x06shards\x18\x04 \x03(\v2\x15.kaiso.v1.ShardRecordR\x06shards\x12)\n" +
 	"\x05split\x18\x05 \x01(\v2\x13.kaiso.v1.SplitRuleR\x05split\x12\x18\n" +
-	"\adeleted\x18\x06 \x01(\bR\adeleted\"\x90\x01\n" +
+	"\adeleted\x18\x06 \x01(\bR\adeleted\x12%\n" +
+	"\x05quota\x18\a \x01(\v2\x0f.kaiso.v1.QuotaR\x05quota\x12*\n" +
+	"\x11over_stored_quota\x18\b \x01(\bR\x0foverStoredQuota\"\x90\x01\n" +
 	"\vShardRecord\x12/\n" +
 	"\x05shard\x18\x01 \x01(\v2\x19.kaiso.v1.ShardDescriptorR\x05shard\x12$\n" +
 	"\x0eleader_node_id\x18\x02 \x01(\tR\fleaderNodeId\x12*\n" +
@@ -1711,7 +1475,7 @@ func file_kaiso_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_kaiso_v1_cluster_proto_rawDescData
 }
 
-var file_kaiso_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_kaiso_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_kaiso_v1_cluster_proto_goTypes = []any{
 	(*StoredRecord)(nil),          // 0: kaiso.v1.StoredRecord
 	(*ClusterRecord)(nil),         // 1: kaiso.v1.ClusterRecord
@@ -1722,73 +1486,67 @@ var file_kaiso_v1_cluster_proto_goTypes = []any{
 	(*ShardPlan)(nil),             // 6: kaiso.v1.ShardPlan
 	(*NodePlan)(nil),              // 7: kaiso.v1.NodePlan
 	(*NodeCondition)(nil),         // 8: kaiso.v1.NodeCondition
-	(*TierPolicy)(nil),            // 9: kaiso.v1.TierPolicy
-	(*LevelRule)(nil),             // 10: kaiso.v1.LevelRule
-	(*TierRule)(nil),              // 11: kaiso.v1.TierRule
-	(*NodeRecord)(nil),            // 12: kaiso.v1.NodeRecord
-	(*Presence)(nil),              // 13: kaiso.v1.Presence
-	(*NodeReport)(nil),            // 14: kaiso.v1.NodeReport
-	(*Assignment)(nil),            // 15: kaiso.v1.Assignment
-	(*KeyspaceAssignment)(nil),    // 16: kaiso.v1.KeyspaceAssignment
-	(*ShardRecord)(nil),           // 17: kaiso.v1.ShardRecord
-	(*ProfileOrder)(nil),          // 18: kaiso.v1.ProfileOrder
-	(*ProfileResult)(nil),         // 19: kaiso.v1.ProfileResult
-	nil,                           // 20: kaiso.v1.Keyspace.LabelsEntry
-	nil,                           // 21: kaiso.v1.ShardPlan.AilingSinceEntry
-	nil,                           // 22: kaiso.v1.TierPolicy.LabelsEntry
-	nil,                           // 23: kaiso.v1.TierPolicy.NodeLabelsEntry
-	nil,                           // 24: kaiso.v1.NodeRecord.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
-	(Partitioning)(0),             // 26: kaiso.v1.Partitioning
-	(*GroupRule)(nil),             // 27: kaiso.v1.GroupRule
-	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
-	(*SplitRule)(nil),             // 29: kaiso.v1.SplitRule
-	(*NodeAddress)(nil),           // 30: kaiso.v1.NodeAddress
-	(*StorageReport)(nil),         // 31: kaiso.v1.StorageReport
-	(*KeyspaceRoutes)(nil),        // 32: kaiso.v1.KeyspaceRoutes
-	(*ShardDescriptor)(nil),       // 33: kaiso.v1.ShardDescriptor
-	(*ShardOrder)(nil),            // 34: kaiso.v1.ShardOrder
+	(*NodeRecord)(nil),            // 9: kaiso.v1.NodeRecord
+	(*Presence)(nil),              // 10: kaiso.v1.Presence
+	(*NodeReport)(nil),            // 11: kaiso.v1.NodeReport
+	(*Assignment)(nil),            // 12: kaiso.v1.Assignment
+	(*KeyspaceAssignment)(nil),    // 13: kaiso.v1.KeyspaceAssignment
+	(*ShardRecord)(nil),           // 14: kaiso.v1.ShardRecord
+	(*ProfileOrder)(nil),          // 15: kaiso.v1.ProfileOrder
+	(*ProfileResult)(nil),         // 16: kaiso.v1.ProfileResult
+	nil,                           // 17: kaiso.v1.Keyspace.LabelsEntry
+	nil,                           // 18: kaiso.v1.ShardPlan.AilingSinceEntry
+	nil,                           // 19: kaiso.v1.NodeRecord.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(Partitioning)(0),             // 21: kaiso.v1.Partitioning
+	(*GroupRule)(nil),             // 22: kaiso.v1.GroupRule
+	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
+	(*SplitRule)(nil),             // 24: kaiso.v1.SplitRule
+	(*Quota)(nil),                 // 25: kaiso.v1.Quota
+	(*NodeAddress)(nil),           // 26: kaiso.v1.NodeAddress
+	(*StorageReport)(nil),         // 27: kaiso.v1.StorageReport
+	(*KeyspaceRoutes)(nil),        // 28: kaiso.v1.KeyspaceRoutes
+	(*ShardDescriptor)(nil),       // 29: kaiso.v1.ShardDescriptor
+	(*ShardOrder)(nil),            // 30: kaiso.v1.ShardOrder
 }
 var file_kaiso_v1_cluster_proto_depIdxs = []int32{
 	2,  // 0: kaiso.v1.ClusterRecord.restore:type_name -> kaiso.v1.Restore
-	25, // 1: kaiso.v1.Restore.noticed_at:type_name -> google.protobuf.Timestamp
-	20, // 2: kaiso.v1.Keyspace.labels:type_name -> kaiso.v1.Keyspace.LabelsEntry
-	26, // 3: kaiso.v1.Keyspace.partitioning:type_name -> kaiso.v1.Partitioning
-	27, // 4: kaiso.v1.Keyspace.groups:type_name -> kaiso.v1.GroupRule
-	28, // 5: kaiso.v1.Keyspace.default_ttl:type_name -> google.protobuf.Duration
-	29, // 6: kaiso.v1.Keyspace.split:type_name -> kaiso.v1.SplitRule
-	4,  // 7: kaiso.v1.KeyspaceRecord.keyspace:type_name -> kaiso.v1.Keyspace
-	25, // 8: kaiso.v1.KeyspaceRecord.purge_at:type_name -> google.protobuf.Timestamp
-	28, // 9: kaiso.v1.KeyspaceRecord.grace:type_name -> google.protobuf.Duration
-	17, // 10: kaiso.v1.ShardPlan.record:type_name -> kaiso.v1.ShardRecord
-	25, // 11: kaiso.v1.ShardPlan.ordered_at:type_name -> google.protobuf.Timestamp
-	25, // 12: kaiso.v1.ShardPlan.rest_until:type_name -> google.protobuf.Timestamp
-	21, // 13: kaiso.v1.ShardPlan.ailing_since:type_name -> kaiso.v1.ShardPlan.AilingSinceEntry
-	25, // 14: kaiso.v1.ShardPlan.split_after:type_name -> google.protobuf.Timestamp
-	30, // 15: kaiso.v1.NodePlan.address:type_name -> kaiso.v1.NodeAddress
-	25, // 16: kaiso.v1.NodeCondition.since:type_name -> google.protobuf.Timestamp
-	22, // 17: kaiso.v1.TierPolicy.labels:type_name -> kaiso.v1.TierPolicy.LabelsEntry
-	23, // 18: kaiso.v1.TierPolicy.node_labels:type_name -> kaiso.v1.TierPolicy.NodeLabelsEntry
-	10, // 19: kaiso.v1.TierPolicy.levels:type_name -> kaiso.v1.LevelRule
-	11, // 20: kaiso.v1.TierPolicy.tiers:type_name -> kaiso.v1.TierRule
-	24, // 21: kaiso.v1.NodeRecord.labels:type_name -> kaiso.v1.NodeRecord.LabelsEntry
-	25, // 22: kaiso.v1.Presence.since:type_name -> google.protobuf.Timestamp
-	31, // 23: kaiso.v1.NodeReport.storage:type_name -> kaiso.v1.StorageReport
-	19, // 24: kaiso.v1.NodeReport.profile_result:type_name -> kaiso.v1.ProfileResult
-	30, // 25: kaiso.v1.Assignment.nodes:type_name -> kaiso.v1.NodeAddress
-	16, // 26: kaiso.v1.Assignment.keyspaces:type_name -> kaiso.v1.KeyspaceAssignment
-	32, // 27: kaiso.v1.KeyspaceAssignment.routes:type_name -> kaiso.v1.KeyspaceRoutes
-	28, // 28: kaiso.v1.KeyspaceAssignment.default_ttl:type_name -> google.protobuf.Duration
-	17, // 29: kaiso.v1.KeyspaceAssignment.shards:type_name -> kaiso.v1.ShardRecord
-	29, // 30: kaiso.v1.KeyspaceAssignment.split:type_name -> kaiso.v1.SplitRule
-	33, // 31: kaiso.v1.ShardRecord.shard:type_name -> kaiso.v1.ShardDescriptor
-	34, // 32: kaiso.v1.ShardRecord.order:type_name -> kaiso.v1.ShardOrder
-	25, // 33: kaiso.v1.ShardPlan.AilingSinceEntry.value:type_name -> google.protobuf.Timestamp
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	20, // 1: kaiso.v1.Restore.noticed_at:type_name -> google.protobuf.Timestamp
+	17, // 2: kaiso.v1.Keyspace.labels:type_name -> kaiso.v1.Keyspace.LabelsEntry
+	21, // 3: kaiso.v1.Keyspace.partitioning:type_name -> kaiso.v1.Partitioning
+	22, // 4: kaiso.v1.Keyspace.groups:type_name -> kaiso.v1.GroupRule
+	23, // 5: kaiso.v1.Keyspace.default_ttl:type_name -> google.protobuf.Duration
+	24, // 6: kaiso.v1.Keyspace.split:type_name -> kaiso.v1.SplitRule
+	25, // 7: kaiso.v1.Keyspace.quota:type_name -> kaiso.v1.Quota
+	4,  // 8: kaiso.v1.KeyspaceRecord.keyspace:type_name -> kaiso.v1.Keyspace
+	20, // 9: kaiso.v1.KeyspaceRecord.purge_at:type_name -> google.protobuf.Timestamp
+	23, // 10: kaiso.v1.KeyspaceRecord.grace:type_name -> google.protobuf.Duration
+	14, // 11: kaiso.v1.ShardPlan.record:type_name -> kaiso.v1.ShardRecord
+	20, // 12: kaiso.v1.ShardPlan.ordered_at:type_name -> google.protobuf.Timestamp
+	20, // 13: kaiso.v1.ShardPlan.rest_until:type_name -> google.protobuf.Timestamp
+	18, // 14: kaiso.v1.ShardPlan.ailing_since:type_name -> kaiso.v1.ShardPlan.AilingSinceEntry
+	20, // 15: kaiso.v1.ShardPlan.split_after:type_name -> google.protobuf.Timestamp
+	26, // 16: kaiso.v1.NodePlan.address:type_name -> kaiso.v1.NodeAddress
+	20, // 17: kaiso.v1.NodeCondition.since:type_name -> google.protobuf.Timestamp
+	19, // 18: kaiso.v1.NodeRecord.labels:type_name -> kaiso.v1.NodeRecord.LabelsEntry
+	20, // 19: kaiso.v1.Presence.since:type_name -> google.protobuf.Timestamp
+	27, // 20: kaiso.v1.NodeReport.storage:type_name -> kaiso.v1.StorageReport
+	16, // 21: kaiso.v1.NodeReport.profile_result:type_name -> kaiso.v1.ProfileResult
+	26, // 22: kaiso.v1.Assignment.nodes:type_name -> kaiso.v1.NodeAddress
+	13, // 23: kaiso.v1.Assignment.keyspaces:type_name -> kaiso.v1.KeyspaceAssignment
+	28, // 24: kaiso.v1.KeyspaceAssignment.routes:type_name -> kaiso.v1.KeyspaceRoutes
+	23, // 25: kaiso.v1.KeyspaceAssignment.default_ttl:type_name -> google.protobuf.Duration
+	14, // 26: kaiso.v1.KeyspaceAssignment.shards:type_name -> kaiso.v1.ShardRecord
+	24, // 27: kaiso.v1.KeyspaceAssignment.split:type_name -> kaiso.v1.SplitRule
+	25, // 28: kaiso.v1.KeyspaceAssignment.quota:type_name -> kaiso.v1.Quota
+	29, // 29: kaiso.v1.ShardRecord.shard:type_name -> kaiso.v1.ShardDescriptor
+	30, // 30: kaiso.v1.ShardRecord.order:type_name -> kaiso.v1.ShardOrder
+	20, // 31: kaiso.v1.ShardPlan.AilingSinceEntry.value:type_name -> google.protobuf.Timestamp
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_cluster_proto_init() }
@@ -1796,17 +1554,17 @@ func file_kaiso_v1_cluster_proto_init() {
 	if File_kaiso_v1_cluster_proto != nil {
 		return
 	}
+	file_kaiso_v1_quota_proto_init()
 	file_kaiso_v1_routes_proto_init()
 	file_kaiso_v1_shard_proto_init()
 	file_kaiso_v1_storage_proto_init()
-	file_kaiso_v1_cluster_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kaiso_v1_cluster_proto_rawDesc), len(file_kaiso_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -21,6 +21,65 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type DeviceState int32
+
+const (
+	// Treat as ACTIVE.
+	DeviceState_DEVICE_STATE_UNSPECIFIED DeviceState = 0
+	DeviceState_DEVICE_STATE_ACTIVE      DeviceState = 1
+	// It takes no new files, and its files move away.
+	DeviceState_DEVICE_STATE_DRAINING DeviceState = 2
+	// Far slower than its profile, and emptied as if draining.
+	DeviceState_DEVICE_STATE_SLOW DeviceState = 3
+	// Its replicas are lost.
+	DeviceState_DEVICE_STATE_FAILED DeviceState = 4
+)
+
+// Enum value maps for DeviceState.
+var (
+	DeviceState_name = map[int32]string{
+		0: "DEVICE_STATE_UNSPECIFIED",
+		1: "DEVICE_STATE_ACTIVE",
+		2: "DEVICE_STATE_DRAINING",
+		3: "DEVICE_STATE_SLOW",
+		4: "DEVICE_STATE_FAILED",
+	}
+	DeviceState_value = map[string]int32{
+		"DEVICE_STATE_UNSPECIFIED": 0,
+		"DEVICE_STATE_ACTIVE":      1,
+		"DEVICE_STATE_DRAINING":    2,
+		"DEVICE_STATE_SLOW":        3,
+		"DEVICE_STATE_FAILED":      4,
+	}
+)
+
+func (x DeviceState) Enum() *DeviceState {
+	p := new(DeviceState)
+	*p = x
+	return p
+}
+
+func (x DeviceState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (DeviceState) Descriptor() protoreflect.EnumDescriptor {
+	return file_kaiso_v1_storage_proto_enumTypes[0].Descriptor()
+}
+
+func (DeviceState) Type() protoreflect.EnumType {
+	return &file_kaiso_v1_storage_proto_enumTypes[0]
+}
+
+func (x DeviceState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use DeviceState.Descriptor instead.
+func (DeviceState) EnumDescriptor() ([]byte, []int) {
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{0}
+}
+
 // Scheme is one node's placement.
 type Scheme struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -37,7 +96,9 @@ type Scheme struct {
 	// A tier's cache fills while it and the faster tiers serve less than this share of reads. 0 means 0.99.
 	CacheHitTarget float64 `protobuf:"fixed64,6,opt,name=cache_hit_target,json=cacheHitTarget,proto3" json:"cache_hit_target,omitempty"`
 	// For people: why the scheme is as it is.
-	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Keyspaces left out follow `levels`, and have no least or greatest share.
+	Keyspaces     []*KeyspaceScheme `protobuf:"bytes,8,rep,name=keyspaces,proto3" json:"keyspaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -121,6 +182,138 @@ func (x *Scheme) GetReason() string {
 	return ""
 }
 
+func (x *Scheme) GetKeyspaces() []*KeyspaceScheme {
+	if x != nil {
+		return x.Keyspaces
+	}
+	return nil
+}
+
+// KeyspaceScheme is one keyspace's part of a node's tiers.
+type KeyspaceScheme struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	KeyspaceId uint64                 `protobuf:"varint,1,opt,name=keyspace_id,json=keyspaceId,proto3" json:"keyspace_id,omitempty"`
+	// Seven, or none for the scheme's own.
+	Levels        []*LevelScheme `protobuf:"bytes,2,rep,name=levels,proto3" json:"levels,omitempty"`
+	Shares        []*TierShare   `protobuf:"bytes,3,rep,name=shares,proto3" json:"shares,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyspaceScheme) Reset() {
+	*x = KeyspaceScheme{}
+	mi := &file_kaiso_v1_storage_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyspaceScheme) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyspaceScheme) ProtoMessage() {}
+
+func (x *KeyspaceScheme) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_storage_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyspaceScheme.ProtoReflect.Descriptor instead.
+func (*KeyspaceScheme) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *KeyspaceScheme) GetKeyspaceId() uint64 {
+	if x != nil {
+		return x.KeyspaceId
+	}
+	return 0
+}
+
+func (x *KeyspaceScheme) GetLevels() []*LevelScheme {
+	if x != nil {
+		return x.Levels
+	}
+	return nil
+}
+
+func (x *KeyspaceScheme) GetShares() []*TierShare {
+	if x != nil {
+		return x.Shares
+	}
+	return nil
+}
+
+// TierShare bounds a keyspace's tables and cached copies, together, on one tier.
+type TierShare struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Tier  string                 `protobuf:"bytes,1,opt,name=tier,proto3" json:"tier,omitempty"`
+	// Up to here, no other keyspace's files displace its own. Others may use what it leaves free.
+	MinBytes uint64 `protobuf:"varint,2,opt,name=min_bytes,json=minBytes,proto3" json:"min_bytes,omitempty"`
+	// Past this its files go to slower tiers. It does not bound the last data tier.
+	MaxBytes      *uint64 `protobuf:"varint,3,opt,name=max_bytes,json=maxBytes,proto3,oneof" json:"max_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TierShare) Reset() {
+	*x = TierShare{}
+	mi := &file_kaiso_v1_storage_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TierShare) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TierShare) ProtoMessage() {}
+
+func (x *TierShare) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_storage_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TierShare.ProtoReflect.Descriptor instead.
+func (*TierShare) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *TierShare) GetTier() string {
+	if x != nil {
+		return x.Tier
+	}
+	return ""
+}
+
+func (x *TierShare) GetMinBytes() uint64 {
+	if x != nil {
+		return x.MinBytes
+	}
+	return 0
+}
+
+func (x *TierShare) GetMaxBytes() uint64 {
+	if x != nil && x.MaxBytes != nil {
+		return *x.MaxBytes
+	}
+	return 0
+}
+
 type LevelScheme struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The data tier that takes the level's files. They spill to slower tiers when it is full.
@@ -133,7 +326,7 @@ type LevelScheme struct {
 
 func (x *LevelScheme) Reset() {
 	*x = LevelScheme{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[1]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -145,7 +338,7 @@ func (x *LevelScheme) String() string {
 func (*LevelScheme) ProtoMessage() {}
 
 func (x *LevelScheme) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[1]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -158,7 +351,7 @@ func (x *LevelScheme) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelScheme.ProtoReflect.Descriptor instead.
 func (*LevelScheme) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{1}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *LevelScheme) GetTier() string {
@@ -192,7 +385,7 @@ type TierScheme struct {
 
 func (x *TierScheme) Reset() {
 	*x = TierScheme{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[2]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -204,7 +397,7 @@ func (x *TierScheme) String() string {
 func (*TierScheme) ProtoMessage() {}
 
 func (x *TierScheme) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[2]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -217,7 +410,7 @@ func (x *TierScheme) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierScheme.ProtoReflect.Descriptor instead.
 func (*TierScheme) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{2}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TierScheme) GetName() string {
@@ -273,7 +466,7 @@ type DeviceProfile struct {
 
 func (x *DeviceProfile) Reset() {
 	*x = DeviceProfile{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[3]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -285,7 +478,7 @@ func (x *DeviceProfile) String() string {
 func (*DeviceProfile) ProtoMessage() {}
 
 func (x *DeviceProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[3]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -298,7 +491,7 @@ func (x *DeviceProfile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceProfile.ProtoReflect.Descriptor instead.
 func (*DeviceProfile) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{3}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DeviceProfile) GetSource() string {
@@ -355,7 +548,7 @@ type ProfilePoint struct {
 
 func (x *ProfilePoint) Reset() {
 	*x = ProfilePoint{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[4]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -367,7 +560,7 @@ func (x *ProfilePoint) String() string {
 func (*ProfilePoint) ProtoMessage() {}
 
 func (x *ProfilePoint) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[4]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -380,7 +573,7 @@ func (x *ProfilePoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfilePoint.ProtoReflect.Descriptor instead.
 func (*ProfilePoint) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{4}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ProfilePoint) GetConcurrency() uint32 {
@@ -433,7 +626,7 @@ type StorageReport struct {
 
 func (x *StorageReport) Reset() {
 	*x = StorageReport{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[5]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -445,7 +638,7 @@ func (x *StorageReport) String() string {
 func (*StorageReport) ProtoMessage() {}
 
 func (x *StorageReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[5]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -458,7 +651,7 @@ func (x *StorageReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StorageReport.ProtoReflect.Descriptor instead.
 func (*StorageReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{5}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StorageReport) GetScheme() *Scheme {
@@ -551,7 +744,7 @@ type TierReport struct {
 
 func (x *TierReport) Reset() {
 	*x = TierReport{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[6]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -563,7 +756,7 @@ func (x *TierReport) String() string {
 func (*TierReport) ProtoMessage() {}
 
 func (x *TierReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[6]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -576,7 +769,7 @@ func (x *TierReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierReport.ProtoReflect.Descriptor instead.
 func (*TierReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{6}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TierReport) GetName() string {
@@ -681,14 +874,15 @@ type DeviceReport struct {
 	// Unset until the device has been measured.
 	Profile *DeviceProfile `protobuf:"bytes,6,opt,name=profile,proto3" json:"profile,omitempty"`
 	// The mean number of writers inside the device, over the last seconds.
-	MeanWriters   float64 `protobuf:"fixed64,7,opt,name=mean_writers,json=meanWriters,proto3" json:"mean_writers,omitempty"`
+	MeanWriters   float64     `protobuf:"fixed64,7,opt,name=mean_writers,json=meanWriters,proto3" json:"mean_writers,omitempty"`
+	State         DeviceState `protobuf:"varint,8,opt,name=state,proto3,enum=kaiso.v1.DeviceState" json:"state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeviceReport) Reset() {
 	*x = DeviceReport{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[7]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +894,7 @@ func (x *DeviceReport) String() string {
 func (*DeviceReport) ProtoMessage() {}
 
 func (x *DeviceReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[7]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +907,7 @@ func (x *DeviceReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceReport.ProtoReflect.Descriptor instead.
 func (*DeviceReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{7}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DeviceReport) GetId() string {
@@ -765,6 +959,13 @@ func (x *DeviceReport) GetMeanWriters() float64 {
 	return 0
 }
 
+func (x *DeviceReport) GetState() DeviceState {
+	if x != nil {
+		return x.State
+	}
+	return DeviceState_DEVICE_STATE_UNSPECIFIED
+}
+
 // WorkloadReport holds moving averages over the last seconds.
 type WorkloadReport struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -772,14 +973,18 @@ type WorkloadReport struct {
 	WritesPerSecond float64                `protobuf:"fixed64,2,opt,name=writes_per_second,json=writesPerSecond,proto3" json:"writes_per_second,omitempty"`
 	LogWriters      float64                `protobuf:"fixed64,3,opt,name=log_writers,json=logWriters,proto3" json:"log_writers,omitempty"`
 	// L0 to L6.
-	Levels        []*LevelWorkload `protobuf:"bytes,4,rep,name=levels,proto3" json:"levels,omitempty"`
+	Levels []*LevelWorkload `protobuf:"bytes,4,rep,name=levels,proto3" json:"levels,omitempty"`
+	// The 32 largest, by ID.
+	Keyspaces []*KeyspaceWorkload `protobuf:"bytes,5,rep,name=keyspaces,proto3" json:"keyspaces,omitempty"`
+	// The mean number of foreground reads inside the devices.
+	Readers       float64 `protobuf:"fixed64,6,opt,name=readers,proto3" json:"readers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WorkloadReport) Reset() {
 	*x = WorkloadReport{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[8]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +996,7 @@ func (x *WorkloadReport) String() string {
 func (*WorkloadReport) ProtoMessage() {}
 
 func (x *WorkloadReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[8]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +1009,7 @@ func (x *WorkloadReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkloadReport.ProtoReflect.Descriptor instead.
 func (*WorkloadReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{8}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WorkloadReport) GetReadsPerSecond() float64 {
@@ -835,6 +1040,116 @@ func (x *WorkloadReport) GetLevels() []*LevelWorkload {
 	return nil
 }
 
+func (x *WorkloadReport) GetKeyspaces() []*KeyspaceWorkload {
+	if x != nil {
+		return x.Keyspaces
+	}
+	return nil
+}
+
+func (x *WorkloadReport) GetReaders() float64 {
+	if x != nil {
+		return x.Readers
+	}
+	return 0
+}
+
+// KeyspaceWorkload is the part of a node's data and load that belongs to one keyspace.
+type KeyspaceWorkload struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	KeyspaceId      uint64                 `protobuf:"varint,1,opt,name=keyspace_id,json=keyspaceId,proto3" json:"keyspace_id,omitempty"`
+	ReadsPerSecond  float64                `protobuf:"fixed64,2,opt,name=reads_per_second,json=readsPerSecond,proto3" json:"reads_per_second,omitempty"`
+	WritesPerSecond float64                `protobuf:"fixed64,3,opt,name=writes_per_second,json=writesPerSecond,proto3" json:"writes_per_second,omitempty"`
+	// L0 to L6.
+	Levels []*LevelWorkload `protobuf:"bytes,4,rep,name=levels,proto3" json:"levels,omitempty"`
+	// Keys and values before compression.
+	LogicalBytes uint64 `protobuf:"varint,5,opt,name=logical_bytes,json=logicalBytes,proto3" json:"logical_bytes,omitempty"`
+	// Tables and cached copies, one for each tier.
+	TableBytes    []uint64 `protobuf:"varint,6,rep,packed,name=table_bytes,json=tableBytes,proto3" json:"table_bytes,omitempty"`
+	CacheBytes    []uint64 `protobuf:"varint,7,rep,packed,name=cache_bytes,json=cacheBytes,proto3" json:"cache_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyspaceWorkload) Reset() {
+	*x = KeyspaceWorkload{}
+	mi := &file_kaiso_v1_storage_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyspaceWorkload) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyspaceWorkload) ProtoMessage() {}
+
+func (x *KeyspaceWorkload) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_storage_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyspaceWorkload.ProtoReflect.Descriptor instead.
+func (*KeyspaceWorkload) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *KeyspaceWorkload) GetKeyspaceId() uint64 {
+	if x != nil {
+		return x.KeyspaceId
+	}
+	return 0
+}
+
+func (x *KeyspaceWorkload) GetReadsPerSecond() float64 {
+	if x != nil {
+		return x.ReadsPerSecond
+	}
+	return 0
+}
+
+func (x *KeyspaceWorkload) GetWritesPerSecond() float64 {
+	if x != nil {
+		return x.WritesPerSecond
+	}
+	return 0
+}
+
+func (x *KeyspaceWorkload) GetLevels() []*LevelWorkload {
+	if x != nil {
+		return x.Levels
+	}
+	return nil
+}
+
+func (x *KeyspaceWorkload) GetLogicalBytes() uint64 {
+	if x != nil {
+		return x.LogicalBytes
+	}
+	return 0
+}
+
+func (x *KeyspaceWorkload) GetTableBytes() []uint64 {
+	if x != nil {
+		return x.TableBytes
+	}
+	return nil
+}
+
+func (x *KeyspaceWorkload) GetCacheBytes() []uint64 {
+	if x != nil {
+		return x.CacheBytes
+	}
+	return nil
+}
+
 type LevelWorkload struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Bytes uint64                 `protobuf:"varint,1,opt,name=bytes,proto3" json:"bytes,omitempty"`
@@ -843,13 +1158,16 @@ type LevelWorkload struct {
 	WrittenBytesPerSecond float64 `protobuf:"fixed64,3,opt,name=written_bytes_per_second,json=writtenBytesPerSecond,proto3" json:"written_bytes_per_second,omitempty"`
 	// Foreground reads that missed the block cache.
 	ReadsPerSecond float64 `protobuf:"fixed64,4,opt,name=reads_per_second,json=readsPerSecond,proto3" json:"reads_per_second,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// With its files hottest first: the share of those reads that falls on the first tenth of its bytes, the
+	// first two tenths, and so on to nine. Empty means that reads are even.
+	ReadShares    []float32 `protobuf:"fixed32,5,rep,packed,name=read_shares,json=readShares,proto3" json:"read_shares,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LevelWorkload) Reset() {
 	*x = LevelWorkload{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -861,7 +1179,7 @@ func (x *LevelWorkload) String() string {
 func (*LevelWorkload) ProtoMessage() {}
 
 func (x *LevelWorkload) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -874,7 +1192,7 @@ func (x *LevelWorkload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelWorkload.ProtoReflect.Descriptor instead.
 func (*LevelWorkload) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{9}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LevelWorkload) GetBytes() uint64 {
@@ -905,11 +1223,18 @@ func (x *LevelWorkload) GetReadsPerSecond() float64 {
 	return 0
 }
 
+func (x *LevelWorkload) GetReadShares() []float32 {
+	if x != nil {
+		return x.ReadShares
+	}
+	return nil
+}
+
 var File_kaiso_v1_storage_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\n" +
-	"\x16kaiso/v1/storage.proto\x12\bkaiso.v1\"\x97\x02\n" +
+	"\x16kaiso/v1/storage.proto\x12\bkaiso.v1\"\xcf\x02\n" +
 	"\x06Scheme\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x19\n" +
 	"\blog_tier\x18\x02 \x01(\tR\alogTier\x12-\n" +
@@ -917,7 +1242,19 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\x05tiers\x18\x04 \x03(\v2\x14.kaiso.v1.TierSchemeR\x05tiers\x12;\n" +
 	"\x1amigration_bytes_per_second\x18\x05 \x01(\x04R\x17migrationBytesPerSecond\x12(\n" +
 	"\x10cache_hit_target\x18\x06 \x01(\x01R\x0ecacheHitTarget\x12\x16\n" +
-	"\x06reason\x18\a \x01(\tR\x06reason\"C\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\x126\n" +
+	"\tkeyspaces\x18\b \x03(\v2\x18.kaiso.v1.KeyspaceSchemeR\tkeyspaces\"\x8d\x01\n" +
+	"\x0eKeyspaceScheme\x12\x1f\n" +
+	"\vkeyspace_id\x18\x01 \x01(\x04R\n" +
+	"keyspaceId\x12-\n" +
+	"\x06levels\x18\x02 \x03(\v2\x15.kaiso.v1.LevelSchemeR\x06levels\x12+\n" +
+	"\x06shares\x18\x03 \x03(\v2\x13.kaiso.v1.TierShareR\x06shares\"l\n" +
+	"\tTierShare\x12\x12\n" +
+	"\x04tier\x18\x01 \x01(\tR\x04tier\x12\x1b\n" +
+	"\tmin_bytes\x18\x02 \x01(\x04R\bminBytes\x12 \n" +
+	"\tmax_bytes\x18\x03 \x01(\x04H\x00R\bmaxBytes\x88\x01\x01B\f\n" +
+	"\n" +
+	"_max_bytes\"C\n" +
 	"\vLevelScheme\x12\x12\n" +
 	"\x04tier\x18\x01 \x01(\tR\x04tier\x12 \n" +
 	"\vcompression\x18\x02 \x01(\tR\vcompression\"\xbc\x01\n" +
@@ -975,7 +1312,7 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	" \x01(\x04R\x05reads\x12#\n" +
 	"\rwritten_bytes\x18\v \x01(\x04R\fwrittenBytes\x12\x1a\n" +
 	"\bvolatile\x18\f \x01(\bR\bvolatile\x120\n" +
-	"\adevices\x18\r \x03(\v2\x16.kaiso.v1.DeviceReportR\adevices\"\xe4\x01\n" +
+	"\adevices\x18\r \x03(\v2\x16.kaiso.v1.DeviceReportR\adevices\"\x91\x02\n" +
 	"\fDeviceReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12%\n" +
@@ -984,18 +1321,40 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"used_bytes\x18\x04 \x01(\x04R\tusedBytes\x12\x14\n" +
 	"\x05notes\x18\x05 \x03(\tR\x05notes\x121\n" +
 	"\aprofile\x18\x06 \x01(\v2\x17.kaiso.v1.DeviceProfileR\aprofile\x12!\n" +
-	"\fmean_writers\x18\a \x01(\x01R\vmeanWriters\"\xb8\x01\n" +
+	"\fmean_writers\x18\a \x01(\x01R\vmeanWriters\x12+\n" +
+	"\x05state\x18\b \x01(\x0e2\x15.kaiso.v1.DeviceStateR\x05state\"\x8c\x02\n" +
 	"\x0eWorkloadReport\x12(\n" +
 	"\x10reads_per_second\x18\x01 \x01(\x01R\x0ereadsPerSecond\x12*\n" +
 	"\x11writes_per_second\x18\x02 \x01(\x01R\x0fwritesPerSecond\x12\x1f\n" +
 	"\vlog_writers\x18\x03 \x01(\x01R\n" +
 	"logWriters\x12/\n" +
-	"\x06levels\x18\x04 \x03(\v2\x17.kaiso.v1.LevelWorkloadR\x06levels\"\xa2\x01\n" +
+	"\x06levels\x18\x04 \x03(\v2\x17.kaiso.v1.LevelWorkloadR\x06levels\x128\n" +
+	"\tkeyspaces\x18\x05 \x03(\v2\x1a.kaiso.v1.KeyspaceWorkloadR\tkeyspaces\x12\x18\n" +
+	"\areaders\x18\x06 \x01(\x01R\areaders\"\xa1\x02\n" +
+	"\x10KeyspaceWorkload\x12\x1f\n" +
+	"\vkeyspace_id\x18\x01 \x01(\x04R\n" +
+	"keyspaceId\x12(\n" +
+	"\x10reads_per_second\x18\x02 \x01(\x01R\x0ereadsPerSecond\x12*\n" +
+	"\x11writes_per_second\x18\x03 \x01(\x01R\x0fwritesPerSecond\x12/\n" +
+	"\x06levels\x18\x04 \x03(\v2\x17.kaiso.v1.LevelWorkloadR\x06levels\x12#\n" +
+	"\rlogical_bytes\x18\x05 \x01(\x04R\flogicalBytes\x12\x1f\n" +
+	"\vtable_bytes\x18\x06 \x03(\x04R\n" +
+	"tableBytes\x12\x1f\n" +
+	"\vcache_bytes\x18\a \x03(\x04R\n" +
+	"cacheBytes\"\xc3\x01\n" +
 	"\rLevelWorkload\x12\x14\n" +
 	"\x05bytes\x18\x01 \x01(\x04R\x05bytes\x12\x18\n" +
 	"\awriters\x18\x02 \x01(\x01R\awriters\x127\n" +
 	"\x18written_bytes_per_second\x18\x03 \x01(\x01R\x15writtenBytesPerSecond\x12(\n" +
-	"\x10reads_per_second\x18\x04 \x01(\x01R\x0ereadsPerSecondB>\n" +
+	"\x10reads_per_second\x18\x04 \x01(\x01R\x0ereadsPerSecond\x12\x1f\n" +
+	"\vread_shares\x18\x05 \x03(\x02R\n" +
+	"readShares*\x8f\x01\n" +
+	"\vDeviceState\x12\x1c\n" +
+	"\x18DEVICE_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13DEVICE_STATE_ACTIVE\x10\x01\x12\x19\n" +
+	"\x15DEVICE_STATE_DRAINING\x10\x02\x12\x15\n" +
+	"\x11DEVICE_STATE_SLOW\x10\x03\x12\x17\n" +
+	"\x13DEVICE_STATE_FAILED\x10\x04B>\n" +
 	"\x12dev.kaiso.proto.v1P\x01Z&kaiso.dev/kaiso/proto/kaiso/v1;kaisov1b\x06proto3"
 
 var (
@@ -1010,36 +1369,47 @@ func file_kaiso_v1_storage_proto_rawDescGZIP() []byte {
 	return file_kaiso_v1_storage_proto_rawDescData
 }
 
-var file_kaiso_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_kaiso_v1_storage_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_kaiso_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_kaiso_v1_storage_proto_goTypes = []any{
-	(*Scheme)(nil),         // 0: kaiso.v1.Scheme
-	(*LevelScheme)(nil),    // 1: kaiso.v1.LevelScheme
-	(*TierScheme)(nil),     // 2: kaiso.v1.TierScheme
-	(*DeviceProfile)(nil),  // 3: kaiso.v1.DeviceProfile
-	(*ProfilePoint)(nil),   // 4: kaiso.v1.ProfilePoint
-	(*StorageReport)(nil),  // 5: kaiso.v1.StorageReport
-	(*TierReport)(nil),     // 6: kaiso.v1.TierReport
-	(*DeviceReport)(nil),   // 7: kaiso.v1.DeviceReport
-	(*WorkloadReport)(nil), // 8: kaiso.v1.WorkloadReport
-	(*LevelWorkload)(nil),  // 9: kaiso.v1.LevelWorkload
+	(DeviceState)(0),         // 0: kaiso.v1.DeviceState
+	(*Scheme)(nil),           // 1: kaiso.v1.Scheme
+	(*KeyspaceScheme)(nil),   // 2: kaiso.v1.KeyspaceScheme
+	(*TierShare)(nil),        // 3: kaiso.v1.TierShare
+	(*LevelScheme)(nil),      // 4: kaiso.v1.LevelScheme
+	(*TierScheme)(nil),       // 5: kaiso.v1.TierScheme
+	(*DeviceProfile)(nil),    // 6: kaiso.v1.DeviceProfile
+	(*ProfilePoint)(nil),     // 7: kaiso.v1.ProfilePoint
+	(*StorageReport)(nil),    // 8: kaiso.v1.StorageReport
+	(*TierReport)(nil),       // 9: kaiso.v1.TierReport
+	(*DeviceReport)(nil),     // 10: kaiso.v1.DeviceReport
+	(*WorkloadReport)(nil),   // 11: kaiso.v1.WorkloadReport
+	(*KeyspaceWorkload)(nil), // 12: kaiso.v1.KeyspaceWorkload
+	(*LevelWorkload)(nil),    // 13: kaiso.v1.LevelWorkload
 }
 var file_kaiso_v1_storage_proto_depIdxs = []int32{
-	1,  // 0: kaiso.v1.Scheme.levels:type_name -> kaiso.v1.LevelScheme
-	2,  // 1: kaiso.v1.Scheme.tiers:type_name -> kaiso.v1.TierScheme
-	4,  // 2: kaiso.v1.DeviceProfile.reads:type_name -> kaiso.v1.ProfilePoint
-	4,  // 3: kaiso.v1.DeviceProfile.writes:type_name -> kaiso.v1.ProfilePoint
-	0,  // 4: kaiso.v1.StorageReport.scheme:type_name -> kaiso.v1.Scheme
-	0,  // 5: kaiso.v1.StorageReport.proposed_scheme:type_name -> kaiso.v1.Scheme
-	6,  // 6: kaiso.v1.StorageReport.tiers:type_name -> kaiso.v1.TierReport
-	8,  // 7: kaiso.v1.StorageReport.workload:type_name -> kaiso.v1.WorkloadReport
-	7,  // 8: kaiso.v1.TierReport.devices:type_name -> kaiso.v1.DeviceReport
-	3,  // 9: kaiso.v1.DeviceReport.profile:type_name -> kaiso.v1.DeviceProfile
-	9,  // 10: kaiso.v1.WorkloadReport.levels:type_name -> kaiso.v1.LevelWorkload
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	4,  // 0: kaiso.v1.Scheme.levels:type_name -> kaiso.v1.LevelScheme
+	5,  // 1: kaiso.v1.Scheme.tiers:type_name -> kaiso.v1.TierScheme
+	2,  // 2: kaiso.v1.Scheme.keyspaces:type_name -> kaiso.v1.KeyspaceScheme
+	4,  // 3: kaiso.v1.KeyspaceScheme.levels:type_name -> kaiso.v1.LevelScheme
+	3,  // 4: kaiso.v1.KeyspaceScheme.shares:type_name -> kaiso.v1.TierShare
+	7,  // 5: kaiso.v1.DeviceProfile.reads:type_name -> kaiso.v1.ProfilePoint
+	7,  // 6: kaiso.v1.DeviceProfile.writes:type_name -> kaiso.v1.ProfilePoint
+	1,  // 7: kaiso.v1.StorageReport.scheme:type_name -> kaiso.v1.Scheme
+	1,  // 8: kaiso.v1.StorageReport.proposed_scheme:type_name -> kaiso.v1.Scheme
+	9,  // 9: kaiso.v1.StorageReport.tiers:type_name -> kaiso.v1.TierReport
+	11, // 10: kaiso.v1.StorageReport.workload:type_name -> kaiso.v1.WorkloadReport
+	10, // 11: kaiso.v1.TierReport.devices:type_name -> kaiso.v1.DeviceReport
+	6,  // 12: kaiso.v1.DeviceReport.profile:type_name -> kaiso.v1.DeviceProfile
+	0,  // 13: kaiso.v1.DeviceReport.state:type_name -> kaiso.v1.DeviceState
+	13, // 14: kaiso.v1.WorkloadReport.levels:type_name -> kaiso.v1.LevelWorkload
+	12, // 15: kaiso.v1.WorkloadReport.keyspaces:type_name -> kaiso.v1.KeyspaceWorkload
+	13, // 16: kaiso.v1.KeyspaceWorkload.levels:type_name -> kaiso.v1.LevelWorkload
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_storage_proto_init() }
@@ -1047,18 +1417,20 @@ func file_kaiso_v1_storage_proto_init() {
 	if File_kaiso_v1_storage_proto != nil {
 		return
 	}
+	file_kaiso_v1_storage_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kaiso_v1_storage_proto_rawDesc), len(file_kaiso_v1_storage_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   10,
+			NumEnums:      1,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_kaiso_v1_storage_proto_goTypes,
 		DependencyIndexes: file_kaiso_v1_storage_proto_depIdxs,
+		EnumInfos:         file_kaiso_v1_storage_proto_enumTypes,
 		MessageInfos:      file_kaiso_v1_storage_proto_msgTypes,
 	}.Build()
 	File_kaiso_v1_storage_proto = out.File
