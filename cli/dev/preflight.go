@@ -78,7 +78,7 @@ func (c *cluster) checkNodesKept(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w: check that etcd runs there", err)
 	}
-	for _, entry := range snapshot.Entries {
+	for _, entry := range snapshot.Under(etcdschema.Root) {
 		if entry.Unreadable != nil {
 			return entry.Unreadable
 		}
