@@ -2,16 +2,21 @@ package etcdschema
 
 import (
 	"context"
-	"maps"
 	"sync"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/protobuf/proto"
 )
+
+const minLookGap, maxLookGap = 5 * time.Millisecond, 250 * time.Millisecond
 
 // Mirror is a copy of part of etcd that keeps itself current. It is safe for concurrent use.
 type Mirror struct {
 	mu      sync.Mutex
 	current Snapshot
+	// next holds the changes that nobody has asked for yet, or is nil.
+	next    *draft
 	changed chan struct{}
 }
 
@@ -19,16 +24,29 @@ type Mirror struct {
 func NewMirror() *Mirror { return &Mirror{changed: make(chan struct{})} }
 
 // Follow keeps the mirror equal to a path, as List takes it, until ctx ends. Whenever
-// the watch breaks, as when etcd has compacted what it has yet to see, it lists again.
+// the watch breaks, as when etcd has compacted what it has yet to see, it catches up.
 func (m *Mirror) Follow(ctx context.Context, client *clientv3.Client, path string) {
 	for ; ctx.Err() == nil; Pause(ctx) {
-		listed, err := List(ctx, client, path)
-		if err != nil {
-			continue // The holder of the lease logs that etcd is away.
+		// The holder of the lease logs that etcd is away.
+		if revision, err := m.catchUp(ctx, client, path); err == nil {
+			m.watch(ctx, client, path, revision+1)
 		}
-		m.update(func(s *Snapshot) { *s = listed })
-		m.watch(ctx, client, path, listed.Revision+1)
 	}
+}
+
+func (m *Mirror) catchUp(ctx context.Context, client *clientv3.Client, path string) (revision int64, _ error) {
+	// A restart of etcd breaks every agent's watch. They must not all list an assignment that they have.
+	if known, _ := m.Snapshot(); path == Assigned && Cluster.In(known) != nil {
+		latest, err := List(ctx, client, string(Cluster))
+		if err != nil || latest.Entry(string(Cluster)).Modified == known.Entry(string(Cluster)).Modified && proto.Equal(Cluster.In(latest), Cluster.In(known)) {
+			return latest.Revision, err
+		}
+	}
+	listed, err := List(ctx, client, path)
+	if err == nil {
+		m.update(func() { m.current, m.next = listed, nil })
+	}
+	return listed.Revision, err
 }
 
 func (m *Mirror) watch(ctx context.Context, client *clientv3.Client, path string, from int64) {
@@ -39,23 +57,26 @@ func (m *Mirror) watch(ctx context.Context, client *clientv3.Client, path string
 		if response.Err() != nil {
 			return
 		}
-		m.update(func(s *Snapshot) {
+		m.update(func() {
+			if m.next == nil {
+				m.next = m.current.edit()
+			}
 			for _, event := range response.Events {
-				s.Revision = event.Kv.ModRevision
+				m.next.Revision = event.Kv.ModRevision
 				if event.Type == clientv3.EventTypeDelete {
-					delete(s.Entries, string(event.Kv.Key))
+					m.next.remove(string(event.Kv.Key))
 				} else {
-					s.set(event.Kv)
+					m.next.set(event.Kv)
 				}
 			}
 		})
 	}
 }
 
-func (m *Mirror) update(change func(*Snapshot)) {
+func (m *Mirror) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	change(&m.current)
+	change()
 	close(m.changed)
 	m.changed = make(chan struct{})
 }
@@ -64,16 +85,22 @@ func (m *Mirror) update(change func(*Snapshot)) {
 func (m *Mirror) Snapshot() (Snapshot, <-chan struct{}) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return Snapshot{m.current.Revision, maps.Clone(m.current.Entries)}, m.changed
+	if m.next != nil {
+		m.current, m.next = m.next.Snapshot, nil
+	}
+	return m.current, m.changed
 }
 
 // Await returns the first snapshot that satisfies done, or the last one and why ctx ended.
+// It rests between two looks for as long as one took, and at least minLookGap.
 func (m *Mirror) Await(ctx context.Context, done func(Snapshot) bool) (Snapshot, error) {
 	for {
+		began := time.Now()
 		snapshot, changed := m.Snapshot()
 		if done(snapshot) {
 			return snapshot, nil
 		}
+		time.Sleep(min(max(time.Since(began), minLookGap), maxLookGap))
 		select {
 		case <-changed:
 		case <-ctx.Done():

@@ -25,9 +25,11 @@ const (
 	// Assigned is the prefix of the records from which agents assemble their assignment.
 	// Every transaction that changes one also writes Cluster.
 	Assigned = decided + "assignment/"
+	// Tuned is the prefix of the records about schemes. Every transaction that changes one also writes SchemeControl.
+	Tuned = decided + "tuning/"
 )
 
-// The elected controller writes these. Policies are by name, the rest by ID.
+// The elected controller writes these. Policies and rollouts are by name, the rest by ID.
 var (
 	Cluster        = newKey[*kaisov1.ClusterRecord](Assigned + "cluster")
 	Keyspaces      = newTable[*kaisov1.KeyspaceRecord](Assigned + "keyspaces/")
@@ -35,7 +37,10 @@ var (
 	NodePlans      = newTable[*kaisov1.NodePlan](Assigned + "nodes/")
 	NodeConditions = newTable[*kaisov1.NodeCondition](decided + "conditions/")
 	Policies       = newTable[*kaisov1.TierPolicy](decided + "policies/")
-	Schemes        = newTable[*kaisov1.Scheme](decided + "schemes/")
+	SchemeControl  = newKey[*kaisov1.SchemeControl](Tuned + "control")
+	Schemes        = newTable[*kaisov1.Scheme](Tuned + "schemes/")
+	Histories      = newTable[*kaisov1.SchemeHistory](Tuned + "histories/")
+	Rollouts       = newTable[*kaisov1.Rollout](Tuned + "rollouts/")
 	ProfileOrders  = newTable[*kaisov1.ProfileOrder](decided + "profile-orders/")
 )
 

@@ -112,7 +112,7 @@ func TestLosingEveryLeaseMovesNothing(t *testing.T) {
 		etcd.Await("a round", func(s etcdschema.Snapshot) bool { return order.In(s) == nil })
 	}
 	follower.relay.setCut(false)
-	for key, entry := range etcd.Await("everyone's return", func(s etcdschema.Snapshot) bool { return len(etcdschema.Presences.In(s)) == 4 }).Entries {
+	for key, entry := range etcd.Await("everyone's return", func(s etcdschema.Snapshot) bool { return len(etcdschema.Presences.In(s)) == 4 }).Under(etcdschema.Root) {
 		if etcdschema.IsDecision(key) && !strings.HasPrefix(key, string(etcdschema.NodeConditions)) && entry.Modified > revokedAt {
 			t.Errorf("%s changed to %v", key, entry.Record)
 		}

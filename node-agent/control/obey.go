@@ -37,7 +37,7 @@ func (l *link) follow(ctx context.Context, path string, apply func(etcdschema.Sn
 		var err error
 		if errs := snapshot.Unreadable(func(string) bool { return true }); len(errs) > 0 {
 			err = errs[0]
-		} else if len(snapshot.Entries) > 0 {
+		} else if !snapshot.Empty() {
 			err = apply(snapshot)
 		}
 		l.noteOutcome(path, err)

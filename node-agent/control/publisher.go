@@ -85,7 +85,7 @@ func (p *publisher) replicaWrites(ctx context.Context) (writes []clientv3.Op, _ 
 			return nil, err
 		}
 		last = map[etcdschema.Key[*kaisov1.ShardReport]]published{}
-		for path := range stored.Entries {
+		for path := range stored.Under(string(table)) {
 			key := etcdschema.Key[*kaisov1.ShardReport](path)
 			last[key] = published{report: key.In(stored)}
 		}

@@ -75,15 +75,15 @@ func (l *link) register(ctx context.Context, lease clientv3.LeaseID) (*publisher
 	}
 	cluster := etcdschema.Cluster.In(snapshot)
 	if cluster == nil {
-		return nil, cmp.Or(snapshot.Entries[string(etcdschema.Cluster)].Unreadable,
+		return nil, cmp.Or(snapshot.Entry(string(etcdschema.Cluster)).Unreadable,
 			errors.New("etcd holds no cluster yet: kaiso-controller creates one when it starts"))
 	}
-	if err := cmp.Or(plan.Entries[string(planKey)].Unreadable, l.admit(cluster, planKey.In(plan))); err != nil {
+	if err := cmp.Or(plan.Entry(string(planKey)).Unreadable, l.admit(cluster, planKey.In(plan))); err != nil {
 		return nil, err
 	}
 
 	// A removal changes the node's plan, so it cannot be undone by these writes.
-	p := &publisher{link: l, registered: unchanged(plan.Entries[string(planKey)].Modified, string(planKey))}
+	p := &publisher{link: l, registered: unchanged(plan.Entry(string(planKey)).Modified, string(planKey))}
 	if err := p.publish(ctx, true); err != nil {
 		return nil, err
 	}

@@ -71,16 +71,16 @@ func (c *controller) stand(ctx context.Context, lease clientv3.LeaseID) error {
 }
 
 func (t *term) deposed(s etcdschema.Snapshot) bool {
-	return s.Revision >= t.elected && s.Entries[t.candidacy].Created != t.elected
+	return s.Revision >= t.elected && s.Entry(t.candidacy).Created != t.elected
 }
 
 func (t *term) won(s etcdschema.Snapshot) bool {
-	for key, entry := range s.Entries {
-		if strings.HasPrefix(key, string(etcdschema.Candidates)) && entry.Created < t.elected {
+	for _, entry := range s.Under(string(etcdschema.Candidates)) {
+		if entry.Created < t.elected {
 			return false
 		}
 	}
-	return s.Entries[t.candidacy].Created == t.elected
+	return s.Entry(t.candidacy).Created == t.elected
 }
 
 // A decision turns the records into writes.
@@ -105,7 +105,7 @@ func (t *term) decide(ctx context.Context, decide decision) error {
 		// The cluster's record stands for all parts of the assignment.
 		key := string(write.KeyBytes())
 		if key == string(etcdschema.Cluster) || etcdschema.IsDecision(key) && !strings.HasPrefix(key, etcdschema.Assigned) {
-			conditions = append(conditions, clientv3.Compare(clientv3.ModRevision(key), "=", snapshot.Entries[key].Modified))
+			conditions = append(conditions, clientv3.Compare(clientv3.ModRevision(key), "=", snapshot.Entry(key).Modified))
 		}
 	}
 	revision, err := etcdschema.Commit(ctx, t.client, conditions, writes...)

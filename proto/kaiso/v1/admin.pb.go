@@ -317,7 +317,9 @@ func (x *ApplyResponse) GetWarnings() []string {
 }
 
 type GetStatusRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Leave out the nodes and the shards.
+	Brief         bool `protobuf:"varint,1,opt,name=brief,proto3" json:"brief,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -352,6 +354,13 @@ func (*GetStatusRequest) Descriptor() ([]byte, []int) {
 	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{3}
 }
 
+func (x *GetStatusRequest) GetBrief() bool {
+	if x != nil {
+		return x.Brief
+	}
+	return false
+}
+
 type GetStatusResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	ClusterId string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
@@ -362,8 +371,17 @@ type GetStatusResponse struct {
 	// By keyspace, then in the order of their ranges.
 	Shards []*ShardStatus `protobuf:"bytes,5,rep,name=shards,proto3" json:"shards,omitempty"`
 	// For people: faults of the cluster as a whole.
-	Problems      []string `protobuf:"bytes,6,rep,name=problems,proto3" json:"problems,omitempty"`
-	FeatureLevel  uint32   `protobuf:"varint,7,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
+	Problems     []string `protobuf:"bytes,6,rep,name=problems,proto3" json:"problems,omitempty"`
+	FeatureLevel uint32   `protobuf:"varint,7,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
+	// One for each policy, and for each deleted one that a node still follows.
+	Rollouts      []*RolloutStatus `protobuf:"bytes,8,rep,name=rollouts,proto3" json:"rollouts,omitempty"`
+	SchemesPaused bool             `protobuf:"varint,9,opt,name=schemes_paused,json=schemesPaused,proto3" json:"schemes_paused,omitempty"`
+	// One for each keyspace, in the same order.
+	Usage []*KeyspaceUsage `protobuf:"bytes,10,rep,name=usage,proto3" json:"usage,omitempty"`
+	// Unset while no replica is being replaced.
+	Rebuild *Rebuild `protobuf:"bytes,11,opt,name=rebuild,proto3" json:"rebuild,omitempty"`
+	// The longest that planning took, of the rounds of the last minute or two.
+	LongestRound  *durationpb.Duration `protobuf:"bytes,12,opt,name=longest_round,json=longestRound,proto3" json:"longest_round,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -447,6 +465,348 @@ func (x *GetStatusResponse) GetFeatureLevel() uint32 {
 	return 0
 }
 
+func (x *GetStatusResponse) GetRollouts() []*RolloutStatus {
+	if x != nil {
+		return x.Rollouts
+	}
+	return nil
+}
+
+func (x *GetStatusResponse) GetSchemesPaused() bool {
+	if x != nil {
+		return x.SchemesPaused
+	}
+	return false
+}
+
+func (x *GetStatusResponse) GetUsage() []*KeyspaceUsage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *GetStatusResponse) GetRebuild() *Rebuild {
+	if x != nil {
+		return x.Rebuild
+	}
+	return nil
+}
+
+func (x *GetStatusResponse) GetLongestRound() *durationpb.Duration {
+	if x != nil {
+		return x.LongestRound
+	}
+	return nil
+}
+
+// RolloutStatus is how far the latest change of a policy has come.
+type RolloutStatus struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Policy string                 `protobuf:"bytes,1,opt,name=policy,proto3" json:"policy,omitempty"`
+	// The change deleted the policy.
+	Deleted    bool         `protobuf:"varint,2,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	Generation uint64       `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
+	State      RolloutState `protobuf:"varint,4,opt,name=state,proto3,enum=kaiso.v1.RolloutState" json:"state,omitempty"`
+	// For people: what it waits for, or why it was halted.
+	Reason string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The waves begun, the canary included.
+	Waves uint32 `protobuf:"varint,6,opt,name=waves,proto3" json:"waves,omitempty"`
+	// The nodes that it concerns, those of them that have it in force, and those on which it is on trial.
+	Nodes        uint32 `protobuf:"varint,7,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	UpdatedNodes uint32 `protobuf:"varint,8,opt,name=updated_nodes,json=updatedNodes,proto3" json:"updated_nodes,omitempty"`
+	TrialNodes   uint32 `protobuf:"varint,9,opt,name=trial_nodes,json=trialNodes,proto3" json:"trial_nodes,omitempty"`
+	// For people: what in the policy cannot be met, and why.
+	Unmet         []string `protobuf:"bytes,10,rep,name=unmet,proto3" json:"unmet,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RolloutStatus) Reset() {
+	*x = RolloutStatus{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RolloutStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RolloutStatus) ProtoMessage() {}
+
+func (x *RolloutStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RolloutStatus.ProtoReflect.Descriptor instead.
+func (*RolloutStatus) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RolloutStatus) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *RolloutStatus) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
+}
+
+func (x *RolloutStatus) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *RolloutStatus) GetState() RolloutState {
+	if x != nil {
+		return x.State
+	}
+	return RolloutState_ROLLOUT_STATE_UNSPECIFIED
+}
+
+func (x *RolloutStatus) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *RolloutStatus) GetWaves() uint32 {
+	if x != nil {
+		return x.Waves
+	}
+	return 0
+}
+
+func (x *RolloutStatus) GetNodes() uint32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *RolloutStatus) GetUpdatedNodes() uint32 {
+	if x != nil {
+		return x.UpdatedNodes
+	}
+	return 0
+}
+
+func (x *RolloutStatus) GetTrialNodes() uint32 {
+	if x != nil {
+		return x.TrialNodes
+	}
+	return 0
+}
+
+func (x *RolloutStatus) GetUnmet() []string {
+	if x != nil {
+		return x.Unmet
+	}
+	return nil
+}
+
+// KeyspaceUsage adds up what the nodes report, each of its 32 largest keyspaces.
+type KeyspaceUsage struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	KeyspaceId uint64                 `protobuf:"varint,1,opt,name=keyspace_id,json=keyspaceId,proto3" json:"keyspace_id,omitempty"`
+	// Keys and values before compression, in one replica of each shard.
+	LogicalBytes  uint64       `protobuf:"varint,2,opt,name=logical_bytes,json=logicalBytes,proto3" json:"logical_bytes,omitempty"`
+	Tiers         []*TierUsage `protobuf:"bytes,3,rep,name=tiers,proto3" json:"tiers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyspaceUsage) Reset() {
+	*x = KeyspaceUsage{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyspaceUsage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyspaceUsage) ProtoMessage() {}
+
+func (x *KeyspaceUsage) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyspaceUsage.ProtoReflect.Descriptor instead.
+func (*KeyspaceUsage) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *KeyspaceUsage) GetKeyspaceId() uint64 {
+	if x != nil {
+		return x.KeyspaceId
+	}
+	return 0
+}
+
+func (x *KeyspaceUsage) GetLogicalBytes() uint64 {
+	if x != nil {
+		return x.LogicalBytes
+	}
+	return 0
+}
+
+func (x *KeyspaceUsage) GetTiers() []*TierUsage {
+	if x != nil {
+		return x.Tiers
+	}
+	return nil
+}
+
+// TierUsage is what all replicas of a keyspace take on the tiers of one name.
+type TierUsage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tier          string                 `protobuf:"bytes,1,opt,name=tier,proto3" json:"tier,omitempty"`
+	TableBytes    uint64                 `protobuf:"varint,2,opt,name=table_bytes,json=tableBytes,proto3" json:"table_bytes,omitempty"`
+	CacheBytes    uint64                 `protobuf:"varint,3,opt,name=cache_bytes,json=cacheBytes,proto3" json:"cache_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TierUsage) Reset() {
+	*x = TierUsage{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TierUsage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TierUsage) ProtoMessage() {}
+
+func (x *TierUsage) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TierUsage.ProtoReflect.Descriptor instead.
+func (*TierUsage) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *TierUsage) GetTier() string {
+	if x != nil {
+		return x.Tier
+	}
+	return ""
+}
+
+func (x *TierUsage) GetTableBytes() uint64 {
+	if x != nil {
+		return x.TableBytes
+	}
+	return 0
+}
+
+func (x *TierUsage) GetCacheBytes() uint64 {
+	if x != nil {
+		return x.CacheBytes
+	}
+	return 0
+}
+
+// Rebuild is what is left to do for the shards that have lost a replica.
+type Rebuild struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Replicas uint32                 `protobuf:"varint,1,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	Bytes    uint64                 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// An estimate. Unset if some cannot be rebuilt for now: their shards say why.
+	TimeLeft      *durationpb.Duration `protobuf:"bytes,3,opt,name=time_left,json=timeLeft,proto3" json:"time_left,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rebuild) Reset() {
+	*x = Rebuild{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rebuild) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rebuild) ProtoMessage() {}
+
+func (x *Rebuild) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rebuild.ProtoReflect.Descriptor instead.
+func (*Rebuild) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Rebuild) GetReplicas() uint32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *Rebuild) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Rebuild) GetTimeLeft() *durationpb.Duration {
+	if x != nil {
+		return x.TimeLeft
+	}
+	return nil
+}
+
 type NodeStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *NodeRecord            `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -467,13 +827,14 @@ type NodeStatus struct {
 	Replicas      uint32 `protobuf:"varint,10,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	Leaders       uint32 `protobuf:"varint,11,opt,name=leaders,proto3" json:"leaders,omitempty"`
 	ReplicaBytes  uint64 `protobuf:"varint,12,opt,name=replica_bytes,json=replicaBytes,proto3" json:"replica_bytes,omitempty"`
+	SchemePaused  bool   `protobuf:"varint,13,opt,name=scheme_paused,json=schemePaused,proto3" json:"scheme_paused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[5]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -485,7 +846,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[5]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -498,7 +859,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *NodeStatus) GetNode() *NodeRecord {
@@ -585,6 +946,13 @@ func (x *NodeStatus) GetReplicaBytes() uint64 {
 	return 0
 }
 
+func (x *NodeStatus) GetSchemePaused() bool {
+	if x != nil {
+		return x.SchemePaused
+	}
+	return false
+}
+
 type ShardStatus struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Keyspace string                 `protobuf:"bytes,1,opt,name=keyspace,proto3" json:"keyspace,omitempty"`
@@ -615,7 +983,7 @@ type ShardStatus struct {
 
 func (x *ShardStatus) Reset() {
 	*x = ShardStatus{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[6]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +995,7 @@ func (x *ShardStatus) String() string {
 func (*ShardStatus) ProtoMessage() {}
 
 func (x *ShardStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[6]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +1008,7 @@ func (x *ShardStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardStatus.ProtoReflect.Descriptor instead.
 func (*ShardStatus) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ShardStatus) GetKeyspace() string {
@@ -758,7 +1126,7 @@ type MemberStatus struct {
 
 func (x *MemberStatus) Reset() {
 	*x = MemberStatus{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[7]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -770,7 +1138,7 @@ func (x *MemberStatus) String() string {
 func (*MemberStatus) ProtoMessage() {}
 
 func (x *MemberStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[7]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -783,7 +1151,7 @@ func (x *MemberStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberStatus.ProtoReflect.Descriptor instead.
 func (*MemberStatus) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *MemberStatus) GetNodeId() string {
@@ -839,7 +1207,7 @@ type ProfileRequest struct {
 
 func (x *ProfileRequest) Reset() {
 	*x = ProfileRequest{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[8]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +1219,7 @@ func (x *ProfileRequest) String() string {
 func (*ProfileRequest) ProtoMessage() {}
 
 func (x *ProfileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[8]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +1232,7 @@ func (x *ProfileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileRequest.ProtoReflect.Descriptor instead.
 func (*ProfileRequest) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ProfileRequest) GetNodeId() string {
@@ -891,7 +1259,7 @@ type ProfileResponse struct {
 
 func (x *ProfileResponse) Reset() {
 	*x = ProfileResponse{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[9]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +1271,7 @@ func (x *ProfileResponse) String() string {
 func (*ProfileResponse) ProtoMessage() {}
 
 func (x *ProfileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[9]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +1284,7 @@ func (x *ProfileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileResponse.ProtoReflect.Descriptor instead.
 func (*ProfileResponse) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ProfileResponse) GetTiers() []*TierReport {
@@ -924,6 +1292,504 @@ func (x *ProfileResponse) GetTiers() []*TierReport {
 		return x.Tiers
 	}
 	return nil
+}
+
+type ExplainNodeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	NodeId        string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainNodeRequest) Reset() {
+	*x = ExplainNodeRequest{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainNodeRequest) ProtoMessage() {}
+
+func (x *ExplainNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainNodeRequest.ProtoReflect.Descriptor instead.
+func (*ExplainNodeRequest) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ExplainNodeRequest) GetNodeId() string {
+	if x != nil {
+		return x.NodeId
+	}
+	return ""
+}
+
+type ExplainNodeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its storage report has the scheme in force, and the keys read and written a second.
+	Node *NodeStatus `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// For people: why each part of the scheme is as it is.
+	Reasons []string `protobuf:"bytes,2,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	// The keys a second that the cost model expects of the scheme in force: reading alone, writing alone,
+	// and under the node's present load. 0 where it cannot tell.
+	PredictedReadsPerSecond  float64 `protobuf:"fixed64,3,opt,name=predicted_reads_per_second,json=predictedReadsPerSecond,proto3" json:"predicted_reads_per_second,omitempty"`
+	PredictedWritesPerSecond float64 `protobuf:"fixed64,4,opt,name=predicted_writes_per_second,json=predictedWritesPerSecond,proto3" json:"predicted_writes_per_second,omitempty"`
+	PredictedMixedPerSecond  float64 `protobuf:"fixed64,5,opt,name=predicted_mixed_per_second,json=predictedMixedPerSecond,proto3" json:"predicted_mixed_per_second,omitempty"`
+	// For people: what holds the last of those down.
+	PredictedBound string      `protobuf:"bytes,9,opt,name=predicted_bound,json=predictedBound,proto3" json:"predicted_bound,omitempty"`
+	Calls          *CallReport `protobuf:"bytes,6,opt,name=calls,proto3" json:"calls,omitempty"`
+	// For people: the change that is under way or wanted, and what it waits for.
+	Next string `protobuf:"bytes,7,opt,name=next,proto3" json:"next,omitempty"`
+	// Oldest first.
+	History       []*SchemeChange `protobuf:"bytes,8,rep,name=history,proto3" json:"history,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainNodeResponse) Reset() {
+	*x = ExplainNodeResponse{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainNodeResponse) ProtoMessage() {}
+
+func (x *ExplainNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainNodeResponse.ProtoReflect.Descriptor instead.
+func (*ExplainNodeResponse) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ExplainNodeResponse) GetNode() *NodeStatus {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *ExplainNodeResponse) GetReasons() []string {
+	if x != nil {
+		return x.Reasons
+	}
+	return nil
+}
+
+func (x *ExplainNodeResponse) GetPredictedReadsPerSecond() float64 {
+	if x != nil {
+		return x.PredictedReadsPerSecond
+	}
+	return 0
+}
+
+func (x *ExplainNodeResponse) GetPredictedWritesPerSecond() float64 {
+	if x != nil {
+		return x.PredictedWritesPerSecond
+	}
+	return 0
+}
+
+func (x *ExplainNodeResponse) GetPredictedMixedPerSecond() float64 {
+	if x != nil {
+		return x.PredictedMixedPerSecond
+	}
+	return 0
+}
+
+func (x *ExplainNodeResponse) GetPredictedBound() string {
+	if x != nil {
+		return x.PredictedBound
+	}
+	return ""
+}
+
+func (x *ExplainNodeResponse) GetCalls() *CallReport {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *ExplainNodeResponse) GetNext() string {
+	if x != nil {
+		return x.Next
+	}
+	return ""
+}
+
+func (x *ExplainNodeResponse) GetHistory() []*SchemeChange {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+type PauseSchemesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty means the whole cluster.
+	NodeId        string `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PauseSchemesRequest) Reset() {
+	*x = PauseSchemesRequest{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PauseSchemesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PauseSchemesRequest) ProtoMessage() {}
+
+func (x *PauseSchemesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PauseSchemesRequest.ProtoReflect.Descriptor instead.
+func (*PauseSchemesRequest) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *PauseSchemesRequest) GetNodeId() string {
+	if x != nil {
+		return x.NodeId
+	}
+	return ""
+}
+
+type PauseSchemesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PauseSchemesResponse) Reset() {
+	*x = PauseSchemesResponse{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PauseSchemesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PauseSchemesResponse) ProtoMessage() {}
+
+func (x *PauseSchemesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PauseSchemesResponse.ProtoReflect.Descriptor instead.
+func (*PauseSchemesResponse) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{17}
+}
+
+type ResumeSchemesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset means the whole cluster.
+	//
+	// Types that are valid to be assigned to Target:
+	//
+	//	*ResumeSchemesRequest_NodeId
+	//	*ResumeSchemesRequest_Policy
+	Target isResumeSchemesRequest_Target `protobuf_oneof:"target"`
+	// With a policy: keep its schemes even where they are slower.
+	Force         bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeSchemesRequest) Reset() {
+	*x = ResumeSchemesRequest{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeSchemesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeSchemesRequest) ProtoMessage() {}
+
+func (x *ResumeSchemesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeSchemesRequest.ProtoReflect.Descriptor instead.
+func (*ResumeSchemesRequest) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ResumeSchemesRequest) GetTarget() isResumeSchemesRequest_Target {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *ResumeSchemesRequest) GetNodeId() string {
+	if x != nil {
+		if x, ok := x.Target.(*ResumeSchemesRequest_NodeId); ok {
+			return x.NodeId
+		}
+	}
+	return ""
+}
+
+func (x *ResumeSchemesRequest) GetPolicy() string {
+	if x != nil {
+		if x, ok := x.Target.(*ResumeSchemesRequest_Policy); ok {
+			return x.Policy
+		}
+	}
+	return ""
+}
+
+func (x *ResumeSchemesRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+type isResumeSchemesRequest_Target interface {
+	isResumeSchemesRequest_Target()
+}
+
+type ResumeSchemesRequest_NodeId struct {
+	// Also ends the node's hold after a rollback.
+	NodeId string `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3,oneof"`
+}
+
+type ResumeSchemesRequest_Policy struct {
+	// Starts a rollout again that was halted or rolled back.
+	Policy string `protobuf:"bytes,2,opt,name=policy,proto3,oneof"`
+}
+
+func (*ResumeSchemesRequest_NodeId) isResumeSchemesRequest_Target() {}
+
+func (*ResumeSchemesRequest_Policy) isResumeSchemesRequest_Target() {}
+
+type ResumeSchemesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeSchemesResponse) Reset() {
+	*x = ResumeSchemesResponse{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeSchemesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeSchemesResponse) ProtoMessage() {}
+
+func (x *ResumeSchemesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeSchemesResponse.ProtoReflect.Descriptor instead.
+func (*ResumeSchemesResponse) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{19}
+}
+
+type RollBackSchemeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Target:
+	//
+	//	*RollBackSchemeRequest_NodeId
+	//	*RollBackSchemeRequest_Policy
+	Target isRollBackSchemeRequest_Target `protobuf_oneof:"target"`
+	// With a node: the version to take back, which must be its latest. So a resend goes no further back.
+	Version       uint64 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollBackSchemeRequest) Reset() {
+	*x = RollBackSchemeRequest{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollBackSchemeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollBackSchemeRequest) ProtoMessage() {}
+
+func (x *RollBackSchemeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollBackSchemeRequest.ProtoReflect.Descriptor instead.
+func (*RollBackSchemeRequest) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *RollBackSchemeRequest) GetTarget() isRollBackSchemeRequest_Target {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *RollBackSchemeRequest) GetNodeId() string {
+	if x != nil {
+		if x, ok := x.Target.(*RollBackSchemeRequest_NodeId); ok {
+			return x.NodeId
+		}
+	}
+	return ""
+}
+
+func (x *RollBackSchemeRequest) GetPolicy() string {
+	if x != nil {
+		if x, ok := x.Target.(*RollBackSchemeRequest_Policy); ok {
+			return x.Policy
+		}
+	}
+	return ""
+}
+
+func (x *RollBackSchemeRequest) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+type isRollBackSchemeRequest_Target interface {
+	isRollBackSchemeRequest_Target()
+}
+
+type RollBackSchemeRequest_NodeId struct {
+	NodeId string `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3,oneof"`
+}
+
+type RollBackSchemeRequest_Policy struct {
+	Policy string `protobuf:"bytes,2,opt,name=policy,proto3,oneof"`
+}
+
+func (*RollBackSchemeRequest_NodeId) isRollBackSchemeRequest_Target() {}
+
+func (*RollBackSchemeRequest_Policy) isRollBackSchemeRequest_Target() {}
+
+type RollBackSchemeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollBackSchemeResponse) Reset() {
+	*x = RollBackSchemeResponse{}
+	mi := &file_kaiso_v1_admin_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollBackSchemeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollBackSchemeResponse) ProtoMessage() {}
+
+func (x *RollBackSchemeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_admin_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollBackSchemeResponse.ProtoReflect.Descriptor instead.
+func (*RollBackSchemeResponse) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 type DeleteKeyspaceRequest struct {
@@ -938,7 +1804,7 @@ type DeleteKeyspaceRequest struct {
 
 func (x *DeleteKeyspaceRequest) Reset() {
 	*x = DeleteKeyspaceRequest{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[10]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1816,7 @@ func (x *DeleteKeyspaceRequest) String() string {
 func (*DeleteKeyspaceRequest) ProtoMessage() {}
 
 func (x *DeleteKeyspaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[10]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1829,7 @@ func (x *DeleteKeyspaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteKeyspaceRequest.ProtoReflect.Descriptor instead.
 func (*DeleteKeyspaceRequest) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DeleteKeyspaceRequest) GetKeyspaceId() uint64 {
@@ -992,7 +1858,7 @@ type DeleteKeyspaceResponse struct {
 
 func (x *DeleteKeyspaceResponse) Reset() {
 	*x = DeleteKeyspaceResponse{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[11]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1870,7 @@ func (x *DeleteKeyspaceResponse) String() string {
 func (*DeleteKeyspaceResponse) ProtoMessage() {}
 
 func (x *DeleteKeyspaceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[11]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1883,7 @@ func (x *DeleteKeyspaceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteKeyspaceResponse.ProtoReflect.Descriptor instead.
 func (*DeleteKeyspaceResponse) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DeleteKeyspaceResponse) GetPurgeAt() *timestamppb.Timestamp {
@@ -1045,7 +1911,7 @@ type UndeleteKeyspaceRequest struct {
 
 func (x *UndeleteKeyspaceRequest) Reset() {
 	*x = UndeleteKeyspaceRequest{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[12]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1057,7 +1923,7 @@ func (x *UndeleteKeyspaceRequest) String() string {
 func (*UndeleteKeyspaceRequest) ProtoMessage() {}
 
 func (x *UndeleteKeyspaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[12]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1070,7 +1936,7 @@ func (x *UndeleteKeyspaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndeleteKeyspaceRequest.ProtoReflect.Descriptor instead.
 func (*UndeleteKeyspaceRequest) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *UndeleteKeyspaceRequest) GetKeyspaceId() uint64 {
@@ -1097,7 +1963,7 @@ type UndeleteKeyspaceResponse struct {
 
 func (x *UndeleteKeyspaceResponse) Reset() {
 	*x = UndeleteKeyspaceResponse{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[13]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1109,7 +1975,7 @@ func (x *UndeleteKeyspaceResponse) String() string {
 func (*UndeleteKeyspaceResponse) ProtoMessage() {}
 
 func (x *UndeleteKeyspaceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[13]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1122,7 +1988,7 @@ func (x *UndeleteKeyspaceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndeleteKeyspaceResponse.ProtoReflect.Descriptor instead.
 func (*UndeleteKeyspaceResponse) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *UndeleteKeyspaceResponse) GetWarnings() []string {
@@ -1141,7 +2007,7 @@ type DeletePolicyRequest struct {
 
 func (x *DeletePolicyRequest) Reset() {
 	*x = DeletePolicyRequest{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[14]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1153,7 +2019,7 @@ func (x *DeletePolicyRequest) String() string {
 func (*DeletePolicyRequest) ProtoMessage() {}
 
 func (x *DeletePolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[14]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1166,7 +2032,7 @@ func (x *DeletePolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeletePolicyRequest.ProtoReflect.Descriptor instead.
 func (*DeletePolicyRequest) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *DeletePolicyRequest) GetName() string {
@@ -1185,7 +2051,7 @@ type DeletePolicyResponse struct {
 
 func (x *DeletePolicyResponse) Reset() {
 	*x = DeletePolicyResponse{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[15]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1197,7 +2063,7 @@ func (x *DeletePolicyResponse) String() string {
 func (*DeletePolicyResponse) ProtoMessage() {}
 
 func (x *DeletePolicyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[15]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1210,7 +2076,7 @@ func (x *DeletePolicyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeletePolicyResponse.ProtoReflect.Descriptor instead.
 func (*DeletePolicyResponse) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *DeletePolicyResponse) GetExisted() bool {
@@ -1231,7 +2097,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[16]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +2109,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[16]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +2122,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DrainNodeRequest) GetNodeId() string {
@@ -1281,7 +2147,7 @@ type DrainNodeResponse struct {
 
 func (x *DrainNodeResponse) Reset() {
 	*x = DrainNodeResponse{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[17]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1293,7 +2159,7 @@ func (x *DrainNodeResponse) String() string {
 func (*DrainNodeResponse) ProtoMessage() {}
 
 func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[17]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1306,7 +2172,7 @@ func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 type RemoveNodeRequest struct {
@@ -1318,7 +2184,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[18]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +2196,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[18]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +2209,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RemoveNodeRequest) GetNodeId() string {
@@ -1361,7 +2227,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[19]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1373,7 +2239,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[19]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1386,7 +2252,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 type RaiseFeatureLevelRequest struct {
@@ -1398,7 +2264,7 @@ type RaiseFeatureLevelRequest struct {
 
 func (x *RaiseFeatureLevelRequest) Reset() {
 	*x = RaiseFeatureLevelRequest{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[20]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1410,7 +2276,7 @@ func (x *RaiseFeatureLevelRequest) String() string {
 func (*RaiseFeatureLevelRequest) ProtoMessage() {}
 
 func (x *RaiseFeatureLevelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[20]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1423,7 +2289,7 @@ func (x *RaiseFeatureLevelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseFeatureLevelRequest.ProtoReflect.Descriptor instead.
 func (*RaiseFeatureLevelRequest) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *RaiseFeatureLevelRequest) GetLevel() uint32 {
@@ -1441,7 +2307,7 @@ type RaiseFeatureLevelResponse struct {
 
 func (x *RaiseFeatureLevelResponse) Reset() {
 	*x = RaiseFeatureLevelResponse{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[21]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1453,7 +2319,7 @@ func (x *RaiseFeatureLevelResponse) String() string {
 func (*RaiseFeatureLevelResponse) ProtoMessage() {}
 
 func (x *RaiseFeatureLevelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[21]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1466,7 +2332,7 @@ func (x *RaiseFeatureLevelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseFeatureLevelResponse.ProtoReflect.Descriptor instead.
 func (*RaiseFeatureLevelResponse) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{33}
 }
 
 type SplitShardRequest struct {
@@ -1480,7 +2346,7 @@ type SplitShardRequest struct {
 
 func (x *SplitShardRequest) Reset() {
 	*x = SplitShardRequest{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[22]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1492,7 +2358,7 @@ func (x *SplitShardRequest) String() string {
 func (*SplitShardRequest) ProtoMessage() {}
 
 func (x *SplitShardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[22]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1505,7 +2371,7 @@ func (x *SplitShardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitShardRequest.ProtoReflect.Descriptor instead.
 func (*SplitShardRequest) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SplitShardRequest) GetKeyspace() string {
@@ -1532,7 +2398,7 @@ type SplitShardResponse struct {
 
 func (x *SplitShardResponse) Reset() {
 	*x = SplitShardResponse{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[23]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1544,7 +2410,7 @@ func (x *SplitShardResponse) String() string {
 func (*SplitShardResponse) ProtoMessage() {}
 
 func (x *SplitShardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[23]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1557,7 +2423,7 @@ func (x *SplitShardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitShardResponse.ProtoReflect.Descriptor instead.
 func (*SplitShardResponse) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *SplitShardResponse) GetPending() string {
@@ -1578,7 +2444,7 @@ type MoveReplicaRequest struct {
 
 func (x *MoveReplicaRequest) Reset() {
 	*x = MoveReplicaRequest{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[24]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1590,7 +2456,7 @@ func (x *MoveReplicaRequest) String() string {
 func (*MoveReplicaRequest) ProtoMessage() {}
 
 func (x *MoveReplicaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[24]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1603,7 +2469,7 @@ func (x *MoveReplicaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveReplicaRequest.ProtoReflect.Descriptor instead.
 func (*MoveReplicaRequest) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *MoveReplicaRequest) GetShardId() uint64 {
@@ -1637,7 +2503,7 @@ type MoveReplicaResponse struct {
 
 func (x *MoveReplicaResponse) Reset() {
 	*x = MoveReplicaResponse{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[25]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1649,7 +2515,7 @@ func (x *MoveReplicaResponse) String() string {
 func (*MoveReplicaResponse) ProtoMessage() {}
 
 func (x *MoveReplicaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[25]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1662,7 +2528,7 @@ func (x *MoveReplicaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveReplicaResponse.ProtoReflect.Descriptor instead.
 func (*MoveReplicaResponse) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *MoveReplicaResponse) GetPending() string {
@@ -1682,7 +2548,7 @@ type MoveLeaderRequest struct {
 
 func (x *MoveLeaderRequest) Reset() {
 	*x = MoveLeaderRequest{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[26]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1694,7 +2560,7 @@ func (x *MoveLeaderRequest) String() string {
 func (*MoveLeaderRequest) ProtoMessage() {}
 
 func (x *MoveLeaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[26]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1707,7 +2573,7 @@ func (x *MoveLeaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveLeaderRequest.ProtoReflect.Descriptor instead.
 func (*MoveLeaderRequest) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *MoveLeaderRequest) GetShardId() uint64 {
@@ -1734,7 +2600,7 @@ type MoveLeaderResponse struct {
 
 func (x *MoveLeaderResponse) Reset() {
 	*x = MoveLeaderResponse{}
-	mi := &file_kaiso_v1_admin_proto_msgTypes[27]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1746,7 +2612,7 @@ func (x *MoveLeaderResponse) String() string {
 func (*MoveLeaderResponse) ProtoMessage() {}
 
 func (x *MoveLeaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_admin_proto_msgTypes[27]
+	mi := &file_kaiso_v1_admin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1759,7 +2625,7 @@ func (x *MoveLeaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveLeaderResponse.ProtoReflect.Descriptor instead.
 func (*MoveLeaderResponse) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_kaiso_v1_admin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *MoveLeaderResponse) GetPending() string {
@@ -1773,7 +2639,7 @@ var File_kaiso_v1_admin_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14kaiso/v1/admin.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16kaiso/v1/cluster.proto\x1a\x15kaiso/v1/policy.proto\x1a\x16kaiso/v1/storage.proto\"}\n" +
+	"\x14kaiso/v1/admin.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16kaiso/v1/cluster.proto\x1a\x15kaiso/v1/policy.proto\x1a\x16kaiso/v1/rollout.proto\x1a\x16kaiso/v1/storage.proto\"}\n" +
 	"\bResource\x120\n" +
 	"\bkeyspace\x18\x01 \x01(\v2\x12.kaiso.v1.KeyspaceH\x00R\bkeyspace\x127\n" +
 	"\vtier_policy\x18\x02 \x01(\v2\x14.kaiso.v1.TierPolicyH\x00R\n" +
@@ -1784,8 +2650,9 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"W\n" +
 	"\rApplyResponse\x12*\n" +
 	"\achanges\x18\x01 \x03(\x0e2\x10.kaiso.v1.ChangeR\achanges\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\x12\n" +
-	"\x10GetStatusRequest\"\xb8\x02\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"(\n" +
+	"\x10GetStatusRequest\x12\x14\n" +
+	"\x05brief\x18\x01 \x01(\bR\x05brief\"\xb0\x04\n" +
 	"\x11GetStatusResponse\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12*\n" +
@@ -1794,7 +2661,43 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\bpolicies\x18\x04 \x03(\v2\x14.kaiso.v1.TierPolicyR\bpolicies\x12-\n" +
 	"\x06shards\x18\x05 \x03(\v2\x15.kaiso.v1.ShardStatusR\x06shards\x12\x1a\n" +
 	"\bproblems\x18\x06 \x03(\tR\bproblems\x12#\n" +
-	"\rfeature_level\x18\a \x01(\rR\ffeatureLevel\"\xb4\x03\n" +
+	"\rfeature_level\x18\a \x01(\rR\ffeatureLevel\x123\n" +
+	"\brollouts\x18\b \x03(\v2\x17.kaiso.v1.RolloutStatusR\brollouts\x12%\n" +
+	"\x0eschemes_paused\x18\t \x01(\bR\rschemesPaused\x12-\n" +
+	"\x05usage\x18\n" +
+	" \x03(\v2\x17.kaiso.v1.KeyspaceUsageR\x05usage\x12+\n" +
+	"\arebuild\x18\v \x01(\v2\x11.kaiso.v1.RebuildR\arebuild\x12>\n" +
+	"\rlongest_round\x18\f \x01(\v2\x19.google.protobuf.DurationR\flongestRound\"\xaf\x02\n" +
+	"\rRolloutStatus\x12\x16\n" +
+	"\x06policy\x18\x01 \x01(\tR\x06policy\x12\x18\n" +
+	"\adeleted\x18\x02 \x01(\bR\adeleted\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x03 \x01(\x04R\n" +
+	"generation\x12,\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x16.kaiso.v1.RolloutStateR\x05state\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05waves\x18\x06 \x01(\rR\x05waves\x12\x14\n" +
+	"\x05nodes\x18\a \x01(\rR\x05nodes\x12#\n" +
+	"\rupdated_nodes\x18\b \x01(\rR\fupdatedNodes\x12\x1f\n" +
+	"\vtrial_nodes\x18\t \x01(\rR\n" +
+	"trialNodes\x12\x14\n" +
+	"\x05unmet\x18\n" +
+	" \x03(\tR\x05unmet\"\x80\x01\n" +
+	"\rKeyspaceUsage\x12\x1f\n" +
+	"\vkeyspace_id\x18\x01 \x01(\x04R\n" +
+	"keyspaceId\x12#\n" +
+	"\rlogical_bytes\x18\x02 \x01(\x04R\flogicalBytes\x12)\n" +
+	"\x05tiers\x18\x03 \x03(\v2\x13.kaiso.v1.TierUsageR\x05tiers\"a\n" +
+	"\tTierUsage\x12\x12\n" +
+	"\x04tier\x18\x01 \x01(\tR\x04tier\x12\x1f\n" +
+	"\vtable_bytes\x18\x02 \x01(\x04R\n" +
+	"tableBytes\x12\x1f\n" +
+	"\vcache_bytes\x18\x03 \x01(\x04R\n" +
+	"cacheBytes\"s\n" +
+	"\aRebuild\x12\x1a\n" +
+	"\breplicas\x18\x01 \x01(\rR\breplicas\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\x126\n" +
+	"\ttime_left\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\btimeLeft\"\xd9\x03\n" +
 	"\n" +
 	"NodeStatus\x12(\n" +
 	"\x04node\x18\x01 \x01(\v2\x14.kaiso.v1.NodeRecordR\x04node\x12)\n" +
@@ -1809,7 +2712,8 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\breplicas\x18\n" +
 	" \x01(\rR\breplicas\x12\x18\n" +
 	"\aleaders\x18\v \x01(\rR\aleaders\x12#\n" +
-	"\rreplica_bytes\x18\f \x01(\x04R\freplicaBytes\"\xbc\x03\n" +
+	"\rreplica_bytes\x18\f \x01(\x04R\freplicaBytes\x12#\n" +
+	"\rscheme_paused\x18\r \x01(\bR\fschemePaused\"\xbc\x03\n" +
 	"\vShardStatus\x12\x1a\n" +
 	"\bkeyspace\x18\x01 \x01(\tR\bkeyspace\x12\x19\n" +
 	"\bshard_id\x18\x02 \x01(\x04R\ashardId\x12\x14\n" +
@@ -1840,7 +2744,34 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x12\n" +
 	"\x04tier\x18\x02 \x01(\tR\x04tier\"=\n" +
 	"\x0fProfileResponse\x12*\n" +
-	"\x05tiers\x18\x01 \x03(\v2\x14.kaiso.v1.TierReportR\x05tiers\"i\n" +
+	"\x05tiers\x18\x01 \x03(\v2\x14.kaiso.v1.TierReportR\x05tiers\"-\n" +
+	"\x12ExplainNodeRequest\x12\x17\n" +
+	"\anode_id\x18\x01 \x01(\tR\x06nodeId\"\xad\x03\n" +
+	"\x13ExplainNodeResponse\x12(\n" +
+	"\x04node\x18\x01 \x01(\v2\x14.kaiso.v1.NodeStatusR\x04node\x12\x18\n" +
+	"\areasons\x18\x02 \x03(\tR\areasons\x12;\n" +
+	"\x1apredicted_reads_per_second\x18\x03 \x01(\x01R\x17predictedReadsPerSecond\x12=\n" +
+	"\x1bpredicted_writes_per_second\x18\x04 \x01(\x01R\x18predictedWritesPerSecond\x12;\n" +
+	"\x1apredicted_mixed_per_second\x18\x05 \x01(\x01R\x17predictedMixedPerSecond\x12'\n" +
+	"\x0fpredicted_bound\x18\t \x01(\tR\x0epredictedBound\x12*\n" +
+	"\x05calls\x18\x06 \x01(\v2\x14.kaiso.v1.CallReportR\x05calls\x12\x12\n" +
+	"\x04next\x18\a \x01(\tR\x04next\x120\n" +
+	"\ahistory\x18\b \x03(\v2\x16.kaiso.v1.SchemeChangeR\ahistory\".\n" +
+	"\x13PauseSchemesRequest\x12\x17\n" +
+	"\anode_id\x18\x01 \x01(\tR\x06nodeId\"\x16\n" +
+	"\x14PauseSchemesResponse\"k\n" +
+	"\x14ResumeSchemesRequest\x12\x19\n" +
+	"\anode_id\x18\x01 \x01(\tH\x00R\x06nodeId\x12\x18\n" +
+	"\x06policy\x18\x02 \x01(\tH\x00R\x06policy\x12\x14\n" +
+	"\x05force\x18\x03 \x01(\bR\x05forceB\b\n" +
+	"\x06target\"\x17\n" +
+	"\x15ResumeSchemesResponse\"p\n" +
+	"\x15RollBackSchemeRequest\x12\x19\n" +
+	"\anode_id\x18\x01 \x01(\tH\x00R\x06nodeId\x12\x18\n" +
+	"\x06policy\x18\x02 \x01(\tH\x00R\x06policy\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversionB\b\n" +
+	"\x06target\"\x18\n" +
+	"\x16RollBackSchemeResponse\"i\n" +
 	"\x15DeleteKeyspaceRequest\x12\x1f\n" +
 	"\vkeyspace_id\x18\x01 \x01(\x04R\n" +
 	"keyspaceId\x12/\n" +
@@ -1894,11 +2825,15 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\tNodeState\x12\x1a\n" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rNODE_STATE_UP\x10\x01\x12\x13\n" +
-	"\x0fNODE_STATE_DOWN\x10\x022\x98\a\n" +
+	"\x0fNODE_STATE_DOWN\x10\x022\xda\t\n" +
 	"\fAdminService\x128\n" +
 	"\x05Apply\x12\x16.kaiso.v1.ApplyRequest\x1a\x17.kaiso.v1.ApplyResponse\x12D\n" +
 	"\tGetStatus\x12\x1a.kaiso.v1.GetStatusRequest\x1a\x1b.kaiso.v1.GetStatusResponse\x12>\n" +
-	"\aProfile\x12\x18.kaiso.v1.ProfileRequest\x1a\x19.kaiso.v1.ProfileResponse\x12S\n" +
+	"\aProfile\x12\x18.kaiso.v1.ProfileRequest\x1a\x19.kaiso.v1.ProfileResponse\x12J\n" +
+	"\vExplainNode\x12\x1c.kaiso.v1.ExplainNodeRequest\x1a\x1d.kaiso.v1.ExplainNodeResponse\x12M\n" +
+	"\fPauseSchemes\x12\x1d.kaiso.v1.PauseSchemesRequest\x1a\x1e.kaiso.v1.PauseSchemesResponse\x12P\n" +
+	"\rResumeSchemes\x12\x1e.kaiso.v1.ResumeSchemesRequest\x1a\x1f.kaiso.v1.ResumeSchemesResponse\x12S\n" +
+	"\x0eRollBackScheme\x12\x1f.kaiso.v1.RollBackSchemeRequest\x1a .kaiso.v1.RollBackSchemeResponse\x12S\n" +
 	"\x0eDeleteKeyspace\x12\x1f.kaiso.v1.DeleteKeyspaceRequest\x1a .kaiso.v1.DeleteKeyspaceResponse\x12Y\n" +
 	"\x10UndeleteKeyspace\x12!.kaiso.v1.UndeleteKeyspaceRequest\x1a\".kaiso.v1.UndeleteKeyspaceResponse\x12M\n" +
 	"\fDeletePolicy\x12\x1d.kaiso.v1.DeletePolicyRequest\x1a\x1e.kaiso.v1.DeletePolicyResponse\x12D\n" +
@@ -1926,7 +2861,7 @@ func file_kaiso_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_kaiso_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_kaiso_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_kaiso_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_kaiso_v1_admin_proto_goTypes = []any{
 	(Change)(0),                       // 0: kaiso.v1.Change
 	(NodeState)(0),                    // 1: kaiso.v1.NodeState
@@ -1935,83 +2870,116 @@ var file_kaiso_v1_admin_proto_goTypes = []any{
 	(*ApplyResponse)(nil),             // 4: kaiso.v1.ApplyResponse
 	(*GetStatusRequest)(nil),          // 5: kaiso.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),         // 6: kaiso.v1.GetStatusResponse
-	(*NodeStatus)(nil),                // 7: kaiso.v1.NodeStatus
-	(*ShardStatus)(nil),               // 8: kaiso.v1.ShardStatus
-	(*MemberStatus)(nil),              // 9: kaiso.v1.MemberStatus
-	(*ProfileRequest)(nil),            // 10: kaiso.v1.ProfileRequest
-	(*ProfileResponse)(nil),           // 11: kaiso.v1.ProfileResponse
-	(*DeleteKeyspaceRequest)(nil),     // 12: kaiso.v1.DeleteKeyspaceRequest
-	(*DeleteKeyspaceResponse)(nil),    // 13: kaiso.v1.DeleteKeyspaceResponse
-	(*UndeleteKeyspaceRequest)(nil),   // 14: kaiso.v1.UndeleteKeyspaceRequest
-	(*UndeleteKeyspaceResponse)(nil),  // 15: kaiso.v1.UndeleteKeyspaceResponse
-	(*DeletePolicyRequest)(nil),       // 16: kaiso.v1.DeletePolicyRequest
-	(*DeletePolicyResponse)(nil),      // 17: kaiso.v1.DeletePolicyResponse
-	(*DrainNodeRequest)(nil),          // 18: kaiso.v1.DrainNodeRequest
-	(*DrainNodeResponse)(nil),         // 19: kaiso.v1.DrainNodeResponse
-	(*RemoveNodeRequest)(nil),         // 20: kaiso.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),        // 21: kaiso.v1.RemoveNodeResponse
-	(*RaiseFeatureLevelRequest)(nil),  // 22: kaiso.v1.RaiseFeatureLevelRequest
-	(*RaiseFeatureLevelResponse)(nil), // 23: kaiso.v1.RaiseFeatureLevelResponse
-	(*SplitShardRequest)(nil),         // 24: kaiso.v1.SplitShardRequest
-	(*SplitShardResponse)(nil),        // 25: kaiso.v1.SplitShardResponse
-	(*MoveReplicaRequest)(nil),        // 26: kaiso.v1.MoveReplicaRequest
-	(*MoveReplicaResponse)(nil),       // 27: kaiso.v1.MoveReplicaResponse
-	(*MoveLeaderRequest)(nil),         // 28: kaiso.v1.MoveLeaderRequest
-	(*MoveLeaderResponse)(nil),        // 29: kaiso.v1.MoveLeaderResponse
-	(*Keyspace)(nil),                  // 30: kaiso.v1.Keyspace
-	(*TierPolicy)(nil),                // 31: kaiso.v1.TierPolicy
-	(*KeyspaceRecord)(nil),            // 32: kaiso.v1.KeyspaceRecord
-	(*NodeRecord)(nil),                // 33: kaiso.v1.NodeRecord
-	(*StorageReport)(nil),             // 34: kaiso.v1.StorageReport
-	(*TierReport)(nil),                // 35: kaiso.v1.TierReport
-	(*durationpb.Duration)(nil),       // 36: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),     // 37: google.protobuf.Timestamp
+	(*RolloutStatus)(nil),             // 7: kaiso.v1.RolloutStatus
+	(*KeyspaceUsage)(nil),             // 8: kaiso.v1.KeyspaceUsage
+	(*TierUsage)(nil),                 // 9: kaiso.v1.TierUsage
+	(*Rebuild)(nil),                   // 10: kaiso.v1.Rebuild
+	(*NodeStatus)(nil),                // 11: kaiso.v1.NodeStatus
+	(*ShardStatus)(nil),               // 12: kaiso.v1.ShardStatus
+	(*MemberStatus)(nil),              // 13: kaiso.v1.MemberStatus
+	(*ProfileRequest)(nil),            // 14: kaiso.v1.ProfileRequest
+	(*ProfileResponse)(nil),           // 15: kaiso.v1.ProfileResponse
+	(*ExplainNodeRequest)(nil),        // 16: kaiso.v1.ExplainNodeRequest
+	(*ExplainNodeResponse)(nil),       // 17: kaiso.v1.ExplainNodeResponse
+	(*PauseSchemesRequest)(nil),       // 18: kaiso.v1.PauseSchemesRequest
+	(*PauseSchemesResponse)(nil),      // 19: kaiso.v1.PauseSchemesResponse
+	(*ResumeSchemesRequest)(nil),      // 20: kaiso.v1.ResumeSchemesRequest
+	(*ResumeSchemesResponse)(nil),     // 21: kaiso.v1.ResumeSchemesResponse
+	(*RollBackSchemeRequest)(nil),     // 22: kaiso.v1.RollBackSchemeRequest
+	(*RollBackSchemeResponse)(nil),    // 23: kaiso.v1.RollBackSchemeResponse
+	(*DeleteKeyspaceRequest)(nil),     // 24: kaiso.v1.DeleteKeyspaceRequest
+	(*DeleteKeyspaceResponse)(nil),    // 25: kaiso.v1.DeleteKeyspaceResponse
+	(*UndeleteKeyspaceRequest)(nil),   // 26: kaiso.v1.UndeleteKeyspaceRequest
+	(*UndeleteKeyspaceResponse)(nil),  // 27: kaiso.v1.UndeleteKeyspaceResponse
+	(*DeletePolicyRequest)(nil),       // 28: kaiso.v1.DeletePolicyRequest
+	(*DeletePolicyResponse)(nil),      // 29: kaiso.v1.DeletePolicyResponse
+	(*DrainNodeRequest)(nil),          // 30: kaiso.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),         // 31: kaiso.v1.DrainNodeResponse
+	(*RemoveNodeRequest)(nil),         // 32: kaiso.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),        // 33: kaiso.v1.RemoveNodeResponse
+	(*RaiseFeatureLevelRequest)(nil),  // 34: kaiso.v1.RaiseFeatureLevelRequest
+	(*RaiseFeatureLevelResponse)(nil), // 35: kaiso.v1.RaiseFeatureLevelResponse
+	(*SplitShardRequest)(nil),         // 36: kaiso.v1.SplitShardRequest
+	(*SplitShardResponse)(nil),        // 37: kaiso.v1.SplitShardResponse
+	(*MoveReplicaRequest)(nil),        // 38: kaiso.v1.MoveReplicaRequest
+	(*MoveReplicaResponse)(nil),       // 39: kaiso.v1.MoveReplicaResponse
+	(*MoveLeaderRequest)(nil),         // 40: kaiso.v1.MoveLeaderRequest
+	(*MoveLeaderResponse)(nil),        // 41: kaiso.v1.MoveLeaderResponse
+	(*Keyspace)(nil),                  // 42: kaiso.v1.Keyspace
+	(*TierPolicy)(nil),                // 43: kaiso.v1.TierPolicy
+	(*KeyspaceRecord)(nil),            // 44: kaiso.v1.KeyspaceRecord
+	(*durationpb.Duration)(nil),       // 45: google.protobuf.Duration
+	(RolloutState)(0),                 // 46: kaiso.v1.RolloutState
+	(*NodeRecord)(nil),                // 47: kaiso.v1.NodeRecord
+	(*StorageReport)(nil),             // 48: kaiso.v1.StorageReport
+	(*TierReport)(nil),                // 49: kaiso.v1.TierReport
+	(*CallReport)(nil),                // 50: kaiso.v1.CallReport
+	(*SchemeChange)(nil),              // 51: kaiso.v1.SchemeChange
+	(*timestamppb.Timestamp)(nil),     // 52: google.protobuf.Timestamp
 }
 var file_kaiso_v1_admin_proto_depIdxs = []int32{
-	30, // 0: kaiso.v1.Resource.keyspace:type_name -> kaiso.v1.Keyspace
-	31, // 1: kaiso.v1.Resource.tier_policy:type_name -> kaiso.v1.TierPolicy
+	42, // 0: kaiso.v1.Resource.keyspace:type_name -> kaiso.v1.Keyspace
+	43, // 1: kaiso.v1.Resource.tier_policy:type_name -> kaiso.v1.TierPolicy
 	2,  // 2: kaiso.v1.ApplyRequest.resources:type_name -> kaiso.v1.Resource
 	0,  // 3: kaiso.v1.ApplyResponse.changes:type_name -> kaiso.v1.Change
-	7,  // 4: kaiso.v1.GetStatusResponse.nodes:type_name -> kaiso.v1.NodeStatus
-	32, // 5: kaiso.v1.GetStatusResponse.keyspaces:type_name -> kaiso.v1.KeyspaceRecord
-	31, // 6: kaiso.v1.GetStatusResponse.policies:type_name -> kaiso.v1.TierPolicy
-	8,  // 7: kaiso.v1.GetStatusResponse.shards:type_name -> kaiso.v1.ShardStatus
-	33, // 8: kaiso.v1.NodeStatus.node:type_name -> kaiso.v1.NodeRecord
-	1,  // 9: kaiso.v1.NodeStatus.state:type_name -> kaiso.v1.NodeState
-	34, // 10: kaiso.v1.NodeStatus.storage:type_name -> kaiso.v1.StorageReport
-	9,  // 11: kaiso.v1.ShardStatus.members:type_name -> kaiso.v1.MemberStatus
-	35, // 12: kaiso.v1.ProfileResponse.tiers:type_name -> kaiso.v1.TierReport
-	36, // 13: kaiso.v1.DeleteKeyspaceRequest.grace:type_name -> google.protobuf.Duration
-	37, // 14: kaiso.v1.DeleteKeyspaceResponse.purge_at:type_name -> google.protobuf.Timestamp
-	3,  // 15: kaiso.v1.AdminService.Apply:input_type -> kaiso.v1.ApplyRequest
-	5,  // 16: kaiso.v1.AdminService.GetStatus:input_type -> kaiso.v1.GetStatusRequest
-	10, // 17: kaiso.v1.AdminService.Profile:input_type -> kaiso.v1.ProfileRequest
-	12, // 18: kaiso.v1.AdminService.DeleteKeyspace:input_type -> kaiso.v1.DeleteKeyspaceRequest
-	14, // 19: kaiso.v1.AdminService.UndeleteKeyspace:input_type -> kaiso.v1.UndeleteKeyspaceRequest
-	16, // 20: kaiso.v1.AdminService.DeletePolicy:input_type -> kaiso.v1.DeletePolicyRequest
-	18, // 21: kaiso.v1.AdminService.DrainNode:input_type -> kaiso.v1.DrainNodeRequest
-	20, // 22: kaiso.v1.AdminService.RemoveNode:input_type -> kaiso.v1.RemoveNodeRequest
-	22, // 23: kaiso.v1.AdminService.RaiseFeatureLevel:input_type -> kaiso.v1.RaiseFeatureLevelRequest
-	24, // 24: kaiso.v1.AdminService.SplitShard:input_type -> kaiso.v1.SplitShardRequest
-	26, // 25: kaiso.v1.AdminService.MoveReplica:input_type -> kaiso.v1.MoveReplicaRequest
-	28, // 26: kaiso.v1.AdminService.MoveLeader:input_type -> kaiso.v1.MoveLeaderRequest
-	4,  // 27: kaiso.v1.AdminService.Apply:output_type -> kaiso.v1.ApplyResponse
-	6,  // 28: kaiso.v1.AdminService.GetStatus:output_type -> kaiso.v1.GetStatusResponse
-	11, // 29: kaiso.v1.AdminService.Profile:output_type -> kaiso.v1.ProfileResponse
-	13, // 30: kaiso.v1.AdminService.DeleteKeyspace:output_type -> kaiso.v1.DeleteKeyspaceResponse
-	15, // 31: kaiso.v1.AdminService.UndeleteKeyspace:output_type -> kaiso.v1.UndeleteKeyspaceResponse
-	17, // 32: kaiso.v1.AdminService.DeletePolicy:output_type -> kaiso.v1.DeletePolicyResponse
-	19, // 33: kaiso.v1.AdminService.DrainNode:output_type -> kaiso.v1.DrainNodeResponse
-	21, // 34: kaiso.v1.AdminService.RemoveNode:output_type -> kaiso.v1.RemoveNodeResponse
-	23, // 35: kaiso.v1.AdminService.RaiseFeatureLevel:output_type -> kaiso.v1.RaiseFeatureLevelResponse
-	25, // 36: kaiso.v1.AdminService.SplitShard:output_type -> kaiso.v1.SplitShardResponse
-	27, // 37: kaiso.v1.AdminService.MoveReplica:output_type -> kaiso.v1.MoveReplicaResponse
-	29, // 38: kaiso.v1.AdminService.MoveLeader:output_type -> kaiso.v1.MoveLeaderResponse
-	27, // [27:39] is the sub-list for method output_type
-	15, // [15:27] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	11, // 4: kaiso.v1.GetStatusResponse.nodes:type_name -> kaiso.v1.NodeStatus
+	44, // 5: kaiso.v1.GetStatusResponse.keyspaces:type_name -> kaiso.v1.KeyspaceRecord
+	43, // 6: kaiso.v1.GetStatusResponse.policies:type_name -> kaiso.v1.TierPolicy
+	12, // 7: kaiso.v1.GetStatusResponse.shards:type_name -> kaiso.v1.ShardStatus
+	7,  // 8: kaiso.v1.GetStatusResponse.rollouts:type_name -> kaiso.v1.RolloutStatus
+	8,  // 9: kaiso.v1.GetStatusResponse.usage:type_name -> kaiso.v1.KeyspaceUsage
+	10, // 10: kaiso.v1.GetStatusResponse.rebuild:type_name -> kaiso.v1.Rebuild
+	45, // 11: kaiso.v1.GetStatusResponse.longest_round:type_name -> google.protobuf.Duration
+	46, // 12: kaiso.v1.RolloutStatus.state:type_name -> kaiso.v1.RolloutState
+	9,  // 13: kaiso.v1.KeyspaceUsage.tiers:type_name -> kaiso.v1.TierUsage
+	45, // 14: kaiso.v1.Rebuild.time_left:type_name -> google.protobuf.Duration
+	47, // 15: kaiso.v1.NodeStatus.node:type_name -> kaiso.v1.NodeRecord
+	1,  // 16: kaiso.v1.NodeStatus.state:type_name -> kaiso.v1.NodeState
+	48, // 17: kaiso.v1.NodeStatus.storage:type_name -> kaiso.v1.StorageReport
+	13, // 18: kaiso.v1.ShardStatus.members:type_name -> kaiso.v1.MemberStatus
+	49, // 19: kaiso.v1.ProfileResponse.tiers:type_name -> kaiso.v1.TierReport
+	11, // 20: kaiso.v1.ExplainNodeResponse.node:type_name -> kaiso.v1.NodeStatus
+	50, // 21: kaiso.v1.ExplainNodeResponse.calls:type_name -> kaiso.v1.CallReport
+	51, // 22: kaiso.v1.ExplainNodeResponse.history:type_name -> kaiso.v1.SchemeChange
+	45, // 23: kaiso.v1.DeleteKeyspaceRequest.grace:type_name -> google.protobuf.Duration
+	52, // 24: kaiso.v1.DeleteKeyspaceResponse.purge_at:type_name -> google.protobuf.Timestamp
+	3,  // 25: kaiso.v1.AdminService.Apply:input_type -> kaiso.v1.ApplyRequest
+	5,  // 26: kaiso.v1.AdminService.GetStatus:input_type -> kaiso.v1.GetStatusRequest
+	14, // 27: kaiso.v1.AdminService.Profile:input_type -> kaiso.v1.ProfileRequest
+	16, // 28: kaiso.v1.AdminService.ExplainNode:input_type -> kaiso.v1.ExplainNodeRequest
+	18, // 29: kaiso.v1.AdminService.PauseSchemes:input_type -> kaiso.v1.PauseSchemesRequest
+	20, // 30: kaiso.v1.AdminService.ResumeSchemes:input_type -> kaiso.v1.ResumeSchemesRequest
+	22, // 31: kaiso.v1.AdminService.RollBackScheme:input_type -> kaiso.v1.RollBackSchemeRequest
+	24, // 32: kaiso.v1.AdminService.DeleteKeyspace:input_type -> kaiso.v1.DeleteKeyspaceRequest
+	26, // 33: kaiso.v1.AdminService.UndeleteKeyspace:input_type -> kaiso.v1.UndeleteKeyspaceRequest
+	28, // 34: kaiso.v1.AdminService.DeletePolicy:input_type -> kaiso.v1.DeletePolicyRequest
+	30, // 35: kaiso.v1.AdminService.DrainNode:input_type -> kaiso.v1.DrainNodeRequest
+	32, // 36: kaiso.v1.AdminService.RemoveNode:input_type -> kaiso.v1.RemoveNodeRequest
+	34, // 37: kaiso.v1.AdminService.RaiseFeatureLevel:input_type -> kaiso.v1.RaiseFeatureLevelRequest
+	36, // 38: kaiso.v1.AdminService.SplitShard:input_type -> kaiso.v1.SplitShardRequest
+	38, // 39: kaiso.v1.AdminService.MoveReplica:input_type -> kaiso.v1.MoveReplicaRequest
+	40, // 40: kaiso.v1.AdminService.MoveLeader:input_type -> kaiso.v1.MoveLeaderRequest
+	4,  // 41: kaiso.v1.AdminService.Apply:output_type -> kaiso.v1.ApplyResponse
+	6,  // 42: kaiso.v1.AdminService.GetStatus:output_type -> kaiso.v1.GetStatusResponse
+	15, // 43: kaiso.v1.AdminService.Profile:output_type -> kaiso.v1.ProfileResponse
+	17, // 44: kaiso.v1.AdminService.ExplainNode:output_type -> kaiso.v1.ExplainNodeResponse
+	19, // 45: kaiso.v1.AdminService.PauseSchemes:output_type -> kaiso.v1.PauseSchemesResponse
+	21, // 46: kaiso.v1.AdminService.ResumeSchemes:output_type -> kaiso.v1.ResumeSchemesResponse
+	23, // 47: kaiso.v1.AdminService.RollBackScheme:output_type -> kaiso.v1.RollBackSchemeResponse
+	25, // 48: kaiso.v1.AdminService.DeleteKeyspace:output_type -> kaiso.v1.DeleteKeyspaceResponse
+	27, // 49: kaiso.v1.AdminService.UndeleteKeyspace:output_type -> kaiso.v1.UndeleteKeyspaceResponse
+	29, // 50: kaiso.v1.AdminService.DeletePolicy:output_type -> kaiso.v1.DeletePolicyResponse
+	31, // 51: kaiso.v1.AdminService.DrainNode:output_type -> kaiso.v1.DrainNodeResponse
+	33, // 52: kaiso.v1.AdminService.RemoveNode:output_type -> kaiso.v1.RemoveNodeResponse
+	35, // 53: kaiso.v1.AdminService.RaiseFeatureLevel:output_type -> kaiso.v1.RaiseFeatureLevelResponse
+	37, // 54: kaiso.v1.AdminService.SplitShard:output_type -> kaiso.v1.SplitShardResponse
+	39, // 55: kaiso.v1.AdminService.MoveReplica:output_type -> kaiso.v1.MoveReplicaResponse
+	41, // 56: kaiso.v1.AdminService.MoveLeader:output_type -> kaiso.v1.MoveLeaderResponse
+	41, // [41:57] is the sub-list for method output_type
+	25, // [25:41] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_admin_proto_init() }
@@ -2021,10 +2989,19 @@ func file_kaiso_v1_admin_proto_init() {
 	}
 	file_kaiso_v1_cluster_proto_init()
 	file_kaiso_v1_policy_proto_init()
+	file_kaiso_v1_rollout_proto_init()
 	file_kaiso_v1_storage_proto_init()
 	file_kaiso_v1_admin_proto_msgTypes[0].OneofWrappers = []any{
 		(*Resource_Keyspace)(nil),
 		(*Resource_TierPolicy)(nil),
+	}
+	file_kaiso_v1_admin_proto_msgTypes[18].OneofWrappers = []any{
+		(*ResumeSchemesRequest_NodeId)(nil),
+		(*ResumeSchemesRequest_Policy)(nil),
+	}
+	file_kaiso_v1_admin_proto_msgTypes[20].OneofWrappers = []any{
+		(*RollBackSchemeRequest_NodeId)(nil),
+		(*RollBackSchemeRequest_Policy)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2032,7 +3009,7 @@ func file_kaiso_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kaiso_v1_admin_proto_rawDesc), len(file_kaiso_v1_admin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   28,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,10 @@ const (
 	AdminService_Apply_FullMethodName             = "/kaiso.v1.AdminService/Apply"
 	AdminService_GetStatus_FullMethodName         = "/kaiso.v1.AdminService/GetStatus"
 	AdminService_Profile_FullMethodName           = "/kaiso.v1.AdminService/Profile"
+	AdminService_ExplainNode_FullMethodName       = "/kaiso.v1.AdminService/ExplainNode"
+	AdminService_PauseSchemes_FullMethodName      = "/kaiso.v1.AdminService/PauseSchemes"
+	AdminService_ResumeSchemes_FullMethodName     = "/kaiso.v1.AdminService/ResumeSchemes"
+	AdminService_RollBackScheme_FullMethodName    = "/kaiso.v1.AdminService/RollBackScheme"
 	AdminService_DeleteKeyspace_FullMethodName    = "/kaiso.v1.AdminService/DeleteKeyspace"
 	AdminService_UndeleteKeyspace_FullMethodName  = "/kaiso.v1.AdminService/UndeleteKeyspace"
 	AdminService_DeletePolicy_FullMethodName      = "/kaiso.v1.AdminService/DeletePolicy"
@@ -47,6 +51,13 @@ type AdminServiceClient interface {
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
 	// Profile measures a node's devices again, which takes up to 30 seconds a device.
 	Profile(ctx context.Context, in *ProfileRequest, opts ...grpc.CallOption) (*ProfileResponse, error)
+	// ExplainNode gives a node's scheme, its reasons and its history, and predicted beside measured throughput.
+	ExplainNode(ctx context.Context, in *ExplainNodeRequest, opts ...grpc.CallOption) (*ExplainNodeResponse, error)
+	// PauseSchemes keeps schemes as they are. One that is on trial is still rolled back if it hurts.
+	PauseSchemes(ctx context.Context, in *PauseSchemesRequest, opts ...grpc.CallOption) (*PauseSchemesResponse, error)
+	ResumeSchemes(ctx context.Context, in *ResumeSchemesRequest, opts ...grpc.CallOption) (*ResumeSchemesResponse, error)
+	// RollBackScheme gives a node its previous scheme and pauses it, or sends a policy's nodes back to its previous form.
+	RollBackScheme(ctx context.Context, in *RollBackSchemeRequest, opts ...grpc.CallOption) (*RollBackSchemeResponse, error)
 	// DeleteKeyspace frees the name and stops the calls at once. The data stays for a grace period.
 	DeleteKeyspace(ctx context.Context, in *DeleteKeyspaceRequest, opts ...grpc.CallOption) (*DeleteKeyspaceResponse, error)
 	UndeleteKeyspace(ctx context.Context, in *UndeleteKeyspaceRequest, opts ...grpc.CallOption) (*UndeleteKeyspaceResponse, error)
@@ -97,6 +108,46 @@ func (c *adminServiceClient) Profile(ctx context.Context, in *ProfileRequest, op
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ProfileResponse)
 	err := c.cc.Invoke(ctx, AdminService_Profile_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) ExplainNode(ctx context.Context, in *ExplainNodeRequest, opts ...grpc.CallOption) (*ExplainNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExplainNodeResponse)
+	err := c.cc.Invoke(ctx, AdminService_ExplainNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) PauseSchemes(ctx context.Context, in *PauseSchemesRequest, opts ...grpc.CallOption) (*PauseSchemesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PauseSchemesResponse)
+	err := c.cc.Invoke(ctx, AdminService_PauseSchemes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) ResumeSchemes(ctx context.Context, in *ResumeSchemesRequest, opts ...grpc.CallOption) (*ResumeSchemesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResumeSchemesResponse)
+	err := c.cc.Invoke(ctx, AdminService_ResumeSchemes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) RollBackScheme(ctx context.Context, in *RollBackSchemeRequest, opts ...grpc.CallOption) (*RollBackSchemeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RollBackSchemeResponse)
+	err := c.cc.Invoke(ctx, AdminService_RollBackScheme_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -207,6 +258,13 @@ type AdminServiceServer interface {
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
 	// Profile measures a node's devices again, which takes up to 30 seconds a device.
 	Profile(context.Context, *ProfileRequest) (*ProfileResponse, error)
+	// ExplainNode gives a node's scheme, its reasons and its history, and predicted beside measured throughput.
+	ExplainNode(context.Context, *ExplainNodeRequest) (*ExplainNodeResponse, error)
+	// PauseSchemes keeps schemes as they are. One that is on trial is still rolled back if it hurts.
+	PauseSchemes(context.Context, *PauseSchemesRequest) (*PauseSchemesResponse, error)
+	ResumeSchemes(context.Context, *ResumeSchemesRequest) (*ResumeSchemesResponse, error)
+	// RollBackScheme gives a node its previous scheme and pauses it, or sends a policy's nodes back to its previous form.
+	RollBackScheme(context.Context, *RollBackSchemeRequest) (*RollBackSchemeResponse, error)
 	// DeleteKeyspace frees the name and stops the calls at once. The data stays for a grace period.
 	DeleteKeyspace(context.Context, *DeleteKeyspaceRequest) (*DeleteKeyspaceResponse, error)
 	UndeleteKeyspace(context.Context, *UndeleteKeyspaceRequest) (*UndeleteKeyspaceResponse, error)
@@ -241,6 +299,18 @@ func (UnimplementedAdminServiceServer) GetStatus(context.Context, *GetStatusRequ
 }
 func (UnimplementedAdminServiceServer) Profile(context.Context, *ProfileRequest) (*ProfileResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Profile not implemented")
+}
+func (UnimplementedAdminServiceServer) ExplainNode(context.Context, *ExplainNodeRequest) (*ExplainNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExplainNode not implemented")
+}
+func (UnimplementedAdminServiceServer) PauseSchemes(context.Context, *PauseSchemesRequest) (*PauseSchemesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PauseSchemes not implemented")
+}
+func (UnimplementedAdminServiceServer) ResumeSchemes(context.Context, *ResumeSchemesRequest) (*ResumeSchemesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ResumeSchemes not implemented")
+}
+func (UnimplementedAdminServiceServer) RollBackScheme(context.Context, *RollBackSchemeRequest) (*RollBackSchemeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RollBackScheme not implemented")
 }
 func (UnimplementedAdminServiceServer) DeleteKeyspace(context.Context, *DeleteKeyspaceRequest) (*DeleteKeyspaceResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteKeyspace not implemented")
@@ -340,6 +410,78 @@ func _AdminService_Profile_Handler(srv interface{}, ctx context.Context, dec fun
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServiceServer).Profile(ctx, req.(*ProfileRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_ExplainNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ExplainNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ExplainNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ExplainNode(ctx, req.(*ExplainNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_PauseSchemes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PauseSchemesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).PauseSchemes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_PauseSchemes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).PauseSchemes(ctx, req.(*PauseSchemesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_ResumeSchemes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResumeSchemesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ResumeSchemes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ResumeSchemes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ResumeSchemes(ctx, req.(*ResumeSchemesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_RollBackScheme_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RollBackSchemeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).RollBackScheme(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_RollBackScheme_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).RollBackScheme(ctx, req.(*RollBackSchemeRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -524,6 +666,22 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Profile",
 			Handler:    _AdminService_Profile_Handler,
+		},
+		{
+			MethodName: "ExplainNode",
+			Handler:    _AdminService_ExplainNode_Handler,
+		},
+		{
+			MethodName: "PauseSchemes",
+			Handler:    _AdminService_PauseSchemes_Handler,
+		},
+		{
+			MethodName: "ResumeSchemes",
+			Handler:    _AdminService_ResumeSchemes_Handler,
+		},
+		{
+			MethodName: "RollBackScheme",
+			Handler:    _AdminService_RollBackScheme_Handler,
 		},
 		{
 			MethodName: "DeleteKeyspace",

@@ -92,9 +92,11 @@ type ClusterRecord struct {
 	// etcd's, when this was written. A leap from it shows a restore.
 	Revision int64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Unset if etcd was never restored.
-	Restore       *Restore `protobuf:"bytes,8,opt,name=restore,proto3" json:"restore,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Restore *Restore `protobuf:"bytes,8,opt,name=restore,proto3" json:"restore,omitempty"`
+	// A moving average of how fast one learner is filled. 0 until one has been.
+	FillBytesPerSecond uint64 `protobuf:"varint,9,opt,name=fill_bytes_per_second,json=fillBytesPerSecond,proto3" json:"fill_bytes_per_second,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *ClusterRecord) Reset() {
@@ -181,6 +183,13 @@ func (x *ClusterRecord) GetRestore() *Restore {
 		return x.Restore
 	}
 	return nil
+}
+
+func (x *ClusterRecord) GetFillBytesPerSecond() uint64 {
+	if x != nil {
+		return x.FillBytesPerSecond
+	}
+	return 0
 }
 
 // Restore is the latest time that a controller found etcd restored from a snapshot.
@@ -875,8 +884,10 @@ type NodeReport struct {
 	// The greatest IDs that the node knows of, those of replicas that it has removed included.
 	LastKeyspaceId uint64 `protobuf:"varint,8,opt,name=last_keyspace_id,json=lastKeyspaceId,proto3" json:"last_keyspace_id,omitempty"`
 	LastShardId    uint64 `protobuf:"varint,9,opt,name=last_shard_id,json=lastShardId,proto3" json:"last_shard_id,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Unset while the node gets no calls.
+	Calls         *CallReport `protobuf:"bytes,10,opt,name=calls,proto3" json:"calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeReport) Reset() {
@@ -965,6 +976,93 @@ func (x *NodeReport) GetLastShardId() uint64 {
 	return 0
 }
 
+func (x *NodeReport) GetCalls() *CallReport {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+// CallReport covers clients' calls over a node's last seconds, all under the scheme in force.
+type CallReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The end of those seconds, by the node's clock.
+	Until          *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=until,proto3" json:"until,omitempty"`
+	Seconds        float64                `protobuf:"fixed64,2,opt,name=seconds,proto3" json:"seconds,omitempty"`
+	CallsPerSecond float64                `protobuf:"fixed64,3,opt,name=calls_per_second,json=callsPerSecond,proto3" json:"calls_per_second,omitempty"`
+	// From a call's arrival until its reply is ready.
+	MeanLatencyMicros float64 `protobuf:"fixed64,4,opt,name=mean_latency_micros,json=meanLatencyMicros,proto3" json:"mean_latency_micros,omitempty"`
+	// What was copied between tiers meanwhile.
+	MigratedBytesPerSecond float64 `protobuf:"fixed64,5,opt,name=migrated_bytes_per_second,json=migratedBytesPerSecond,proto3" json:"migrated_bytes_per_second,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
+}
+
+func (x *CallReport) Reset() {
+	*x = CallReport{}
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallReport) ProtoMessage() {}
+
+func (x *CallReport) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallReport.ProtoReflect.Descriptor instead.
+func (*CallReport) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *CallReport) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *CallReport) GetSeconds() float64 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
+}
+
+func (x *CallReport) GetCallsPerSecond() float64 {
+	if x != nil {
+		return x.CallsPerSecond
+	}
+	return 0
+}
+
+func (x *CallReport) GetMeanLatencyMicros() float64 {
+	if x != nil {
+		return x.MeanLatencyMicros
+	}
+	return 0
+}
+
+func (x *CallReport) GetMigratedBytesPerSecond() float64 {
+	if x != nil {
+		return x.MigratedBytesPerSecond
+	}
+	return 0
+}
+
 // Assignment is all that an agent needs to serve and to route. Nothing's absence from it
 // deletes data. An agent deletes a replica once a descriptor shows that the shard has removed it,
 // or once its keyspace is listed as purged.
@@ -986,7 +1084,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1096,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[12]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1109,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Assignment) GetVersion() uint64 {
@@ -1083,7 +1181,7 @@ type KeyspaceAssignment struct {
 
 func (x *KeyspaceAssignment) Reset() {
 	*x = KeyspaceAssignment{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +1193,7 @@ func (x *KeyspaceAssignment) String() string {
 func (*KeyspaceAssignment) ProtoMessage() {}
 
 func (x *KeyspaceAssignment) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[13]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +1206,7 @@ func (x *KeyspaceAssignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyspaceAssignment.ProtoReflect.Descriptor instead.
 func (*KeyspaceAssignment) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *KeyspaceAssignment) GetRoutes() *KeyspaceRoutes {
@@ -1181,7 +1279,7 @@ type ShardRecord struct {
 
 func (x *ShardRecord) Reset() {
 	*x = ShardRecord{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1291,7 @@ func (x *ShardRecord) String() string {
 func (*ShardRecord) ProtoMessage() {}
 
 func (x *ShardRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +1304,7 @@ func (x *ShardRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardRecord.ProtoReflect.Descriptor instead.
 func (*ShardRecord) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ShardRecord) GetShard() *ShardDescriptor {
@@ -1243,7 +1341,7 @@ type ProfileOrder struct {
 
 func (x *ProfileOrder) Reset() {
 	*x = ProfileOrder{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1255,7 +1353,7 @@ func (x *ProfileOrder) String() string {
 func (*ProfileOrder) ProtoMessage() {}
 
 func (x *ProfileOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1268,7 +1366,7 @@ func (x *ProfileOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileOrder.ProtoReflect.Descriptor instead.
 func (*ProfileOrder) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ProfileOrder) GetId() uint64 {
@@ -1296,7 +1394,7 @@ type ProfileResult struct {
 
 func (x *ProfileResult) Reset() {
 	*x = ProfileResult{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1308,7 +1406,7 @@ func (x *ProfileResult) String() string {
 func (*ProfileResult) ProtoMessage() {}
 
 func (x *ProfileResult) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1419,7 @@ func (x *ProfileResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileResult.ProtoReflect.Descriptor instead.
 func (*ProfileResult) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ProfileResult) GetOrderId() uint64 {
@@ -1345,7 +1443,7 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x16kaiso/v1/cluster.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14kaiso/v1/quota.proto\x1a\x15kaiso/v1/routes.proto\x1a\x14kaiso/v1/shard.proto\x1a\x16kaiso/v1/storage.proto\"I\n" +
 	"\fStoredRecord\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\rR\rformatVersion\x12\x12\n" +
-	"\x04body\x18\x02 \x01(\fR\x04body\"\xca\x02\n" +
+	"\x04body\x18\x02 \x01(\fR\x04body\"\xfd\x02\n" +
 	"\rClusterRecord\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12(\n" +
@@ -1355,7 +1453,8 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\rfeature_level\x18\x05 \x01(\rR\ffeatureLevel\x12/\n" +
 	"\x13controller_endpoint\x18\x06 \x01(\tR\x12controllerEndpoint\x12\x1a\n" +
 	"\brevision\x18\a \x01(\x03R\brevision\x12+\n" +
-	"\arestore\x18\b \x01(\v2\x11.kaiso.v1.RestoreR\arestore\"n\n" +
+	"\arestore\x18\b \x01(\v2\x11.kaiso.v1.RestoreR\arestore\x121\n" +
+	"\x15fill_bytes_per_second\x18\t \x01(\x04R\x12fillBytesPerSecond\"n\n" +
 	"\aRestore\x129\n" +
 	"\n" +
 	"noticed_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tnoticedAt\x12(\n" +
@@ -1420,7 +1519,7 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
 	"\bPresence\x120\n" +
-	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xdf\x02\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x8b\x03\n" +
 	"\n" +
 	"NodeReport\x121\n" +
 	"\astorage\x18\x01 \x01(\v2\x17.kaiso.v1.StorageReportR\astorage\x12-\n" +
@@ -1430,7 +1529,16 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\rfeature_level\x18\x06 \x01(\rR\ffeatureLevel\x12\x1a\n" +
 	"\bsickness\x18\a \x01(\tR\bsickness\x12(\n" +
 	"\x10last_keyspace_id\x18\b \x01(\x04R\x0elastKeyspaceId\x12\"\n" +
-	"\rlast_shard_id\x18\t \x01(\x04R\vlastShardIdJ\x04\b\x02\x10\x03\"\xb6\x02\n" +
+	"\rlast_shard_id\x18\t \x01(\x04R\vlastShardId\x12*\n" +
+	"\x05calls\x18\n" +
+	" \x01(\v2\x14.kaiso.v1.CallReportR\x05callsJ\x04\b\x02\x10\x03\"\xed\x01\n" +
+	"\n" +
+	"CallReport\x120\n" +
+	"\x05until\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x18\n" +
+	"\aseconds\x18\x02 \x01(\x01R\aseconds\x12(\n" +
+	"\x10calls_per_second\x18\x03 \x01(\x01R\x0ecallsPerSecond\x12.\n" +
+	"\x13mean_latency_micros\x18\x04 \x01(\x01R\x11meanLatencyMicros\x129\n" +
+	"\x19migrated_bytes_per_second\x18\x05 \x01(\x01R\x16migratedBytesPerSecond\"\xb6\x02\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x1d\n" +
@@ -1475,7 +1583,7 @@ func file_kaiso_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_kaiso_v1_cluster_proto_rawDescData
 }
 
-var file_kaiso_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_kaiso_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_kaiso_v1_cluster_proto_goTypes = []any{
 	(*StoredRecord)(nil),          // 0: kaiso.v1.StoredRecord
 	(*ClusterRecord)(nil),         // 1: kaiso.v1.ClusterRecord
@@ -1489,64 +1597,67 @@ var file_kaiso_v1_cluster_proto_goTypes = []any{
 	(*NodeRecord)(nil),            // 9: kaiso.v1.NodeRecord
 	(*Presence)(nil),              // 10: kaiso.v1.Presence
 	(*NodeReport)(nil),            // 11: kaiso.v1.NodeReport
-	(*Assignment)(nil),            // 12: kaiso.v1.Assignment
-	(*KeyspaceAssignment)(nil),    // 13: kaiso.v1.KeyspaceAssignment
-	(*ShardRecord)(nil),           // 14: kaiso.v1.ShardRecord
-	(*ProfileOrder)(nil),          // 15: kaiso.v1.ProfileOrder
-	(*ProfileResult)(nil),         // 16: kaiso.v1.ProfileResult
-	nil,                           // 17: kaiso.v1.Keyspace.LabelsEntry
-	nil,                           // 18: kaiso.v1.ShardPlan.AilingSinceEntry
-	nil,                           // 19: kaiso.v1.NodeRecord.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(Partitioning)(0),             // 21: kaiso.v1.Partitioning
-	(*GroupRule)(nil),             // 22: kaiso.v1.GroupRule
-	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
-	(*SplitRule)(nil),             // 24: kaiso.v1.SplitRule
-	(*Quota)(nil),                 // 25: kaiso.v1.Quota
-	(*NodeAddress)(nil),           // 26: kaiso.v1.NodeAddress
-	(*StorageReport)(nil),         // 27: kaiso.v1.StorageReport
-	(*KeyspaceRoutes)(nil),        // 28: kaiso.v1.KeyspaceRoutes
-	(*ShardDescriptor)(nil),       // 29: kaiso.v1.ShardDescriptor
-	(*ShardOrder)(nil),            // 30: kaiso.v1.ShardOrder
+	(*CallReport)(nil),            // 12: kaiso.v1.CallReport
+	(*Assignment)(nil),            // 13: kaiso.v1.Assignment
+	(*KeyspaceAssignment)(nil),    // 14: kaiso.v1.KeyspaceAssignment
+	(*ShardRecord)(nil),           // 15: kaiso.v1.ShardRecord
+	(*ProfileOrder)(nil),          // 16: kaiso.v1.ProfileOrder
+	(*ProfileResult)(nil),         // 17: kaiso.v1.ProfileResult
+	nil,                           // 18: kaiso.v1.Keyspace.LabelsEntry
+	nil,                           // 19: kaiso.v1.ShardPlan.AilingSinceEntry
+	nil,                           // 20: kaiso.v1.NodeRecord.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(Partitioning)(0),             // 22: kaiso.v1.Partitioning
+	(*GroupRule)(nil),             // 23: kaiso.v1.GroupRule
+	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
+	(*SplitRule)(nil),             // 25: kaiso.v1.SplitRule
+	(*Quota)(nil),                 // 26: kaiso.v1.Quota
+	(*NodeAddress)(nil),           // 27: kaiso.v1.NodeAddress
+	(*StorageReport)(nil),         // 28: kaiso.v1.StorageReport
+	(*KeyspaceRoutes)(nil),        // 29: kaiso.v1.KeyspaceRoutes
+	(*ShardDescriptor)(nil),       // 30: kaiso.v1.ShardDescriptor
+	(*ShardOrder)(nil),            // 31: kaiso.v1.ShardOrder
 }
 var file_kaiso_v1_cluster_proto_depIdxs = []int32{
 	2,  // 0: kaiso.v1.ClusterRecord.restore:type_name -> kaiso.v1.Restore
-	20, // 1: kaiso.v1.Restore.noticed_at:type_name -> google.protobuf.Timestamp
-	17, // 2: kaiso.v1.Keyspace.labels:type_name -> kaiso.v1.Keyspace.LabelsEntry
-	21, // 3: kaiso.v1.Keyspace.partitioning:type_name -> kaiso.v1.Partitioning
-	22, // 4: kaiso.v1.Keyspace.groups:type_name -> kaiso.v1.GroupRule
-	23, // 5: kaiso.v1.Keyspace.default_ttl:type_name -> google.protobuf.Duration
-	24, // 6: kaiso.v1.Keyspace.split:type_name -> kaiso.v1.SplitRule
-	25, // 7: kaiso.v1.Keyspace.quota:type_name -> kaiso.v1.Quota
+	21, // 1: kaiso.v1.Restore.noticed_at:type_name -> google.protobuf.Timestamp
+	18, // 2: kaiso.v1.Keyspace.labels:type_name -> kaiso.v1.Keyspace.LabelsEntry
+	22, // 3: kaiso.v1.Keyspace.partitioning:type_name -> kaiso.v1.Partitioning
+	23, // 4: kaiso.v1.Keyspace.groups:type_name -> kaiso.v1.GroupRule
+	24, // 5: kaiso.v1.Keyspace.default_ttl:type_name -> google.protobuf.Duration
+	25, // 6: kaiso.v1.Keyspace.split:type_name -> kaiso.v1.SplitRule
+	26, // 7: kaiso.v1.Keyspace.quota:type_name -> kaiso.v1.Quota
 	4,  // 8: kaiso.v1.KeyspaceRecord.keyspace:type_name -> kaiso.v1.Keyspace
-	20, // 9: kaiso.v1.KeyspaceRecord.purge_at:type_name -> google.protobuf.Timestamp
-	23, // 10: kaiso.v1.KeyspaceRecord.grace:type_name -> google.protobuf.Duration
-	14, // 11: kaiso.v1.ShardPlan.record:type_name -> kaiso.v1.ShardRecord
-	20, // 12: kaiso.v1.ShardPlan.ordered_at:type_name -> google.protobuf.Timestamp
-	20, // 13: kaiso.v1.ShardPlan.rest_until:type_name -> google.protobuf.Timestamp
-	18, // 14: kaiso.v1.ShardPlan.ailing_since:type_name -> kaiso.v1.ShardPlan.AilingSinceEntry
-	20, // 15: kaiso.v1.ShardPlan.split_after:type_name -> google.protobuf.Timestamp
-	26, // 16: kaiso.v1.NodePlan.address:type_name -> kaiso.v1.NodeAddress
-	20, // 17: kaiso.v1.NodeCondition.since:type_name -> google.protobuf.Timestamp
-	19, // 18: kaiso.v1.NodeRecord.labels:type_name -> kaiso.v1.NodeRecord.LabelsEntry
-	20, // 19: kaiso.v1.Presence.since:type_name -> google.protobuf.Timestamp
-	27, // 20: kaiso.v1.NodeReport.storage:type_name -> kaiso.v1.StorageReport
-	16, // 21: kaiso.v1.NodeReport.profile_result:type_name -> kaiso.v1.ProfileResult
-	26, // 22: kaiso.v1.Assignment.nodes:type_name -> kaiso.v1.NodeAddress
-	13, // 23: kaiso.v1.Assignment.keyspaces:type_name -> kaiso.v1.KeyspaceAssignment
-	28, // 24: kaiso.v1.KeyspaceAssignment.routes:type_name -> kaiso.v1.KeyspaceRoutes
-	23, // 25: kaiso.v1.KeyspaceAssignment.default_ttl:type_name -> google.protobuf.Duration
-	14, // 26: kaiso.v1.KeyspaceAssignment.shards:type_name -> kaiso.v1.ShardRecord
-	24, // 27: kaiso.v1.KeyspaceAssignment.split:type_name -> kaiso.v1.SplitRule
-	25, // 28: kaiso.v1.KeyspaceAssignment.quota:type_name -> kaiso.v1.Quota
-	29, // 29: kaiso.v1.ShardRecord.shard:type_name -> kaiso.v1.ShardDescriptor
-	30, // 30: kaiso.v1.ShardRecord.order:type_name -> kaiso.v1.ShardOrder
-	20, // 31: kaiso.v1.ShardPlan.AilingSinceEntry.value:type_name -> google.protobuf.Timestamp
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	21, // 9: kaiso.v1.KeyspaceRecord.purge_at:type_name -> google.protobuf.Timestamp
+	24, // 10: kaiso.v1.KeyspaceRecord.grace:type_name -> google.protobuf.Duration
+	15, // 11: kaiso.v1.ShardPlan.record:type_name -> kaiso.v1.ShardRecord
+	21, // 12: kaiso.v1.ShardPlan.ordered_at:type_name -> google.protobuf.Timestamp
+	21, // 13: kaiso.v1.ShardPlan.rest_until:type_name -> google.protobuf.Timestamp
+	19, // 14: kaiso.v1.ShardPlan.ailing_since:type_name -> kaiso.v1.ShardPlan.AilingSinceEntry
+	21, // 15: kaiso.v1.ShardPlan.split_after:type_name -> google.protobuf.Timestamp
+	27, // 16: kaiso.v1.NodePlan.address:type_name -> kaiso.v1.NodeAddress
+	21, // 17: kaiso.v1.NodeCondition.since:type_name -> google.protobuf.Timestamp
+	20, // 18: kaiso.v1.NodeRecord.labels:type_name -> kaiso.v1.NodeRecord.LabelsEntry
+	21, // 19: kaiso.v1.Presence.since:type_name -> google.protobuf.Timestamp
+	28, // 20: kaiso.v1.NodeReport.storage:type_name -> kaiso.v1.StorageReport
+	17, // 21: kaiso.v1.NodeReport.profile_result:type_name -> kaiso.v1.ProfileResult
+	12, // 22: kaiso.v1.NodeReport.calls:type_name -> kaiso.v1.CallReport
+	21, // 23: kaiso.v1.CallReport.until:type_name -> google.protobuf.Timestamp
+	27, // 24: kaiso.v1.Assignment.nodes:type_name -> kaiso.v1.NodeAddress
+	14, // 25: kaiso.v1.Assignment.keyspaces:type_name -> kaiso.v1.KeyspaceAssignment
+	29, // 26: kaiso.v1.KeyspaceAssignment.routes:type_name -> kaiso.v1.KeyspaceRoutes
+	24, // 27: kaiso.v1.KeyspaceAssignment.default_ttl:type_name -> google.protobuf.Duration
+	15, // 28: kaiso.v1.KeyspaceAssignment.shards:type_name -> kaiso.v1.ShardRecord
+	25, // 29: kaiso.v1.KeyspaceAssignment.split:type_name -> kaiso.v1.SplitRule
+	26, // 30: kaiso.v1.KeyspaceAssignment.quota:type_name -> kaiso.v1.Quota
+	30, // 31: kaiso.v1.ShardRecord.shard:type_name -> kaiso.v1.ShardDescriptor
+	31, // 32: kaiso.v1.ShardRecord.order:type_name -> kaiso.v1.ShardOrder
+	21, // 33: kaiso.v1.ShardPlan.AilingSinceEntry.value:type_name -> google.protobuf.Timestamp
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_cluster_proto_init() }
@@ -1564,7 +1675,7 @@ func file_kaiso_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kaiso_v1_cluster_proto_rawDesc), len(file_kaiso_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
