@@ -1,0 +1,58 @@
+// Package meter counts the calls that a node answers, and the time that they take.
+package meter
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+var epoch = time.Now()
+
+// Meter holds a node's totals. It is safe for concurrent use.
+type Meter struct {
+	calls atomic.Uint64
+	spent atomic.Int64
+}
+
+// Totals returns the calls answered so far, and the sum of their latencies.
+func (m *Meter) Totals() (calls uint64, spent time.Duration) {
+	return m.calls.Load(), time.Duration(m.spent.Load())
+}
+
+// Answered counts one call.
+func (m *Meter) Answered(began time.Time) {
+	m.spent.Add(int64(time.Since(began)))
+	m.calls.Add(1)
+}
+
+// Tally meters the calls of one stream without telling them apart: the sum of their latencies is the
+// number open, summed over time. One caller at a time.
+type Tally struct {
+	open, answered int
+	at, spent      time.Duration
+}
+
+func (t *Tally) advance(now time.Duration) {
+	t.spent += time.Duration(t.open) * (now - t.at)
+	t.at = now
+}
+
+// Begin notes that calls have arrived.
+func (t *Tally) Begin(calls int) {
+	t.advance(time.Since(epoch))
+	t.open += calls
+}
+
+// End notes that one has its reply.
+func (t *Tally) End() {
+	t.advance(time.Since(epoch))
+	t.open--
+	t.answered++
+}
+
+// MoveTo adds what was tallied to a meter.
+func (t *Tally) MoveTo(m *Meter) {
+	m.spent.Add(int64(t.spent))
+	m.calls.Add(uint64(t.answered))
+	t.spent, t.answered = 0, 0
+}
