@@ -93,6 +93,20 @@ TEST(LocalRule, GivesTheTierToHotFilesUnderReadsUnlessEverythingFits) {
   EXPECT_THAT(ApplyLocalRule(input).level_tiers, testing::Each(0));
 }
 
+TEST(LocalRule, LendsTheCacheAllSpareRoomWhileWritesAreFew) {
+  RuleInput input = Usual(256 * kMiB);
+  input.workload.writes_per_second = 300;
+  EXPECT_LT(ApplyLocalRule(input).tiers[0].cache_bytes, 64 * kMiB);
+  input.workload.writes_per_second = 200;
+  input.previous = ApplyLocalRule(input);
+  EXPECT_THAT(input.previous->level_tiers, ElementsAre(0, 0, 0, 0, 0, 0, 1));
+  EXPECT_EQ(input.previous->tiers[0].cache_bytes, 256 * kMiB);
+  input.workload.writes_per_second = 300;
+  EXPECT_EQ(ApplyLocalRule(input).tiers[0].cache_bytes, 256 * kMiB);
+  input.workload.writes_per_second = 600;
+  EXPECT_LT(ApplyLocalRule(input).tiers[0].cache_bytes, 64 * kMiB);
+}
+
 TEST(LocalRule, UsesMiddleTiersAndKeepsDataOffCacheTiers) {
   RuleInput input = Usual(96 * kMiB);
   input.tiers.insert(input.tiers.begin() + 1, {"middle", TierRole::kData, 100 * kMiB});

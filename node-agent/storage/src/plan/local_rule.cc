@@ -9,6 +9,7 @@ namespace {
 constexpr double kNearPeak = 0.9;
 constexpr double kPastPeak = 0.75;
 constexpr double kReadOnlyWriteShare = 0.001;
+constexpr double kFewWritesShare = 0.25;
 constexpr double kUsableShare = 0.92;  // The rest covers the free-space mark and the hold-back.
 constexpr uint64_t kCacheSteps = 16;
 
@@ -102,11 +103,16 @@ class Rule {
     }
   }
 
+  // Then L0 and the logs seldom want their room back, and the cache may have whatever data leaves.
+  bool WritesAreFew(TierIndex tier) const {
+    const bool were = input_.previous && input_.previous->tiers[tier].cache_bytes == input_.tiers[tier].capacity_bytes;
+    return input_.workload.writes_per_second < input_.workload.reads_per_second * kFewWritesShare * (were ? 2 : 1);
+  }
+
   uint64_t CacheBytes(TierIndex tier) const {
     const uint64_t capacity = input_.tiers[tier].capacity_bytes;
     if (tier >= data_tiers_.back()) return 0;
-    // With no writes to make room for, the cache may have whatever data leaves.
-    if (read_only_ || input_.tiers[tier].role == TierRole::kCache) return capacity;
+    if (input_.tiers[tier].role == TierRole::kCache || WritesAreFew(tier)) return capacity;
     const uint64_t step = capacity / kCacheSteps;
     if (input_.previous) {
       const uint64_t before = input_.previous->tiers[tier].cache_bytes;
