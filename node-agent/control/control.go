@@ -14,6 +14,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/etcdschema"
 	"kaiso.dev/kaiso/internal/features"
+	"kaiso.dev/kaiso/node-agent/meter"
 	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -46,6 +47,8 @@ type Options struct {
 	Storage    *store.Node
 	Shards     Shards
 	Log        *slog.Logger
+	// Calls may be nil, for a node that serves none.
+	Calls *meter.Meter
 }
 
 type link struct {
