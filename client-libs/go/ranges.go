@@ -45,6 +45,8 @@ type ScanOptions struct {
 	Cursor []byte
 	// MaxStaleness lets any replica answer that is at most this far behind.
 	MaxStaleness time.Duration
+	// Part keeps to one of the parts of [Keyspace.Layout].
+	Part Part
 }
 
 // Page is a consistent snapshot of part of a range.
@@ -122,8 +124,9 @@ func scanRequest(r Range, options ScanOptions) (*kaisov1.ScanRequest, position, 
 		Range: r.toWire(), Reverse: options.Reverse, KeysOnly: options.KeysOnly,
 		Limit: uint32(min(options.Limit, math.MaxInt32)), PageBytes: uint32(options.PageBytes),
 		MaxStaleness: stalenessOf(MaxStaleness(options.MaxStaleness)),
+		RoutingStart: options.Part.Start, RoutingEnd: options.Part.End,
 	}
-	at := position{keys: request.Range, reverse: options.Reverse}
+	at := position{keys: request.Range, part: options.Part, reverse: options.Reverse}
 	if len(options.Cursor) > 0 {
 		var resume kaisov1.Resume
 		if options.Cursor[0] != cursorFormat || proto.Unmarshal(options.Cursor[1:], &resume) != nil || len(resume.GetToken()) == 0 {

@@ -88,10 +88,8 @@ func (k *Keyspace) MultiGet(ctx context.Context, keys [][]byte, options ...ReadO
 	}
 	c := k.newCall(k.newBudget(ctx))
 	defer c.release()
-	for _, failure := c.routes(); failure != nil; _, failure = c.routes() {
-		if err := c.prepareRetry(failure, nil, nil); err != nil {
-			return nil, err
-		}
+	if _, err := c.awaitRoutes(); err != nil {
+		return nil, err
 	}
 	m := multiGet{keyspace: k, keys: keys, results: make([]Result, len(keys)), staleness: stalenessOf(options...)}
 	if len(keys) > 0 {

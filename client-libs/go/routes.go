@@ -32,6 +32,8 @@ type position struct {
 	key        []byte
 	keys       *kaisov1.KeyRange
 	routingKey []byte
+	// part narrows keys.
+	part Part
 	// reverse takes a range from its end.
 	reverse bool
 }
@@ -46,6 +48,7 @@ func (t *routeTable) shardAt(at position) (*shard, *Error) {
 		routingKey = routing.Key(t.keyspace, at.key)
 	case at.keys != nil:
 		cover, _ := routing.Cover(t.keyspace, routing.SpanOf(at.keys))
+		cover = cover.Intersect(routing.Span(at.part))
 		if routingKey = cover.Start; at.reverse {
 			routingKey = cover.End
 		}

@@ -29,6 +29,8 @@ func (s *service) planScan(request *kaisov1.ScanRequest) (plannedRead, *kaisov1.
 		direction = scanReverse
 	}
 	c, refusal := newCursor(keyspace, direction, request.Range, request.ResumeToken)
+	within := routing.Span{Start: request.RoutingStart, End: request.RoutingEnd}
+	c.whole, c.left = c.whole.Intersect(within), c.left.Intersect(within)
 	r := plannedRead{class: bulkRead, run: func(context.Context) *kaisov1.Reply { return scanReply(&kaisov1.ScanResponse{}) }}
 	if c.exact && request.Limit > 0 && request.Limit <= shortReadKeys {
 		r.class = shortRead

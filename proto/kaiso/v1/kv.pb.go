@@ -1680,9 +1680,13 @@ type ScanRequest struct {
 	// The page ends with the entry that reaches this size. 0 means 1 MiB; at most 16 MiB.
 	PageBytes uint32 `protobuf:"varint,6,opt,name=page_bytes,json=pageBytes,proto3" json:"page_bytes,omitempty"`
 	// From the previous page of the same request.
-	ResumeToken   []byte               `protobuf:"bytes,7,opt,name=resume_token,json=resumeToken,proto3" json:"resume_token,omitempty"`
-	MaxStaleness  *durationpb.Duration `protobuf:"bytes,8,opt,name=max_staleness,json=maxStaleness,proto3" json:"max_staleness,omitempty"`
-	Route         *Route               `protobuf:"bytes,15,opt,name=route,proto3" json:"route,omitempty"`
+	ResumeToken  []byte               `protobuf:"bytes,7,opt,name=resume_token,json=resumeToken,proto3" json:"resume_token,omitempty"`
+	MaxStaleness *durationpb.Duration `protobuf:"bytes,8,opt,name=max_staleness,json=maxStaleness,proto3" json:"max_staleness,omitempty"`
+	// Keep to the routing keys of [routing_start, routing_end), such as those of one shard, so
+	// that several scans can share a range of a hash keyspace. An empty one sets no bound.
+	RoutingStart  []byte `protobuf:"bytes,9,opt,name=routing_start,json=routingStart,proto3" json:"routing_start,omitempty"`
+	RoutingEnd    []byte `protobuf:"bytes,10,opt,name=routing_end,json=routingEnd,proto3" json:"routing_end,omitempty"`
+	Route         *Route `protobuf:"bytes,15,opt,name=route,proto3" json:"route,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1769,6 +1773,20 @@ func (x *ScanRequest) GetResumeToken() []byte {
 func (x *ScanRequest) GetMaxStaleness() *durationpb.Duration {
 	if x != nil {
 		return x.MaxStaleness
+	}
+	return nil
+}
+
+func (x *ScanRequest) GetRoutingStart() []byte {
+	if x != nil {
+		return x.RoutingStart
+	}
+	return nil
+}
+
+func (x *ScanRequest) GetRoutingEnd() []byte {
+	if x != nil {
+		return x.RoutingEnd
 	}
 	return nil
 }
@@ -2521,7 +2539,7 @@ const file_kaiso_v1_kv_proto_rawDesc = "" +
 	"\bwrite_id\x18\x0e \x01(\v2\x11.kaiso.v1.WriteIdR\awriteId\x12%\n" +
 	"\x05route\x18\x0f \x01(\v2\x0f.kaiso.v1.RouteR\x05route\"?\n" +
 	"\x13DeleteRangeResponse\x12(\n" +
-	"\x06resume\x18\x01 \x01(\v2\x10.kaiso.v1.ResumeR\x06resume\"\xc9\x02\n" +
+	"\x06resume\x18\x01 \x01(\v2\x10.kaiso.v1.ResumeR\x06resume\"\x8f\x03\n" +
 	"\vScanRequest\x12\x1a\n" +
 	"\bkeyspace\x18\x01 \x01(\tR\bkeyspace\x12(\n" +
 	"\x05range\x18\x02 \x01(\v2\x12.kaiso.v1.KeyRangeR\x05range\x12\x18\n" +
@@ -2531,7 +2549,11 @@ const file_kaiso_v1_kv_proto_rawDesc = "" +
 	"\n" +
 	"page_bytes\x18\x06 \x01(\rR\tpageBytes\x12!\n" +
 	"\fresume_token\x18\a \x01(\fR\vresumeToken\x12>\n" +
-	"\rmax_staleness\x18\b \x01(\v2\x19.google.protobuf.DurationR\fmaxStaleness\x12%\n" +
+	"\rmax_staleness\x18\b \x01(\v2\x19.google.protobuf.DurationR\fmaxStaleness\x12#\n" +
+	"\rrouting_start\x18\t \x01(\fR\froutingStart\x12\x1f\n" +
+	"\vrouting_end\x18\n" +
+	" \x01(\fR\n" +
+	"routingEnd\x12%\n" +
 	"\x05route\x18\x0f \x01(\v2\x0f.kaiso.v1.RouteR\x05route\"c\n" +
 	"\fScanResponse\x12)\n" +
 	"\aentries\x18\x01 \x03(\v2\x0f.kaiso.v1.EntryR\aentries\x12(\n" +
