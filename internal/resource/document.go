@@ -47,28 +47,6 @@ type keyspaceSpec struct {
 	} `yaml:"split"`
 }
 
-type tierPolicySpec struct {
-	NodeSelector struct {
-		MatchLabels map[string]string `yaml:"matchLabels"`
-	} `yaml:"nodeSelector"`
-	Priority int32 `yaml:"priority"`
-	Log      struct {
-		Tier string `yaml:"tier"`
-	} `yaml:"log"`
-	Levels []struct {
-		Level       *uint32 `yaml:"level"`
-		Tier        string  `yaml:"tier"`
-		Compression string  `yaml:"compression"`
-	} `yaml:"levels"`
-	Tiers []struct {
-		Name                    string      `yaml:"name"`
-		CacheSize               *size.Bytes `yaml:"cacheSize"`
-		MigrateBelowFreePercent uint32      `yaml:"migrateBelowFreePercent"`
-		ForceBelowFreePercent   uint32      `yaml:"forceBelowFreePercent"`
-	} `yaml:"tiers"`
-	MigrationRate *size.Bytes `yaml:"migrationRate"`
-}
-
 // Read returns a file's resources, all valid. The name is for errors.
 func Read(name string, r io.Reader) ([]*kaisov1.Resource, error) {
 	documents, err := yamldoc.Read(name, r)
@@ -155,34 +133,4 @@ func setToZero[T uint32 | uint64](field, given *T) bool {
 		*field = *given
 	}
 	return given != nil && *given == 0
-}
-
-func convertTierPolicy(source yamldoc.Document) (*kaisov1.TierPolicy, error) {
-	var parsed document[tierPolicySpec]
-	if err := source.Decode(&parsed); err != nil {
-		return nil, err
-	}
-	spec := parsed.Spec
-	policy := &kaisov1.TierPolicy{
-		Name: parsed.Metadata.Name, Labels: parsed.Metadata.Labels,
-		NodeLabels: spec.NodeSelector.MatchLabels, Priority: spec.Priority, LogTier: spec.Log.Tier,
-	}
-	if spec.MigrationRate != nil {
-		if policy.MigrationBytesPerSecond = uint64(*spec.MigrationRate); policy.MigrationBytesPerSecond == 0 {
-			return nil, source.Errorf("spec.migrationRate", "%s", slowMigration)
-		}
-	}
-	for i, rule := range spec.Levels {
-		if rule.Level == nil {
-			return nil, source.Errorf(fmt.Sprintf("spec.levels[%d].level", i), "is missing: give 0 to %d", Levels-1)
-		}
-		policy.Levels = append(policy.Levels, &kaisov1.LevelRule{Level: *rule.Level, Tier: rule.Tier, Compression: rule.Compression})
-	}
-	for _, rule := range spec.Tiers {
-		policy.Tiers = append(policy.Tiers, &kaisov1.TierRule{
-			Name: rule.Name, CacheBytes: (*uint64)(rule.CacheSize),
-			MigrateBelowFreePercent: rule.MigrateBelowFreePercent, ForceBelowFreePercent: rule.ForceBelowFreePercent,
-		})
-	}
-	return policy, nil
 }

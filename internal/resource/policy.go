@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -12,19 +13,29 @@ import (
 const Levels = 7
 
 const (
-	maxTierRules     = 16
-	maxTierNameBytes = 64
+	maxTierRules        = 16
+	maxTierNameBytes    = 64
+	maxKeyspacePriority = 100
 	// A lower rate is far more likely a forgotten unit than a wish.
 	minMigrationRate = size.MiB
 	slowMigration    = "must be at least 1MiB (a second); leave it out for the default"
 )
 
 func validateTierPolicy(policy *kaisov1.TierPolicy) *fieldError {
-	if err := validateMetadata(policy.Name, policy.Labels); err != nil {
+	if err := cmp.Or(
+		validateMetadata(policy.Name, policy.Labels),
+		validateSelector("spec.nodeSelector", policy.NodeSelector),
+		validateSelector("spec.keyspaceSelector", policy.KeyspaceSelector),
+		validateSelector("spec.placement.nodeSelector", policy.Placement.GetNodeSelector()),
+		validateScope(policy),
+	); err != nil {
 		return err
 	}
-	if err := validateLabels("spec.nodeSelector.matchLabels", policy.NodeLabels); err != nil {
-		return err
+	if zone := policy.Placement.GetLeaderZone(); !labelValuePattern.MatchString(zone) {
+		return invalid("spec.placement.leaderZone", `found %.70q: use up to 63 letters and digits, with "-", "_" or "." between them`, zone)
+	}
+	if policy.KeyspacePriority > maxKeyspacePriority {
+		return invalid("spec.keyspacePriority", "found %d: give 1 to %d", policy.KeyspacePriority, maxKeyspacePriority)
 	}
 	if rate := size.Bytes(policy.MigrationBytesPerSecond); rate > 0 && rate < minMigrationRate {
 		return invalid("spec.migrationRate", "%s", slowMigration)
@@ -38,6 +49,37 @@ func validateTierPolicy(policy *kaisov1.TierPolicy) *fieldError {
 		return err
 	}
 	return validateTierRules(policy.Tiers)
+}
+
+// validateScope keeps a node's settings out of a policy for keyspaces, and the reverse.
+func validateScope(policy *kaisov1.TierPolicy) *fieldError {
+	type field struct {
+		path             string
+		set, forKeyspace bool
+	}
+	fields := []field{
+		{"spec.log", policy.LogTier != "", false},
+		{"spec.migrationRate", policy.MigrationBytesPerSecond > 0, false},
+		{"spec.keyspacePriority", policy.KeyspacePriority > 0, true},
+		{"spec.placement", policy.Placement != nil, true},
+	}
+	for i, rule := range policy.Tiers {
+		path := fmt.Sprintf("spec.tiers[%d].", i)
+		fields = append(fields,
+			field{path + "cacheSize", rule.CacheBytes != nil, false},
+			field{path + "migrateBelowFreePercent", rule.MigrateBelowFreePercent > 0, false},
+			field{path + "minSharePercent", rule.MinSharePercent > 0, true},
+			field{path + "maxSharePercent", rule.MaxSharePercent != nil, true})
+	}
+	for _, f := range fields {
+		switch {
+		case f.set && f.forKeyspace && policy.KeyspaceSelector == nil:
+			return invalid(f.path, "is a keyspace's setting: add spec.keyspaceSelector, where {} selects every keyspace")
+		case f.set && !f.forKeyspace && policy.KeyspaceSelector != nil:
+			return invalid(f.path, "is a whole node's setting: move it to a policy without spec.keyspaceSelector")
+		}
+	}
+	return nil
 }
 
 func validateLevelRules(rules []*kaisov1.LevelRule) *fieldError {
@@ -74,6 +116,8 @@ func validateTierRules(rules []*kaisov1.TierRule) *fieldError {
 			return invalid(path+".name", "the tier %q is given twice: keep one", rule.Name)
 		case (migrate == 0) != (force == 0) || force > migrate || migrate > 99:
 			return invalid(path, "give both marks or neither, with 1 <= forceBelowFreePercent <= migrateBelowFreePercent <= 99")
+		case rule.MinSharePercent > 100 || rule.MaxSharePercent != nil && (*rule.MaxSharePercent > 100 || *rule.MaxSharePercent < rule.MinSharePercent):
+			return invalid(path, "give shares with 0 <= minSharePercent <= maxSharePercent <= 100")
 		}
 		seen[rule.Name] = true
 	}

@@ -30,7 +30,7 @@ func TestReadsEveryField(t *testing.T) {
 			initial_splits: ["007", "eu/"] split { bytes: 268435456 calls_per_second: 20000 }
 		}}
 		resources { tier_policy {
-			name: "archive" node_labels { key: "disk" value: "mixed" } priority: 10 log_tier: "fast"
+			name: "archive" node_selector { match_labels { key: "disk" value: "mixed" } } priority: 10 log_tier: "fast"
 			levels { level: 0 tier: "fast" } levels { level: 6 tier: "slow" compression: "zstd" }
 			tiers { name: "fast" cache_bytes: 268435456 migrate_below_free_percent: 10 force_below_free_percent: 3 }
 			migration_bytes_per_second: 67108864

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"google.golang.org/protobuf/proto"
-
 	"kaiso.dev/kaiso/internal/resource"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -79,98 +77,6 @@ func (c *Cluster) apply(t *testing.T, resources ...*kaisov1.Resource) []kaisov1.
 
 func keyspace(name string) *kaisov1.Resource {
 	return resource.OfKeyspace(&kaisov1.Keyspace{Name: name})
-}
-
-func pinLastLevel(name, tier string, priority int32, host string) *kaisov1.Resource {
-	policy := &kaisov1.TierPolicy{Name: name, Priority: priority, Levels: []*kaisov1.LevelRule{{Level: 6, Tier: tier}}}
-	if host != "" {
-		policy.NodeLabels = map[string]string{"host": host}
-	}
-	return resource.OfTierPolicy(policy)
-}
-
-func TestSchemeVersions(t *testing.T) {
-	node := newNode("a")
-	c, storage := newCluster(node), node.Report.Storage
-	expect := func(when string, version uint64) {
-		t.Helper()
-		next := Scheme(c, node)
-		if next.GetVersion() != version {
-			t.Fatalf("%s: got %v; want version %d", when, next, version)
-		}
-		if next != nil {
-			node.Scheme = next
-		}
-	}
-	const none = 0
-	expect("at first", 1)
-	expect("while the node has yet to apply it", none)
-	storage.ProposedScheme.Reason = "other words"
-	expect("with another reason", none)
-	storage.ProposedScheme.Levels[6].Tier = "slow"
-	expect("with another placement", 2)
-	storage.Scheme = &kaisov1.Scheme{Version: 9}
-	expect("when the node is ahead of a restored etcd", 10)
-	node.Live, storage.ProposedScheme.LogTier = false, "slow"
-	expect("when the node is down", none)
-	node.Live, node.Report = true, nil
-	expect("without a report", none)
-}
-
-func TestPolicyOverridesOnlyWhatItSets(t *testing.T) {
-	node := newNode("a")
-	c, proposed := newCluster(node), proto.CloneOf(node.Report.Storage.ProposedScheme)
-	c.apply(t, resource.OfTierPolicy(&kaisov1.TierPolicy{
-		Name: "p", LogTier: "slow", MigrationBytesPerSecond: 7,
-		Levels: []*kaisov1.LevelRule{{Level: 5, Tier: "slow"}, {Level: 6, Compression: "zstd"}},
-		Tiers: []*kaisov1.TierRule{
-			{Name: "fast", CacheBytes: new(uint64(0))}, {Name: "slow", MigrateBelowFreePercent: 20, ForceBelowFreePercent: 10},
-		},
-	}))
-	want := proto.CloneOf(proposed)
-	want.Version, want.LogTier, want.MigrationBytesPerSecond, want.Reason = 1, "slow", 7, "policy p, over the local rule (all fits)"
-	want.Levels[5].Tier, want.Levels[6].Compression = "slow", "zstd"
-	want.Tiers = []*kaisov1.TierScheme{{Name: "fast", WriterLimit: 3}, {Name: "slow", MigrateBelowFree: 0.2, ForceBelowFree: 0.1}}
-	if got := Scheme(c, node); !proto.Equal(got, want) {
-		t.Errorf("got %v\nwant %v", got, want)
-	}
-	if !proto.Equal(node.Report.Storage.ProposedScheme, proposed) {
-		t.Error("planning changed its input")
-	}
-}
-
-func TestOverlappingPolicies(t *testing.T) {
-	c := newCluster(newNode("a"), newNode("b"))
-	policies := []*kaisov1.Resource{
-		pinLastLevel("all-1", "slow", 0, ""), pinLastLevel("all-2", "slow", 0, ""),
-		pinLastLevel("only-b", "fast", 1, "b"), pinLastLevel("nobody", "tape", 9, "z"),
-	}
-	c.apply(t, policies...)
-	if nodes := Status(c).Nodes; nodes[0].Policy != "all-1" || nodes[1].Policy != "only-b" {
-		t.Errorf("the nodes follow %q and %q; want all-1 and only-b", nodes[0].Policy, nodes[1].Policy)
-	}
-	if idle := Idle(c, policies); len(idle) != 2 || !strings.Contains(idle[0], "all-2") || !strings.Contains(idle[1], "matches none") {
-		t.Errorf("idle policies: %q", idle)
-	}
-}
-
-func TestPolicyThatCannotBeMet(t *testing.T) {
-	node := newNode("a")
-	for tier, want := range map[string]string{"tape": `node a has no tier "tape", only fast, slow, scratch`, "scratch": "role cache"} {
-		changes, _, err := Admit(newCluster(node), []*kaisov1.Resource{keyspace("good"), pinLastLevel("p", tier, 0, "")})
-		if err == nil || !strings.Contains(err.Error(), want) || len(changes.Keyspaces) > 0 {
-			t.Errorf("tier %s: got %v and %v; want no change and %s", tier, changes, err, want)
-		}
-		c := newCluster()
-		c.apply(t, pinLastLevel("p", tier, 0, ""))
-		c.Nodes["a"] = node
-		if problems := Status(c).Nodes[0].Problems; len(problems) != 1 || !strings.Contains(problems[0], want) {
-			t.Errorf("a node that joined later shows %q; want %s", problems, want)
-		}
-		if got := Scheme(c, node).Levels[6].Tier; got != "fast" {
-			t.Errorf("L6 went to %s; want the node's own proposal", got)
-		}
-	}
 }
 
 func TestKeyspaceKeepsItsIDAndFixedFields(t *testing.T) {

@@ -48,12 +48,7 @@ func policyOf(c Cluster, node Node) (chosen *kaisov1.TierPolicy) {
 }
 
 func selects(policy *kaisov1.TierPolicy, node Node) bool {
-	for name, wanted := range policy.NodeLabels {
-		if value, labelled := node.Labels[name]; !labelled || value != wanted {
-			return false
-		}
-	}
-	return true
+	return resource.Selects(policy.NodeSelector, resource.Labelled{Name: node.Name, Zone: node.Zone, Labels: node.Labels})
 }
 
 func checkPolicy(policy *kaisov1.TierPolicy, node Node) error {

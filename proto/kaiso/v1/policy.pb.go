@@ -21,22 +21,29 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// TierPolicy overrides parts of the schemes of the nodes that it selects.
-// What it leaves unset stays automatic.
+// TierPolicy is what an operator wants of the nodes that it selects or, with a keyspace selector, of
+// some keyspaces on those nodes. What it leaves unset stays automatic.
 type TierPolicy struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Labels map[string]string      `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Selects the nodes that have all of these labels. Empty selects every node.
-	NodeLabels map[string]string `protobuf:"bytes,3,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// A node follows one policy: that of the highest priority, then the first by name.
-	Priority                int32        `protobuf:"varint,4,opt,name=priority,proto3" json:"priority,omitempty"`
-	LogTier                 string       `protobuf:"bytes,5,opt,name=log_tier,json=logTier,proto3" json:"log_tier,omitempty"`
-	Levels                  []*LevelRule `protobuf:"bytes,6,rep,name=levels,proto3" json:"levels,omitempty"`
-	Tiers                   []*TierRule  `protobuf:"bytes,7,rep,name=tiers,proto3" json:"tiers,omitempty"`
-	MigrationBytesPerSecond uint64       `protobuf:"varint,8,opt,name=migration_bytes_per_second,json=migrationBytesPerSecond,proto3" json:"migration_bytes_per_second,omitempty"`
-	unknownFields           protoimpl.UnknownFields
-	sizeCache               protoimpl.SizeCache
+	// Unset selects every node.
+	NodeSelector *LabelSelector `protobuf:"bytes,3,opt,name=node_selector,json=nodeSelector,proto3" json:"node_selector,omitempty"`
+	// Where policies overlap, that of the highest priority holds, then the first by name.
+	Priority int32 `protobuf:"varint,4,opt,name=priority,proto3" json:"priority,omitempty"`
+	// Not with a keyspace selector.
+	LogTier string       `protobuf:"bytes,5,opt,name=log_tier,json=logTier,proto3" json:"log_tier,omitempty"`
+	Levels  []*LevelRule `protobuf:"bytes,6,rep,name=levels,proto3" json:"levels,omitempty"`
+	Tiers   []*TierRule  `protobuf:"bytes,7,rep,name=tiers,proto3" json:"tiers,omitempty"`
+	// Not with a keyspace selector.
+	MigrationBytesPerSecond uint64 `protobuf:"varint,8,opt,name=migration_bytes_per_second,json=migrationBytesPerSecond,proto3" json:"migration_bytes_per_second,omitempty"`
+	// Set, even if empty, it makes this a policy for keyspaces. The fields below need it.
+	KeyspaceSelector *LabelSelector `protobuf:"bytes,9,opt,name=keyspace_selector,json=keyspaceSelector,proto3" json:"keyspace_selector,omitempty"`
+	// 1 to 100: how many times a keyspace's gain counts when a tier is divided. 0 means 1.
+	KeyspacePriority uint32         `protobuf:"varint,10,opt,name=keyspace_priority,json=keyspacePriority,proto3" json:"keyspace_priority,omitempty"`
+	Placement        *PlacementRule `protobuf:"bytes,11,opt,name=placement,proto3" json:"placement,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *TierPolicy) Reset() {
@@ -83,9 +90,9 @@ func (x *TierPolicy) GetLabels() map[string]string {
 	return nil
 }
 
-func (x *TierPolicy) GetNodeLabels() map[string]string {
+func (x *TierPolicy) GetNodeSelector() *LabelSelector {
 	if x != nil {
-		return x.NodeLabels
+		return x.NodeSelector
 	}
 	return nil
 }
@@ -125,6 +132,196 @@ func (x *TierPolicy) GetMigrationBytesPerSecond() uint64 {
 	return 0
 }
 
+func (x *TierPolicy) GetKeyspaceSelector() *LabelSelector {
+	if x != nil {
+		return x.KeyspaceSelector
+	}
+	return nil
+}
+
+func (x *TierPolicy) GetKeyspacePriority() uint32 {
+	if x != nil {
+		return x.KeyspacePriority
+	}
+	return 0
+}
+
+func (x *TierPolicy) GetPlacement() *PlacementRule {
+	if x != nil {
+		return x.Placement
+	}
+	return nil
+}
+
+// LabelSelector is that of Kubernetes: all of its terms must hold.
+type LabelSelector struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	MatchLabels      map[string]string      `protobuf:"bytes,1,rep,name=match_labels,json=matchLabels,proto3" json:"match_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	MatchExpressions []*LabelRequirement    `protobuf:"bytes,2,rep,name=match_expressions,json=matchExpressions,proto3" json:"match_expressions,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *LabelSelector) Reset() {
+	*x = LabelSelector{}
+	mi := &file_kaiso_v1_policy_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LabelSelector) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LabelSelector) ProtoMessage() {}
+
+func (x *LabelSelector) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_policy_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LabelSelector.ProtoReflect.Descriptor instead.
+func (*LabelSelector) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_policy_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *LabelSelector) GetMatchLabels() map[string]string {
+	if x != nil {
+		return x.MatchLabels
+	}
+	return nil
+}
+
+func (x *LabelSelector) GetMatchExpressions() []*LabelRequirement {
+	if x != nil {
+		return x.MatchExpressions
+	}
+	return nil
+}
+
+type LabelRequirement struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// "In", "NotIn", "Exists" or "DoesNotExist".
+	Operator      string   `protobuf:"bytes,2,opt,name=operator,proto3" json:"operator,omitempty"`
+	Values        []string `protobuf:"bytes,3,rep,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LabelRequirement) Reset() {
+	*x = LabelRequirement{}
+	mi := &file_kaiso_v1_policy_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LabelRequirement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LabelRequirement) ProtoMessage() {}
+
+func (x *LabelRequirement) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_policy_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LabelRequirement.ProtoReflect.Descriptor instead.
+func (*LabelRequirement) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_policy_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *LabelRequirement) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *LabelRequirement) GetOperator() string {
+	if x != nil {
+		return x.Operator
+	}
+	return ""
+}
+
+func (x *LabelRequirement) GetValues() []string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+// PlacementRule says where a keyspace's replicas go.
+type PlacementRule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The nodes that may hold them. Unset allows every node.
+	NodeSelector *LabelSelector `protobuf:"bytes,1,opt,name=node_selector,json=nodeSelector,proto3" json:"node_selector,omitempty"`
+	// Empty allows any.
+	LeaderZone    string `protobuf:"bytes,2,opt,name=leader_zone,json=leaderZone,proto3" json:"leader_zone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlacementRule) Reset() {
+	*x = PlacementRule{}
+	mi := &file_kaiso_v1_policy_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlacementRule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlacementRule) ProtoMessage() {}
+
+func (x *PlacementRule) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_policy_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlacementRule.ProtoReflect.Descriptor instead.
+func (*PlacementRule) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_policy_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PlacementRule) GetNodeSelector() *LabelSelector {
+	if x != nil {
+		return x.NodeSelector
+	}
+	return nil
+}
+
+func (x *PlacementRule) GetLeaderZone() string {
+	if x != nil {
+		return x.LeaderZone
+	}
+	return ""
+}
+
 type LevelRule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 0 to 6.
@@ -138,7 +335,7 @@ type LevelRule struct {
 
 func (x *LevelRule) Reset() {
 	*x = LevelRule{}
-	mi := &file_kaiso_v1_policy_proto_msgTypes[1]
+	mi := &file_kaiso_v1_policy_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -150,7 +347,7 @@ func (x *LevelRule) String() string {
 func (*LevelRule) ProtoMessage() {}
 
 func (x *LevelRule) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_policy_proto_msgTypes[1]
+	mi := &file_kaiso_v1_policy_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -163,7 +360,7 @@ func (x *LevelRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelRule.ProtoReflect.Descriptor instead.
 func (*LevelRule) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_policy_proto_rawDescGZIP(), []int{1}
+	return file_kaiso_v1_policy_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LevelRule) GetLevel() uint32 {
@@ -190,18 +387,21 @@ func (x *LevelRule) GetCompression() string {
 type TierRule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// 0 turns the tier's cache off.
+	// These three are for a policy without a keyspace selector. 0 turns the tier's cache off.
 	CacheBytes *uint64 `protobuf:"varint,2,opt,name=cache_bytes,json=cacheBytes,proto3,oneof" json:"cache_bytes,omitempty"`
 	// The free-space marks of TierScheme. Set both or neither.
 	MigrateBelowFreePercent uint32 `protobuf:"varint,3,opt,name=migrate_below_free_percent,json=migrateBelowFreePercent,proto3" json:"migrate_below_free_percent,omitempty"`
 	ForceBelowFreePercent   uint32 `protobuf:"varint,4,opt,name=force_below_free_percent,json=forceBelowFreePercent,proto3" json:"force_below_free_percent,omitempty"`
-	unknownFields           protoimpl.UnknownFields
-	sizeCache               protoimpl.SizeCache
+	// These two are for a policy with one. They bound each keyspace's part of the tier's capacity.
+	MinSharePercent uint32  `protobuf:"varint,5,opt,name=min_share_percent,json=minSharePercent,proto3" json:"min_share_percent,omitempty"`
+	MaxSharePercent *uint32 `protobuf:"varint,6,opt,name=max_share_percent,json=maxSharePercent,proto3,oneof" json:"max_share_percent,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *TierRule) Reset() {
 	*x = TierRule{}
-	mi := &file_kaiso_v1_policy_proto_msgTypes[2]
+	mi := &file_kaiso_v1_policy_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -213,7 +413,7 @@ func (x *TierRule) String() string {
 func (*TierRule) ProtoMessage() {}
 
 func (x *TierRule) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_policy_proto_msgTypes[2]
+	mi := &file_kaiso_v1_policy_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -226,7 +426,7 @@ func (x *TierRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierRule.ProtoReflect.Descriptor instead.
 func (*TierRule) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_policy_proto_rawDescGZIP(), []int{2}
+	return file_kaiso_v1_policy_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TierRule) GetName() string {
@@ -257,39 +457,70 @@ func (x *TierRule) GetForceBelowFreePercent() uint32 {
 	return 0
 }
 
+func (x *TierRule) GetMinSharePercent() uint32 {
+	if x != nil {
+		return x.MinSharePercent
+	}
+	return 0
+}
+
+func (x *TierRule) GetMaxSharePercent() uint32 {
+	if x != nil && x.MaxSharePercent != nil {
+		return *x.MaxSharePercent
+	}
+	return 0
+}
+
 var File_kaiso_v1_policy_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x15kaiso/v1/policy.proto\x12\bkaiso.v1\"\xe6\x03\n" +
+	"\x15kaiso/v1/policy.proto\x12\bkaiso.v1\"\xc8\x04\n" +
 	"\n" +
 	"TierPolicy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x128\n" +
-	"\x06labels\x18\x02 \x03(\v2 .kaiso.v1.TierPolicy.LabelsEntryR\x06labels\x12E\n" +
-	"\vnode_labels\x18\x03 \x03(\v2$.kaiso.v1.TierPolicy.NodeLabelsEntryR\n" +
-	"nodeLabels\x12\x1a\n" +
+	"\x06labels\x18\x02 \x03(\v2 .kaiso.v1.TierPolicy.LabelsEntryR\x06labels\x12<\n" +
+	"\rnode_selector\x18\x03 \x01(\v2\x17.kaiso.v1.LabelSelectorR\fnodeSelector\x12\x1a\n" +
 	"\bpriority\x18\x04 \x01(\x05R\bpriority\x12\x19\n" +
 	"\blog_tier\x18\x05 \x01(\tR\alogTier\x12+\n" +
 	"\x06levels\x18\x06 \x03(\v2\x13.kaiso.v1.LevelRuleR\x06levels\x12(\n" +
 	"\x05tiers\x18\a \x03(\v2\x12.kaiso.v1.TierRuleR\x05tiers\x12;\n" +
-	"\x1amigration_bytes_per_second\x18\b \x01(\x04R\x17migrationBytesPerSecond\x1a9\n" +
+	"\x1amigration_bytes_per_second\x18\b \x01(\x04R\x17migrationBytesPerSecond\x12D\n" +
+	"\x11keyspace_selector\x18\t \x01(\v2\x17.kaiso.v1.LabelSelectorR\x10keyspaceSelector\x12+\n" +
+	"\x11keyspace_priority\x18\n" +
+	" \x01(\rR\x10keyspacePriority\x125\n" +
+	"\tplacement\x18\v \x01(\v2\x17.kaiso.v1.PlacementRuleR\tplacement\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a=\n" +
-	"\x0fNodeLabelsEntry\x12\x10\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe5\x01\n" +
+	"\rLabelSelector\x12K\n" +
+	"\fmatch_labels\x18\x01 \x03(\v2(.kaiso.v1.LabelSelector.MatchLabelsEntryR\vmatchLabels\x12G\n" +
+	"\x11match_expressions\x18\x02 \x03(\v2\x1a.kaiso.v1.LabelRequirementR\x10matchExpressions\x1a>\n" +
+	"\x10MatchLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"W\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"X\n" +
+	"\x10LabelRequirement\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1a\n" +
+	"\boperator\x18\x02 \x01(\tR\boperator\x12\x16\n" +
+	"\x06values\x18\x03 \x03(\tR\x06values\"n\n" +
+	"\rPlacementRule\x12<\n" +
+	"\rnode_selector\x18\x01 \x01(\v2\x17.kaiso.v1.LabelSelectorR\fnodeSelector\x12\x1f\n" +
+	"\vleader_zone\x18\x02 \x01(\tR\n" +
+	"leaderZone\"W\n" +
 	"\tLevelRule\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\rR\x05level\x12\x12\n" +
 	"\x04tier\x18\x02 \x01(\tR\x04tier\x12 \n" +
-	"\vcompression\x18\x03 \x01(\tR\vcompression\"\xca\x01\n" +
+	"\vcompression\x18\x03 \x01(\tR\vcompression\"\xbd\x02\n" +
 	"\bTierRule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\vcache_bytes\x18\x02 \x01(\x04H\x00R\n" +
 	"cacheBytes\x88\x01\x01\x12;\n" +
 	"\x1amigrate_below_free_percent\x18\x03 \x01(\rR\x17migrateBelowFreePercent\x127\n" +
-	"\x18force_below_free_percent\x18\x04 \x01(\rR\x15forceBelowFreePercentB\x0e\n" +
-	"\f_cache_bytesB>\n" +
+	"\x18force_below_free_percent\x18\x04 \x01(\rR\x15forceBelowFreePercent\x12*\n" +
+	"\x11min_share_percent\x18\x05 \x01(\rR\x0fminSharePercent\x12/\n" +
+	"\x11max_share_percent\x18\x06 \x01(\rH\x01R\x0fmaxSharePercent\x88\x01\x01B\x0e\n" +
+	"\f_cache_bytesB\x14\n" +
+	"\x12_max_share_percentB>\n" +
 	"\x12dev.kaiso.proto.v1P\x01Z&kaiso.dev/kaiso/proto/kaiso/v1;kaisov1b\x06proto3"
 
 var (
@@ -304,24 +535,32 @@ func file_kaiso_v1_policy_proto_rawDescGZIP() []byte {
 	return file_kaiso_v1_policy_proto_rawDescData
 }
 
-var file_kaiso_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_kaiso_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_kaiso_v1_policy_proto_goTypes = []any{
-	(*TierPolicy)(nil), // 0: kaiso.v1.TierPolicy
-	(*LevelRule)(nil),  // 1: kaiso.v1.LevelRule
-	(*TierRule)(nil),   // 2: kaiso.v1.TierRule
-	nil,                // 3: kaiso.v1.TierPolicy.LabelsEntry
-	nil,                // 4: kaiso.v1.TierPolicy.NodeLabelsEntry
+	(*TierPolicy)(nil),       // 0: kaiso.v1.TierPolicy
+	(*LabelSelector)(nil),    // 1: kaiso.v1.LabelSelector
+	(*LabelRequirement)(nil), // 2: kaiso.v1.LabelRequirement
+	(*PlacementRule)(nil),    // 3: kaiso.v1.PlacementRule
+	(*LevelRule)(nil),        // 4: kaiso.v1.LevelRule
+	(*TierRule)(nil),         // 5: kaiso.v1.TierRule
+	nil,                      // 6: kaiso.v1.TierPolicy.LabelsEntry
+	nil,                      // 7: kaiso.v1.LabelSelector.MatchLabelsEntry
 }
 var file_kaiso_v1_policy_proto_depIdxs = []int32{
-	3, // 0: kaiso.v1.TierPolicy.labels:type_name -> kaiso.v1.TierPolicy.LabelsEntry
-	4, // 1: kaiso.v1.TierPolicy.node_labels:type_name -> kaiso.v1.TierPolicy.NodeLabelsEntry
-	1, // 2: kaiso.v1.TierPolicy.levels:type_name -> kaiso.v1.LevelRule
-	2, // 3: kaiso.v1.TierPolicy.tiers:type_name -> kaiso.v1.TierRule
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	6, // 0: kaiso.v1.TierPolicy.labels:type_name -> kaiso.v1.TierPolicy.LabelsEntry
+	1, // 1: kaiso.v1.TierPolicy.node_selector:type_name -> kaiso.v1.LabelSelector
+	4, // 2: kaiso.v1.TierPolicy.levels:type_name -> kaiso.v1.LevelRule
+	5, // 3: kaiso.v1.TierPolicy.tiers:type_name -> kaiso.v1.TierRule
+	1, // 4: kaiso.v1.TierPolicy.keyspace_selector:type_name -> kaiso.v1.LabelSelector
+	3, // 5: kaiso.v1.TierPolicy.placement:type_name -> kaiso.v1.PlacementRule
+	7, // 6: kaiso.v1.LabelSelector.match_labels:type_name -> kaiso.v1.LabelSelector.MatchLabelsEntry
+	2, // 7: kaiso.v1.LabelSelector.match_expressions:type_name -> kaiso.v1.LabelRequirement
+	1, // 8: kaiso.v1.PlacementRule.node_selector:type_name -> kaiso.v1.LabelSelector
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_policy_proto_init() }
@@ -329,14 +568,14 @@ func file_kaiso_v1_policy_proto_init() {
 	if File_kaiso_v1_policy_proto != nil {
 		return
 	}
-	file_kaiso_v1_policy_proto_msgTypes[2].OneofWrappers = []any{}
+	file_kaiso_v1_policy_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kaiso_v1_policy_proto_rawDesc), len(file_kaiso_v1_policy_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
