@@ -4,9 +4,11 @@ package apierror
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -64,10 +66,13 @@ func Limit(name, format string, args ...any) *kaisov1.Error {
 	return e
 }
 
-// Overloaded returns the error for a full queue of the given name.
+// LeastPause is the retry_after of a refusal that cannot tell when there will be room.
+const LeastPause = 10 * time.Millisecond
+
+// Overloaded returns the error for a full queue or a spent quota of the given name.
 func Overloaded(name, format string, args ...any) *kaisov1.Error {
 	e := New(kaisov1.ErrorCode_ERROR_CODE_OVERLOADED, format, args...)
-	e.Limit = name
+	e.Limit, e.RetryAfter = name, durationpb.New(LeastPause)
 	return e
 }
 

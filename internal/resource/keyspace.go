@@ -44,6 +44,9 @@ func WithDefaults(keyspace *kaisov1.Keyspace) *kaisov1.Keyspace {
 	if proto.Size(keyspace.Split) == 0 {
 		keyspace.Split = nil
 	}
+	if proto.Size(keyspace.Quota) == 0 {
+		keyspace.Quota = nil
+	}
 	return keyspace
 }
 
@@ -64,7 +67,7 @@ func validateKeyspace(keyspace *kaisov1.Keyspace) *fieldError {
 	case keyspace.DefaultTtl != nil && (ttl < time.Millisecond || ttl > maxTTL):
 		return invalid("spec.defaultTTL", "found %s: use 1ms to 100 years, or leave it out for no expiry", ttl)
 	}
-	if err := validateGroups(keyspace.Groups); err != nil {
+	if err := cmp.Or(validateGroups(keyspace.Groups), validateQuota(keyspace.Quota)); err != nil {
 		return err
 	}
 	return validateFirstShards(keyspace)
