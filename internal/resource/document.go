@@ -45,6 +45,7 @@ type keyspaceSpec struct {
 		Size           *size.Bytes `yaml:"size"`
 		CallsPerSecond *uint64     `yaml:"callsPerSecond"`
 	} `yaml:"split"`
+	Quota quotaSpec `yaml:"quota"`
 }
 
 // Read returns a file's resources, all valid. The name is for errors.
@@ -114,6 +115,10 @@ func convertKeyspace(source yamldoc.Document) (*kaisov1.Keyspace, error) {
 		return nil, source.Errorf("spec.split.size", "%s", smallSplit)
 	case setToZero(&keyspace.Split.CallsPerSecond, spec.Split.CallsPerSecond):
 		return nil, source.Errorf("spec.split.callsPerSecond", "must be at least 1")
+	}
+	var fault *fieldError
+	if keyspace.Quota, fault = spec.Quota.convert(); fault != nil {
+		return nil, source.Errorf(fault.path, "%s", fault.problem)
 	}
 	switch spec.Partitioning {
 	case "", "range":

@@ -80,7 +80,7 @@ func assemble(s etcdschema.Snapshot) (*kaisov1.Assignment, error) {
 			assignment.Keyspaces = append(assignment.Keyspaces, &kaisov1.KeyspaceAssignment{
 				Routes: &kaisov1.KeyspaceRoutes{Name: keyspace.GetName(), Id: record.Id, Partitioning: keyspace.GetPartitioning(), Groups: keyspace.GetGroups()},
 				Engine: keyspace.GetEngine(), DefaultTtl: keyspace.GetDefaultTtl(), Split: keyspace.GetSplit(),
-				Shards: shards[record.Id], Deleted: record.PurgeAt != nil,
+				Shards: shards[record.Id], Deleted: record.PurgeAt != nil, Quota: keyspace.GetQuota(), OverStoredQuota: record.OverStoredQuota,
 			})
 		}
 	}

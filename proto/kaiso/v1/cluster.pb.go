@@ -432,9 +432,11 @@ type KeyspaceRecord struct {
 	// The tombstone that lets agents delete its replicas. Only the name and the ID are kept.
 	Purged bool `protobuf:"varint,4,opt,name=purged,proto3" json:"purged,omitempty"`
 	// Set with purge_at: the period that was asked for.
-	Grace         *durationpb.Duration `protobuf:"bytes,5,opt,name=grace,proto3" json:"grace,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Grace *durationpb.Duration `protobuf:"bytes,5,opt,name=grace,proto3" json:"grace,omitempty"`
+	// By the replicas' latest reports, it holds more than its quota of stored bytes.
+	OverStoredQuota bool `protobuf:"varint,6,opt,name=over_stored_quota,json=overStoredQuota,proto3" json:"over_stored_quota,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *KeyspaceRecord) Reset() {
@@ -500,6 +502,13 @@ func (x *KeyspaceRecord) GetGrace() *durationpb.Duration {
 		return x.Grace
 	}
 	return nil
+}
+
+func (x *KeyspaceRecord) GetOverStoredQuota() bool {
+	if x != nil {
+		return x.OverStoredQuota
+	}
+	return false
 }
 
 // ShardPlan is a shard's record, and all that the controller must remember between its steps.
@@ -1477,13 +1486,14 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x05quota\x18\v \x01(\v2\x0f.kaiso.v1.QuotaR\x05quota\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd0\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfc\x01\n" +
 	"\x0eKeyspaceRecord\x12.\n" +
 	"\bkeyspace\x18\x01 \x01(\v2\x12.kaiso.v1.KeyspaceR\bkeyspace\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x125\n" +
 	"\bpurge_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\apurgeAt\x12\x16\n" +
 	"\x06purged\x18\x04 \x01(\bR\x06purged\x12/\n" +
-	"\x05grace\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05grace\"\xfa\x03\n" +
+	"\x05grace\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12*\n" +
+	"\x11over_stored_quota\x18\x06 \x01(\bR\x0foverStoredQuota\"\xfa\x03\n" +
 	"\tShardPlan\x12-\n" +
 	"\x06record\x18\x01 \x01(\v2\x15.kaiso.v1.ShardRecordR\x06record\x129\n" +
 	"\n" +

@@ -125,8 +125,10 @@ func (*LogCommand_Writes) isLogCommand_Kind() {}
 func (*LogCommand_Change) isLogCommand_Kind() {}
 
 type WriteCommands struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Commands      []*WriteCommand        `protobuf:"bytes,1,rep,name=commands,proto3" json:"commands,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Commands []*WriteCommand        `protobuf:"bytes,1,rep,name=commands,proto3" json:"commands,omitempty"`
+	// Unless 0, the shard then forgets its idlest sessions until they take no more memory than this.
+	SessionBytes  uint64 `protobuf:"varint,2,opt,name=session_bytes,json=sessionBytes,proto3" json:"session_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -166,6 +168,13 @@ func (x *WriteCommands) GetCommands() []*WriteCommand {
 		return x.Commands
 	}
 	return nil
+}
+
+func (x *WriteCommands) GetSessionBytes() uint64 {
+	if x != nil {
+		return x.SessionBytes
+	}
+	return 0
 }
 
 type WriteCommand struct {
@@ -453,9 +462,10 @@ const file_kaiso_v1_replica_proto_rawDesc = "" +
 	"\bstamp_ms\x18\x02 \x01(\x03R\astampMs\x121\n" +
 	"\x06writes\x18\x03 \x01(\v2\x17.kaiso.v1.WriteCommandsH\x00R\x06writes\x12.\n" +
 	"\x06change\x18\x04 \x01(\v2\x14.kaiso.v1.ShardOrderH\x00R\x06changeB\x06\n" +
-	"\x04kind\"C\n" +
+	"\x04kind\"h\n" +
 	"\rWriteCommands\x122\n" +
-	"\bcommands\x18\x01 \x03(\v2\x16.kaiso.v1.WriteCommandR\bcommands\"\x8d\x01\n" +
+	"\bcommands\x18\x01 \x03(\v2\x16.kaiso.v1.WriteCommandR\bcommands\x12#\n" +
+	"\rsession_bytes\x18\x02 \x01(\x04R\fsessionBytes\"\x8d\x01\n" +
 	"\fWriteCommand\x12\"\n" +
 	"\x04call\x18\x01 \x01(\v2\x0e.kaiso.v1.CallR\x04call\x12$\n" +
 	"\x0edefault_ttl_ms\x18\x02 \x01(\x03R\fdefaultTtlMs\x123\n" +
