@@ -39,7 +39,9 @@ type Options struct {
 	Alone bool
 	// LogBytes and SnapshotBytesPerSecond take their defaults when 0.
 	LogBytes, SnapshotBytesPerSecond uint64
-	Now                              func() time.Time
+	// WriteBytes and SessionBytes bound the memory of all replicas' waiting writes and sessions, likewise.
+	WriteBytes, SessionBytes int
+	Now                      func() time.Time
 	// TickEvery is how often an idle shard advances its time, so that compaction drops expired keys.
 	TickEvery time.Duration
 	Log       *slog.Logger
@@ -82,6 +84,7 @@ func Open(storage *store.Node, options Options) (*Host, error) {
 	}
 	h.node = replica.Node{
 		ID: identity.NodeID, Host: h, Now: options.Now, TickEvery: options.TickEvery, Flushes: make(chan struct{}, maxFlushes), Log: h.log,
+		Budget: replica.NewBudget(options.WriteBytes, options.SessionBytes),
 	}
 	if err := h.load(options.Alone); err != nil {
 		return nil, err
@@ -103,6 +106,8 @@ func Open(storage *store.Node, options Options) (*Host, error) {
 	h.foundShards()
 	h.workers.Go(h.watchHealth)
 	h.workers.Go(h.keepUp)
+	h.workers.Go(h.followQuotas)
+	h.workers.Go(h.reclaimForQuotas)
 	return h, nil
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/routing"
+	"kaiso.dev/kaiso/node-agent/quota"
 	"kaiso.dev/kaiso/node-agent/replica"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -21,6 +22,7 @@ const maxNamesInError = 20
 type Keyspace struct {
 	Routes       *kaisov1.KeyspaceRoutes
 	DefaultTTLMs int64
+	Meter        *quota.Meter // Nil without a quota.
 
 	host  *Host
 	table *table

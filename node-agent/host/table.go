@@ -45,6 +45,7 @@ func (h *Host) newTable() *table {
 		if !assigned.Deleted {
 			k := &Keyspace{DefaultTTLMs: shard.Milliseconds(assigned.DefaultTtl), host: h, table: t}
 			k.Routes = withShards(assigned.Routes, routesOf(overlay(assigned.Shards, local[id])))
+			k.Meter = h.meterOf(assigned, t, k.Routes)
 			t.byName[k.Routes.Name], t.byID[id] = k, k
 		}
 	}
