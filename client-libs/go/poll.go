@@ -83,14 +83,14 @@ func (k *Keyspace) ask(a *agent) routesAnswer {
 			failure: newError(errors.ErrUnsupported, "keyspace %q uses the partitioning %v, which needs a newer client", k.name, partitioning)}
 	case answer.failure == nil:
 		answer.verdict = k.absorb(answer.routes)
-	case answer.failure.Is(ErrUnknownKeyspace):
+	case answer.failure.Is(ErrUnknownKeyspace) || answer.failure.Is(ErrUnauthenticated) || answer.failure.Is(ErrPermissionDenied):
 		answer.verdict = denial
 	}
 	return answer
 }
 
 func (a *agent) askForRoutes(keyspace string) (answer routesAnswer) {
-	conn, err := dial(a.endpoint)
+	conn, err := a.client.dial(a.endpoint)
 	if err == nil {
 		defer conn.Close()
 		ctx, cancel := context.WithTimeout(a.client.lifetime, askTimeout)

@@ -1,6 +1,7 @@
 package kaiso
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -79,7 +80,7 @@ const (
 	noAnswer verdict = iota
 	nothingNew
 	news
-	// denial: the agent has no such keyspace, or has an earlier one or another cluster's under its name.
+	// denial: the agent refuses the client or has no such keyspace, or has an earlier one or another cluster's under its name.
 	denial
 )
 
@@ -146,6 +147,9 @@ func summarize(failures []*Error, reachedBefore bool) *Error {
 			return failure
 		}
 		messages = append(messages, failure.message)
+	}
+	if at := slices.IndexFunc(failures, func(e *Error) bool { return e.Is(ErrCertificate) }); at >= 0 {
+		return failures[at]
 	}
 	if reachedBefore {
 		return unreachable("%s", strings.Join(messages, "; "))

@@ -3,10 +3,10 @@ package kaiso
 import (
 	"context"
 	"runtime"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
 	"kaiso.dev/kaiso/internal/buffers"
@@ -23,9 +23,8 @@ const (
 
 // dial makes a connection for one stream or one request for routes. None is used after a
 // failure, so that gRPC's own backoff never delays the return to a restarted agent.
-func dial(endpoint string) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///"+endpoint,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+func (c *Client) dial(endpoint string) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///"+endpoint, append(slices.Clip(c.dialing),
 		grpc.WithNoProxy(),
 		grpc.WithDisableRetry(),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: limits.KeepaliveTime, Timeout: limits.KeepaliveTimeout}),
@@ -34,12 +33,12 @@ func dial(endpoint string) (*grpc.ClientConn, error) {
 		grpc.WithReadBufferSize(socketBufferBytes),
 		grpc.WithWriteBufferSize(socketBufferBytes),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.MessageBytes)),
-	)
+	)...)
 }
 
 // stream connects and carries the lane's calls until the stream breaks, and returns why it did.
 func (l *lane) stream() *Error {
-	conn, err := dial(l.agent.endpoint)
+	conn, err := l.agent.client.dial(l.agent.endpoint)
 	if err != nil {
 		return fromTransport(l.agent.endpoint, err)
 	}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -78,7 +79,12 @@ func (p *stream) receive(transport kaisov1.KeyValueService_PackServer) error {
 func (p *stream) start(calls []*kaisov1.Call) {
 	received := time.Now()
 	var groups []*getGroup
+	caller := access.CallerOf(p.ctx)
 	for _, call := range calls {
+		if refusal := p.authorize(caller, call); refusal != nil {
+			p.reply(call.Id, shard.Failure(refusal))
+			continue
+		}
 		var deadline time.Time
 		if call.TimeoutMs > 0 {
 			deadline = received.Add(time.Duration(call.TimeoutMs) * time.Millisecond)

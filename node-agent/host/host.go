@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
+	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/features"
 	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/peer"
@@ -44,7 +45,9 @@ type Options struct {
 	Now                      func() time.Time
 	// TickEvery is how often an idle shard advances its time, so that compaction drops expired keys.
 	TickEvery time.Duration
-	Log       *slog.Logger
+	// Keyring, unless nil, secures the links to other nodes.
+	Keyring *certs.Keyring
+	Log     *slog.Logger
 }
 
 // Host is a node's shards. Its methods are safe for concurrent use, until Close.
@@ -97,7 +100,7 @@ func Open(storage *store.Node, options Options) (*Host, error) {
 	h.network = peer.New(peer.Options{
 		NodeID: identity.NodeID, Endpoint: options.Endpoint, Storage: storage, Handler: peerHandler{h}, Log: h.log,
 		ClusterID: func() string { return h.table.Load().assignment.GetClusterId() }, Sick: func() bool { return h.Sickness() != "" },
-		SnapshotBytesPerSecond: options.SnapshotBytesPerSecond,
+		SnapshotBytesPerSecond: options.SnapshotBytesPerSecond, Keyring: options.Keyring,
 	})
 	h.node.Peers = h.network
 	h.ctx, h.cancel = context.WithCancel(context.Background())

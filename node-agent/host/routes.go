@@ -97,13 +97,13 @@ func (k *Keyspace) ShardOf(key []byte, believed *kaisov1.Route) (*replica.Replic
 }
 
 // Shard returns this node's replica of one of the keyspace's shards, if the client's route, which may be
-// nil, names that shard. Its epoch does not matter: the replica checks its range and its leadership itself.
+// nil, names that shard or none. Its epoch does not matter: the replica checks its range and its leadership itself.
 func (k *Keyspace) Shard(route *kaisov1.ShardRoute, believed *kaisov1.Route) (*replica.Replica, *kaisov1.Error) {
 	if route == nil {
 		return nil, unavailable("keyspace %q has no shard for the key yet: see `kaiso status`", k.Routes.GetName())
 	}
 	switch s := k.table.slots[route.ShardId]; {
-	case believed != nil && believed.ShardId != route.ShardId:
+	case believed.GetShardId() != 0 && believed.ShardId != route.ShardId:
 		return nil, wrongShard("the route names shard %d, but the key is in shard %d: get the routes again", believed.ShardId, route.ShardId)
 	case !slices.Contains(route.ReplicaNodeIds, k.table.self):
 		endpoint := k.host.network.Endpoint(route.LeaderNodeId)

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"kaiso.dev/kaiso/cli/connect"
-	kaiso "kaiso.dev/kaiso/client-libs/go"
 	"kaiso.dev/kaiso/internal/size"
 	"kaiso.dev/kaiso/loadgen/console"
 	"kaiso.dev/kaiso/loadgen/runner"
@@ -35,7 +34,7 @@ func (f *storeFlags) register(command *cobra.Command) {
 
 func (f *storeFlags) open(records uint64, screen *console.Console) (_ runner.Store, closeStore func(), _ error) {
 	if len(f.tiers) == 0 {
-		client, err := kaiso.New(kaiso.Config{Endpoints: f.cluster.Endpoints(), Timeout: f.cluster.Timeout})
+		client, err := f.cluster.Client()
 		if err != nil {
 			return nil, nil, err
 		}

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
 	"kaiso.dev/kaiso/cli/connect"
@@ -81,7 +79,7 @@ func (j *verifyJob) check() error {
 func (j *verifyJob) run(ctx context.Context, out io.Writer) (err error) {
 	var keyspace *kaiso.Keyspace
 	for range j.clients {
-		client, err := kaiso.New(kaiso.Config{Endpoints: j.cluster.Endpoints(), Timeout: j.cluster.Timeout})
+		client, err := j.cluster.Client()
 		if err != nil {
 			return err
 		}
@@ -131,7 +129,7 @@ func (j *verifyJob) run(ctx context.Context, out io.Writer) (err error) {
 func groupRule(ctx context.Context, cluster connect.Flags) (*kaisov1.GroupRule, error) {
 	var failures []error
 	for _, endpoint := range cluster.Endpoints() {
-		connection, err := grpc.NewClient("passthrough:///"+endpoint, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+		connection, err := cluster.Dial(endpoint)
 		if err != nil {
 			return nil, err
 		}
