@@ -49,6 +49,10 @@ type applier struct {
 // runApplier runs until the loop has closed the queue.
 func (r *Replica) runApplier() {
 	a := applier{Replica: r}
+	r.node.Budget.replicas.Add(1)
+	defer r.node.Budget.replicas.Add(-1)
+	r.countSessions(int64(r.SessionBytes()))
+	defer r.countSessions(0)
 	for job := range r.applies {
 		a.waiting = job.batches
 		for _, entry := range job.entries {
@@ -63,6 +67,7 @@ func (r *Replica) runApplier() {
 		}
 		at := r.Applied()
 		r.applied.Store(at.Index)
+		r.countSessions(int64(r.SessionBytes()))
 		r.mail.post(func(l *loop) {
 			l.appliedTo = at
 			for _, response := range job.responses {
@@ -96,6 +101,7 @@ func (a *applier) apply(entry *raftpb.Entry) error {
 	}
 	return a.applyWrites(&batch{Entry: shard.Entry{
 		Position: positionOf(entry), StampMs: command.StampMs, Commands: command.GetWrites().GetCommands(),
+		SessionBytes: command.GetWrites().GetSessionBytes(),
 	}})
 }
 
@@ -143,6 +149,9 @@ func (a *applier) applyWrites(b *batch) error {
 			a.answer(b.proposals[:len(replies)], func(i int) *kaisov1.Reply { return replies[i] })
 			b.proposals = b.proposals[len(replies):]
 		}
+	}
+	if len(b.Commands) > 0 {
+		a.compacted.Store(false)
 	}
 	if len(b.proposals) > 0 { // Ticks.
 		a.answer(b.proposals, func(int) *kaisov1.Reply { return nil })

@@ -124,7 +124,7 @@ func (l *loop) take(m mail) {
 	}
 	if len(m.proposals)+len(m.readers) > 0 {
 		l.rouse()
-		l.queue = append(l.queue, m.proposals...)
+		l.queueWrites(m.proposals)
 		l.gathering.readers = append(l.gathering.readers, m.readers...)
 	}
 }

@@ -52,6 +52,7 @@ type Node struct {
 	Host      Host
 	Peers     Peers
 	CommitLog *raftlog.Log
+	Budget    *Budget
 	Now       func() time.Time
 	// TickEvery is how often an idle shard advances its time, so that compaction drops expired keys.
 	TickEvery time.Duration
@@ -80,6 +81,10 @@ type Replica struct {
 	stall    atomic.Pointer[error] // Why the applier cannot go on just now.
 	hold     atomic.Uint64         // Unless 0, a snapshot on its way will need the entries after this.
 	flushing atomic.Bool
+
+	sessionBytes atomic.Int64
+	// compacted says that no write has followed Reclaim, and shrunk that no survey has.
+	compacted, shrunk atomic.Bool
 
 	ctx     context.Context
 	cancel  context.CancelFunc

@@ -79,7 +79,7 @@ func (r *Replica) Survey(keyspace *kaisov1.KeyspaceAssignment) {
 			r.node.Host.Notify()
 		}
 	}()
-	changed := next.applied != last.applied
+	changed := r.shrunk.Swap(false) || next.applied != last.applied
 	if changed {
 		next.bytes, _ = r.Bytes() // It fails only once the replica is closed.
 	}
@@ -99,6 +99,24 @@ func (r *Replica) Survey(keyspace *kaisov1.KeyspaceAssignment) {
 	} else if !next.busySince.IsZero() && next.at.Sub(next.busySince) >= splitLoadFor {
 		next.cut = r.traffic.cut(keyspace.Routes, d)
 	}
+}
+
+// StoredBytes is the size that the last survey found. It is not known before the first, or just after a split.
+func (r *Replica) StoredBytes() (bytes uint64, known bool) {
+	measured := r.survey.Load()
+	return measured.bytes, measured.epoch == r.Descriptor().Epoch
+}
+
+// Reclaim compacts the shard, unless nothing was written since the last time.
+func (r *Replica) Reclaim() error {
+	if r.compacted.Swap(true) {
+		return nil
+	}
+	err := r.Compact()
+	if r.shrunk.Store(true); err != nil {
+		r.compacted.Store(false)
+	}
+	return err
 }
 
 // Report describes the replica. It is nil once the replica has applied its own removal: that

@@ -12,7 +12,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
-	"kaiso.dev/kaiso/internal/apierror"
+	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/features"
 	"kaiso.dev/kaiso/node-agent/shard"
 	"kaiso.dev/kaiso/node-agent/store"
@@ -20,11 +20,6 @@ import (
 )
 
 const (
-	// A write is refused once this much is unanswered in the shard.
-	maxQueuedWrites = 16_384
-	maxQueuedBytes  = 64 << 20
-	// stepOverhead is about what a write of a Batch takes in memory, however little on the wire.
-	stepOverhead = 256
 	// An entry ends with the write that reaches this size.
 	entryBytes = 1 << 20
 	// While this many entries are uncommitted, writes gather for the next. That is all the batching there is.
@@ -41,12 +36,16 @@ type Proposal struct {
 	Command kaisov1.WriteCommand
 	// Deadline, unless zero, refuses the command if it has not entered the log by then.
 	Deadline time.Time
+	// StartBy, unless zero, refuses it as overloaded if its turn comes later.
+	StartBy  time.Time
+	Priority admission.Priority // Normal or Low.
 	// Done is called once: after the command is durable on a majority and applied here, or has
 	// failed. It owns the reply but not its error, and must not block.
 	Done func(*kaisov1.Reply)
 
-	bytes    int
-	notUntil int64 // The least stamp that it needs.
+	bytes       int
+	notUntil    int64 // The least stamp that it needs.
+	yieldsUntil int64 // By sinceStart, and 0 unless it has low priority.
 }
 
 // batch is the proposals of one entry. Those with a call come first, in the order of its commands.
@@ -76,33 +75,14 @@ func (r *Replica) Propose(p *Proposal) {
 	}
 }
 
-func (r *Replica) enqueue(p *Proposal) (refusal *kaisov1.Error) {
-	b := &r.mail
-	queued := b.put(func() bool {
-		// Ticks always get in: reads wait for them, and the readers bound their number.
-		if p.Command.Call != nil && (b.writes >= maxQueuedWrites || b.writeBytes >= maxQueuedBytes) {
-			refusal = apierror.Overloaded("shard_write_queue",
-				"the shard's queue of %d writes or %d MiB is full: send fewer writes at once", maxQueuedWrites, maxQueuedBytes>>20)
-			return false
-		}
-		b.writes++
-		b.writeBytes += p.bytes
-		b.mail.proposals = append(b.mail.proposals, p)
-		return true
-	})
-	if !queued && refusal == nil {
-		return r.unavailable(r.Problem())
-	}
-	return refusal
-}
-
 // answer replies to proposals, each with what reply gives for its position.
 func (r *Replica) answer(proposals []*Proposal, reply func(int) *kaisov1.Reply) {
 	bytes := 0
 	for _, p := range proposals {
-		bytes += p.bytes
+		bytes += p.held()
 	}
 	r.mail.answered(len(proposals), bytes, 0)
+	r.node.Budget.writes.Add(-bytes)
 	for i, p := range proposals {
 		p.Done(reply(i))
 	}
@@ -162,27 +142,20 @@ func (l *loop) mayPropose() bool {
 
 func (l *loop) takeBatch() *batch {
 	b := &batch{Entry: shard.Entry{Position: shard.Position{Index: l.lastIndex + 1, Term: l.term}, StampMs: l.node.Now().UnixMilli()}}
+	b.SessionBytes = l.sessionShare()
 	var ticks []*Proposal
 	now, taken := time.Now(), 0
 	for bytes := 0; taken < len(l.queue) && bytes < entryBytes; taken++ {
 		switch p := l.queue[taken]; {
 		case p.Command.Call == nil:
 			b.StampMs, ticks = max(b.StampMs, p.notUntil), append(ticks, p)
-		case !l.refuseIfLate(p, now) && !l.refuseIfDamaged(p):
+		case !l.refuseIfLate(p, now) && !l.refuseIfOverdue(p, now) && !l.refuseIfDamaged(p):
 			b.proposals, b.Commands = append(b.proposals, p), append(b.Commands, &p.Command)
 			bytes += p.bytes
 		}
 	}
 	b.proposals, l.queue = append(b.proposals, ticks...), slices.Delete(l.queue, 0, taken)
 	return b
-}
-
-func (l *loop) refuseIfLate(p *Proposal, now time.Time) bool {
-	late := !p.Deadline.IsZero() && now.After(p.Deadline)
-	if late {
-		l.refuse(shard.ReadError(context.DeadlineExceeded), p)
-	}
-	return late
 }
 
 // refuseIfDamaged keeps a write that cannot be applied out of a log that no other replica can
@@ -204,7 +177,7 @@ func (l *loop) proposeBatch(b *batch) {
 	}
 	data, err := proto.Marshal(&kaisov1.LogCommand{
 		FeatureLevel: features.First, StampMs: b.StampMs,
-		Kind: &kaisov1.LogCommand_Writes{Writes: &kaisov1.WriteCommands{Commands: b.Commands}},
+		Kind: &kaisov1.LogCommand_Writes{Writes: &kaisov1.WriteCommands{Commands: b.Commands, SessionBytes: b.SessionBytes}},
 	})
 	if err == nil {
 		err = l.raft.Propose(data)

@@ -24,6 +24,8 @@ type Entry struct {
 	Position
 	StampMs  int64 // The leader's clock, in Unix milliseconds.
 	Commands []*kaisov1.WriteCommand
+	// SessionBytes, unless 0, is what the sessions are cut to after the commands.
+	SessionBytes uint64
 }
 
 // counters only grow.
@@ -81,6 +83,7 @@ func (m *machine) evaluate(entry Entry) (replies []*kaisov1.Reply, err error) {
 		replies = append(replies, reply)
 		m.begun++
 	}
+	m.sessions.trim(entry.SessionBytes)
 	m.progress = progress{applied: entry.Position}
 	return replies, nil
 }

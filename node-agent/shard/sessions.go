@@ -20,6 +20,7 @@ const (
 	maxSessionBytes = 4 << 20  // Past it, a session forgets its lowest sequences.
 	maxResultBytes  = 32 << 20 // Of all sessions. Past it, the longest idle one is forgotten.
 	resultOverhead  = 64
+	sessionOverhead = 512
 	// transitMs allows for the time between a client measuring resent_after and the stamp.
 	transitMs = 30_000
 	// leapMs is longer than the time between two ticks, unless the clock is set or the agent is down.
@@ -163,6 +164,16 @@ func (t *sessions) expire(stepMs int64) {
 		t.counters.forgottenMs = t.counters.timeMs
 	}
 	for t.byUse.Len() > 0 && t.byUse.Front().Value.(*session).usedMs <= t.counters.timeMs-sessionTTLMs {
+		t.forgetIdlest()
+	}
+}
+
+// memory is about what the sessions take.
+func (t *sessions) memory() int { return t.bytes + t.byUse.Len()*sessionOverhead }
+
+// trim forgets the longest idle sessions until the rest fit. 0 sets no bound.
+func (t *sessions) trim(bytes uint64) {
+	for bytes > 0 && uint64(t.memory()) > bytes {
 		t.forgetIdlest()
 	}
 }

@@ -22,7 +22,7 @@ type Clock interface {
 	Tick(ctx context.Context, nowMs int64) error
 }
 
-// Shard is one replica's keys and state. Applied, Apply, Change and Store belong to one writer, who
+// Shard is one replica's keys and state. Applied, SessionBytes, Apply, Change and Store belong to one writer, who
 // must stop before Close. All other methods are safe for concurrent use, also after Close.
 //
 // Durability: nothing is durable before a flush. A flush keeps data and state from the same moment.
@@ -107,6 +107,9 @@ func (s *Shard) TimeMs() int64 { return s.timeMs.Load() }
 // Applied is the last entry that has been applied whole.
 func (s *Shard) Applied() Position { return s.machine.applied }
 
+// SessionBytes is about the memory that the clients' sessions take.
+func (s *Shard) SessionBytes() int { return s.machine.sessions.memory() }
+
 // Apply goes on with the entry after Applied, and may stop before its end. It returns the replies
 // to the commands that it took, which hold once Store has succeeded. An error says that the
 // next command could not read a key, and must be tried again.
@@ -138,6 +141,9 @@ func (s *Shard) Store() error {
 
 // Flush makes all that has been stored durable.
 func (s *Shard) Flush() error { return s.use((*store.Instance).Flush) }
+
+// Compact drops the bytes of deleted, overwritten and expired keys. Close waits for it.
+func (s *Shard) Compact() error { return s.use((*store.Instance).Compact) }
 
 // Flushed returns the index up to which a crash would leave the log applied.
 func (s *Shard) Flushed() (index uint64, err error) {

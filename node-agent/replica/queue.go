@@ -1,0 +1,96 @@
+package replica
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"kaiso.dev/kaiso/internal/admission"
+	"kaiso.dev/kaiso/internal/apierror"
+	"kaiso.dev/kaiso/internal/size"
+	"kaiso.dev/kaiso/node-agent/shard"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+const (
+	// A write is refused once this much is unanswered in the shard. One of low priority is at half as many.
+	maxQueuedWrites = 16_384
+	maxQueuedBytes  = 64 << 20
+	// stepOverhead is about what a write takes in memory, however little on the wire.
+	stepOverhead = 256
+	// A write of this size has low priority, whoever sends it.
+	bulkWriteBytes = 64 << 10
+	// A write of low priority lets others pass it for this long, so it cannot starve.
+	yieldFor = 500 * time.Millisecond
+)
+
+var (
+	queueFull = apierror.Overloaded("shard_write_queue",
+		"the shard's queue of %d writes or %d MiB is full: send fewer writes at once", maxQueuedWrites, maxQueuedBytes>>20)
+	queuedTooLong = apierror.Overloaded("queue_time", "the write queued for half of its time: send fewer at once")
+)
+
+func (r *Replica) enqueue(p *Proposal) (refusal *kaisov1.Error) {
+	if p.bytes >= bulkWriteBytes {
+		p.Priority = admission.Low
+	}
+	b, pool, mostWrites := &r.mail, r.node.Budget.writes, maxQueuedWrites
+	if p.Priority == admission.Low {
+		mostWrites, p.yieldsUntil = maxQueuedWrites/2, sinceStart()+int64(yieldFor)
+	}
+	queued := b.put(func() bool {
+		switch {
+		case p.Command.Call == nil: // Ticks always get in: reads wait for them, and the readers bound their number.
+		case b.writes >= mostWrites || b.writeBytes >= maxQueuedBytes:
+			refusal = queueFull
+			return false
+		case !pool.Affords(b.writeBytes, p.held(), p.Priority):
+			return false
+		}
+		b.writes++
+		b.writeBytes += p.held()
+		pool.Add(p.held())
+		b.mail.proposals = append(b.mail.proposals, p)
+		return true
+	})
+	if queued || refusal != nil {
+		return refusal
+	}
+	if problem := r.status.Load().halted; problem != nil {
+		return r.unavailable(problem)
+	}
+	return apierror.Overloaded("node_write_memory",
+		"this shard's share of the node's %s for waiting writes is in use: send fewer at once", size.Bytes(pool.Size()))
+}
+
+// held is the memory that a proposal takes until it is answered.
+func (p *Proposal) held() int { return p.bytes + stepOverhead }
+
+// queueWrites puts new proposals behind those that wait, except that they pass those that still yield.
+func (l *loop) queueWrites(proposals []*Proposal) {
+	at := len(l.queue)
+	for now := sinceStart(); at > 0 && l.queue[at-1].yieldsUntil > now; {
+		at--
+	}
+	l.queue = append(l.queue, proposals...)
+	if tail := l.queue[at:]; slices.ContainsFunc(tail, func(p *Proposal) bool { return p.yieldsUntil != 0 }) {
+		slices.SortStableFunc(tail, func(a, b *Proposal) int { return int(a.Priority - b.Priority) })
+	}
+}
+
+func (l *loop) refuseIfLate(p *Proposal, now time.Time) bool {
+	late := !p.Deadline.IsZero() && now.After(p.Deadline)
+	if late {
+		l.refuse(shard.ReadError(context.DeadlineExceeded), p)
+	}
+	return late
+}
+
+// refuseIfOverdue keeps a long queue from spending all of its work on writes that end too late.
+func (l *loop) refuseIfOverdue(p *Proposal, now time.Time) bool {
+	overdue := !p.StartBy.IsZero() && now.After(p.StartBy)
+	if overdue {
+		l.refuse(queuedTooLong, p)
+	}
+	return overdue
+}
