@@ -15,6 +15,7 @@ const Levels = 7
 const (
 	maxTierRules        = 16
 	maxTierNameBytes    = 64
+	maxZoneBytes        = 256
 	maxKeyspacePriority = 100
 	// A lower rate is far more likely a forgotten unit than a wish.
 	minMigrationRate = size.MiB
@@ -31,8 +32,8 @@ func validateTierPolicy(policy *kaisov1.TierPolicy) *fieldError {
 	); err != nil {
 		return err
 	}
-	if zone := policy.Placement.GetLeaderZone(); !labelValuePattern.MatchString(zone) {
-		return invalid("spec.placement.leaderZone", `found %.70q: use up to 63 letters and digits, with "-", "_" or "." between them`, zone)
+	if zone := policy.Placement.GetLeaderZone(); len(zone) > maxZoneBytes {
+		return invalid("spec.placement.leaderZone", "a zone's name is at most %d bytes", maxZoneBytes)
 	}
 	if policy.KeyspacePriority > maxKeyspacePriority {
 		return invalid("spec.keyspacePriority", "found %d: give 1 to %d", policy.KeyspacePriority, maxKeyspacePriority)

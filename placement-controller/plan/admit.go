@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 
 	"google.golang.org/protobuf/proto"
 
@@ -32,6 +33,9 @@ func Admit(c Cluster, resources []*kaisov1.Resource) (Changes, []kaisov1.Change,
 		if err != nil {
 			return Changes{}, nil, fmt.Errorf("%s: %w", resource.Title(wanted), err)
 		}
+	}
+	if err := a.checkLeastShares(); err != nil {
+		return Changes{}, nil, err
 	}
 	return a.changes, outcomes, nil
 }
@@ -85,11 +89,12 @@ func (a *admission) admitPolicy(wanted *kaisov1.TierPolicy) (kaisov1.Change, err
 	if proto.Equal(stored, wanted) {
 		return kaisov1.Change_CHANGE_UNCHANGED, nil
 	}
+	uses := resource.TierUses(wanted)
 	for _, node := range a.liveNodes() {
-		if !selects(wanted, node) {
+		if !Selects(wanted, node) {
 			continue
 		}
-		if err := checkPolicy(wanted, node); err != nil {
+		if err := checkTiers(uses, node); err != nil {
 			return 0, fmt.Errorf("%w: name another tier, or narrow spec.nodeSelector", err)
 		}
 	}
@@ -101,4 +106,28 @@ func (a *admission) admitPolicy(wanted *kaisov1.TierPolicy) (kaisov1.Change, err
 		return 0, fmt.Errorf("a cluster holds at most %d policies", maxPolicies)
 	}
 	return kaisov1.Change_CHANGE_CREATED, nil
+}
+
+// checkLeastShares judges the policies together, so that one document may give up what another takes.
+func (a *admission) checkLeastShares() error {
+	if len(a.changes.Policies) == 0 {
+		return nil
+	}
+	after := a.Cluster
+	after.Policies = map[string]*kaisov1.TierPolicy{}
+	maps.Copy(after.Policies, a.Policies)
+	for _, policy := range a.changes.Policies {
+		after.Policies[policy.Name] = policy
+	}
+	before, wanted := NewRules(a.Cluster), NewRules(after)
+	for _, node := range a.liveNodes() {
+		had, has := before.bindings(node), wanted.bindings(node)
+		for _, tier := range node.Tiers() {
+			if percent := has.leastShares(tier.Name); percent > max(had.leastShares(tier.Name), 100) {
+				return fmt.Errorf("the keyspaces on node %s would have least shares of %d%% of the tier %q in all, by the policies %q: "+
+					"lower minSharePercent, which counts for each keyspace", node.Name, percent, tier.Name, has.names())
+			}
+		}
+	}
+	return nil
 }

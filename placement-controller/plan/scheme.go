@@ -1,105 +1,167 @@
 package plan
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"kaiso.dev/kaiso/internal/resource"
+	"kaiso.dev/kaiso/internal/size"
+	"kaiso.dev/kaiso/placement-controller/costmodel"
+	"kaiso.dev/kaiso/placement-controller/search"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-// Scheme returns the node's next scheme, or nil while its latest stands: the node's own
-// proposal, overlaid with its policy if that can be met.
-func Scheme(c Cluster, node Node) *kaisov1.Scheme {
-	proposed := node.Report.GetStorage().GetProposedScheme()
-	if !node.Live || len(proposed.GetLevels()) != resource.Levels {
-		return nil
-	}
-	wanted := proto.CloneOf(proposed)
-	if policy := policyOf(c, node); policy != nil && checkPolicy(policy, node) == nil {
-		overlay(wanted, policy)
-	}
-	if node.Scheme != nil && node.Scheme.Version >= node.versionInForce() && samePlacement(wanted, node.Scheme) {
-		return nil
-	}
-	wanted.Version = max(node.Scheme.GetVersion(), node.versionInForce()) + 1
-	return wanted
+const (
+	// New figures alone bring a search no more often than this.
+	searchEvery = time.Second
+	// One report stands for no longer than this.
+	longestReportGap = 30 * time.Second
+)
+
+// Throughput is a prediction.
+type Throughput = costmodel.Throughput
+
+// Advice is the scheme that a node should have, and whether it is time to give it.
+// It also carries what the next advice for the node needs to know. It never changes once made.
+type Advice struct {
+	// Scheme has the version 0. It is nil for a node that is down or has not reported.
+	Scheme *kaisov1.Scheme
+	Due    Cause
+	// Reasons say why the scheme is as it is, and why it waits if it does.
+	Reasons []string
+	// Predicted is that of Scheme, and MoveBytes what a change to it would move. Both are zero with no profile or no load.
+	Predicted Throughput
+	MoveBytes uint64
+
+	// What it was made from.
+	at      time.Time
+	report  *kaisov1.StorageReport
+	version uint64
+	history costmodel.History
+	model   *costmodel.Model // Nil with no profile or no load.
+	pins    search.Pins
+	ledger  ledger
 }
 
-func samePlacement(a, b *kaisov1.Scheme) bool {
+// Predict returns the throughput of any scheme under the node's load. It cannot with no profile or no load.
+func (a Advice) Predict(scheme *kaisov1.Scheme) (Throughput, bool) {
+	if a.model == nil || scheme == nil {
+		return Throughput{}, false
+	}
+	return a.model.Predict(a.layoutOf(scheme)), true
+}
+
+func (a *Advice) layoutOf(scheme *kaisov1.Scheme) *costmodel.Layout {
+	layout := search.LayoutOf(a.model, scheme)
+	for k := range a.pins.Keyspaces {
+		layout.Keyspaces[k].Priority = a.pins.Keyspaces[k].Priority
+	}
+	return &layout
+}
+
+// Advise plans one node. prior is its last advice, or the zero value.
+func (r Rules) Advise(node Node, prior Advice) Advice {
+	report := node.Report.GetStorage()
+	if !node.Live || len(report.GetProposedScheme().GetLevels()) != resource.Levels {
+		return Advice{}
+	}
+	followed, elapsed := r.bindings(node).inForce(node), r.cluster.Now.Sub(prior.at)
+	policies, devices := followed.digest(), devicesDigest(report)
+	if prior.Scheme == nil || elapsed < 0 {
+		elapsed = 0
+	} else if basis := prior.Scheme.Basis; basis.Policies == policies && basis.Devices == devices &&
+		prior.version == node.Scheme.GetVersion() && (prior.Due == FirstScheme) == lacksScheme(node) &&
+		(elapsed < searchEvery || report == prior.report && prior.ledger.ahead == 0) {
+		return prior
+	}
+	elapsed = min(elapsed, longestReportGap)
+
+	a := Advice{at: r.cluster.Now, report: report, version: node.Scheme.GetVersion(), history: prior.history.With(report.Workload, elapsed)}
+	a.Scheme = proto.CloneOf(report.ProposedScheme)
+	a.Scheme.Version, a.Scheme.Basis = 0, &kaisov1.SchemeBasis{Policies: policies, Devices: devices}
+	a.choose(followed)
+	followed.overlay(a.Scheme, report.Tiers)
+	avoidClosedTiers(a.Scheme, report.Tiers)
+	if names := followed.names(); len(names) > 0 {
+		a.Scheme.Reason = fmt.Sprintf("policy %s, over %s", strings.Join(names, " and "), a.Scheme.Reason)
+		a.Reasons = slices.Insert(a.Reasons, 0, "it follows policy "+strings.Join(names, " and "))
+	}
+	if a.model != nil {
+		layout := a.layoutOf(a.Scheme)
+		a.Predicted = a.model.Predict(layout)
+		a.explainShares(r.cluster, layout)
+	}
+	a.weigh(node, &prior, elapsed)
+	return a
+}
+
+// choose replaces the local rule's choices with the cost model's, where those are clearly better.
+func (a *Advice) choose(followed bindings) {
+	rule := fmt.Sprintf("the local rule (%s)", a.Scheme.Reason)
+	a.Scheme.Reason = rule
+	machine, err := costmodel.MachineOf(a.report)
+	if err == nil && a.history.Load.Keyspaces == nil {
+		err = errors.New("it has seen no load")
+	}
+	if err != nil {
+		a.Reasons = append(a.Reasons, rule, "the cost model cannot judge the node: "+err.Error())
+		return
+	}
+	a.model = costmodel.New(machine, a.history.Load)
+	a.pins = followed.pins(a.model, a.report.Tiers)
+	best, gain := search.Best(a.model, search.LayoutOf(a.model, a.Scheme), a.pins)
+	if gain == 0 {
+		a.Reasons = append(a.Reasons, rule, "the cost model finds nothing clearly better")
+		return
+	}
+	search.Write(a.model, &best, a.Scheme)
+	a.Scheme.Basis.Modelled = true
+	a.Scheme.Reason = fmt.Sprintf("the cost model (%s)", search.Describe(a.model, &best))
+	a.Reasons = append(a.Reasons, a.Scheme.Reason, fmt.Sprintf("it is predicted to be %.0f%% faster than %s", 100*gain, rule))
+}
+
+// explainShares tells how the fastest tier is divided.
+func (a *Advice) explainShares(c Cluster, layout *costmodel.Layout) {
+	if len(a.model.Keyspaces) < 2 || a.model.LastDataTier() == 0 {
+		return
+	}
+	var shares []string
+	placement := a.model.Place(layout)
+	for k := range a.model.Keyspaces {
+		if record, bytes := c.Keyspaces[a.model.Keyspaces[k].ID], placement.Bytes(k, 0); record != nil && bytes >= 1 {
+			shares = append(shares, record.Keyspace.GetName()+" "+size.Bytes(bytes).String())
+		}
+	}
+	if len(shares) > 0 {
+		a.Reasons = append(a.Reasons, fmt.Sprintf("by what each keyspace gains, tier %s goes to: %s", a.model.Tiers[0].Name, strings.Join(shares, ", ")))
+	}
+}
+
+// devicesDigest changes with what a scheme must follow at once: the tiers, their capacities in use, and their writer limits.
+func devicesDigest(report *kaisov1.StorageReport) (digest uint64) {
+	for _, tier := range report.Tiers {
+		for _, letter := range tier.Name + "/" + tier.Role {
+			digest = fold(digest, uint64(letter))
+		}
+		digest = fold(digest, costmodel.CapacityInUse(tier))
+	}
+	for _, tier := range report.ProposedScheme.Tiers {
+		digest = fold(digest, uint64(tier.WriterLimit))
+	}
+	return digest
+}
+
+// SamePlacement compares two schemes, but not their versions, reasons and bases.
+func SamePlacement(a, b *kaisov1.Scheme) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
 	a = proto.CloneOf(a)
-	a.Version, a.Reason = b.Version, b.Reason
+	a.Version, a.Reason, a.Basis = b.Version, b.Reason, b.Basis
 	return proto.Equal(a, b)
-}
-
-// policyOf picks among the policies that select a node: the highest priority, then the first name.
-func policyOf(c Cluster, node Node) (chosen *kaisov1.TierPolicy) {
-	for _, policy := range c.Policies {
-		outranks := chosen == nil || cmp.Or(cmp.Compare(policy.Priority, chosen.Priority), cmp.Compare(chosen.Name, policy.Name)) > 0
-		if outranks && selects(policy, node) {
-			chosen = policy
-		}
-	}
-	return chosen
-}
-
-func selects(policy *kaisov1.TierPolicy, node Node) bool {
-	return resource.Selects(policy.NodeSelector, resource.Labelled{Name: node.Name, Zone: node.Zone, Labels: node.Labels})
-}
-
-func checkPolicy(policy *kaisov1.TierPolicy, node Node) error {
-	for _, use := range resource.TierUses(policy) {
-		tier, err := node.Tier(use.Tier)
-		if err != nil {
-			return fmt.Errorf("%s: %w", use.Path, err)
-		}
-		if use.HoldsData && tier.Role == "cache" {
-			return fmt.Errorf("%s: the tier %q of node %s has the role cache, and holds only copies", use.Path, use.Tier, node.Name)
-		}
-	}
-	return nil
-}
-
-// Tier finds one of the node's tiers.
-func (n Node) Tier(name string) (*kaisov1.TierReport, error) {
-	var names []string
-	for _, tier := range n.Tiers() {
-		if tier.Name == name {
-			return tier, nil
-		}
-		names = append(names, tier.Name)
-	}
-	return nil, fmt.Errorf("node %s has no tier %.64q, only %s", n.Name, name, strings.Join(names, ", "))
-}
-
-func overlay(scheme *kaisov1.Scheme, policy *kaisov1.TierPolicy) {
-	automatic := proto.CloneOf(scheme)
-	scheme.LogTier = cmp.Or(policy.LogTier, scheme.LogTier)
-	scheme.MigrationBytesPerSecond = cmp.Or(policy.MigrationBytesPerSecond, scheme.MigrationBytesPerSecond)
-	for _, rule := range policy.Levels {
-		level := scheme.Levels[rule.Level]
-		level.Tier = cmp.Or(rule.Tier, level.Tier)
-		level.Compression = cmp.Or(rule.Compression, level.Compression)
-	}
-	for _, rule := range policy.Tiers {
-		at := slices.IndexFunc(scheme.Tiers, func(tier *kaisov1.TierScheme) bool { return tier.Name == rule.Name })
-		if at < 0 {
-			at, scheme.Tiers = len(scheme.Tiers), append(scheme.Tiers, &kaisov1.TierScheme{Name: rule.Name})
-		}
-		tier := scheme.Tiers[at]
-		if rule.CacheBytes != nil {
-			tier.CacheBytes = *rule.CacheBytes
-		}
-		if rule.MigrateBelowFreePercent > 0 {
-			tier.MigrateBelowFree = float64(rule.MigrateBelowFreePercent) / 100
-			tier.ForceBelowFree = float64(rule.ForceBelowFreePercent) / 100
-		}
-	}
-	if !samePlacement(scheme, automatic) {
-		scheme.Reason = fmt.Sprintf("policy %s, over the local rule (%s)", policy.Name, automatic.Reason)
-	}
 }

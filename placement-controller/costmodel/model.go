@@ -1,0 +1,167 @@
+package costmodel
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Layout is a scheme, with tiers by their position.
+type Layout struct {
+	Log        int
+	Levels     [Levels]int
+	CacheBytes [MaxTiers]float64
+	// HitTarget is the share of reads at which caches stop filling.
+	HitTarget float64
+	// Keyspaces has one for each of the load's, or none.
+	Keyspaces []Allotment
+}
+
+// Allotment is one keyspace's part of a layout.
+type Allotment struct {
+	// Levels is nil if the layout's own hold.
+	Levels             *[Levels]int
+	MinBytes, MaxBytes [MaxTiers]float64
+	// Priority is how many times the keyspace's operations count in a score.
+	Priority float64
+}
+
+var unbounded = func() Allotment {
+	a := Allotment{Priority: 1}
+	for tier := range a.MaxBytes {
+		a.MaxBytes[tier] = math.Inf(1)
+	}
+	return a
+}()
+
+// Unbounded is the allotment of a keyspace of which nothing is asked.
+func Unbounded() Allotment { return unbounded }
+
+func (l *Layout) allotment(keyspace int) *Allotment {
+	if l.Keyspaces == nil {
+		return &unbounded
+	}
+	return &l.Keyspaces[keyspace]
+}
+
+// LevelsOf returns the tier of each of a keyspace's levels.
+func (l *Layout) LevelsOf(keyspace int) *[Levels]int {
+	return cmp.Or(l.allotment(keyspace).Levels, &l.Levels)
+}
+
+// Throughput is a prediction, in operations a second.
+type Throughput struct {
+	// Mixed is that of the load's own mix. The others are for its reads or its writes alone, or 0 if it has none.
+	Mixed, Reads, Writes float64
+	// Bound says what takes the most time in the mix, such as "reads on hdd".
+	Bound string
+}
+
+// Model is one machine under one load. It never changes, so goroutines may share it.
+type Model struct {
+	Machine
+	Load
+	// Hottest lists the slices that are read, in the order in which a cache takes them.
+	Hottest []Slice
+
+	last     int
+	readOnly bool
+	// level0Growth scales L0 from its size now to its fullest.
+	level0Growth float64
+}
+
+// Slice is the files of one level that are about equally hot.
+type Slice struct {
+	Keyspace, Level       int
+	Bytes, ReadsPerSecond float64
+	// Cached is the share of a file's life that it would spend in a cache with room for it.
+	Cached float64
+}
+
+// These mirror the storage library's choice of moves.
+const (
+	bytesPerEarningRead = 128 << 10
+	moverDelaySeconds   = 0.25
+)
+
+// New returns the model of a machine under a load that has some operations.
+func New(machine Machine, load Load) *Model {
+	m := &Model{Machine: machine, Load: load, last: machine.LastDataTier(), readOnly: load.ReadOnly(), level0Growth: 1}
+	var level0Bytes float64
+	for k := range load.Keyspaces {
+		keyspace := &load.Keyspaces[k]
+		level0Bytes += keyspace.Levels[0].Bytes
+		for l := range keyspace.Levels {
+			level := &keyspace.Levels[l]
+			if level.Bytes == 0 || level.ReadsPerSecond == 0 {
+				continue
+			}
+			// A compaction replaces a cached file with one that must earn its place anew.
+			lifeSeconds := level.Bytes / (level.WrittenPerWrite * keyspace.WritesPerSecond)
+			for _, share := range level.Heat {
+				slice := Slice{Keyspace: k, Level: l, Bytes: level.Bytes / Slices, ReadsPerSecond: level.ReadsPerSecond * share}
+				earnSeconds := slice.Bytes / bytesPerEarningRead / slice.ReadsPerSecond
+				if slice.Cached = 1 - (earnSeconds+moverDelaySeconds)/lifeSeconds; slice.Cached > 0 {
+					m.Hottest = append(m.Hottest, slice)
+				}
+			}
+		}
+	}
+	slices.SortFunc(m.Hottest, func(a, b Slice) int { return cmp.Compare(b.ReadsPerSecond*a.Bytes, a.ReadsPerSecond*b.Bytes) })
+	if !m.readOnly && level0Bytes > 0 {
+		m.level0Growth = max(machine.Level0ReserveBytes/level0Bytes, 1)
+	}
+	return m
+}
+
+// Predict returns the throughput under a layout, once its files have come to rest.
+func (m *Model) Predict(layout *Layout) Throughput {
+	traffic := m.traffic(m.Place(layout), false)
+	mixed := m.solve(traffic)
+	reads, writes := traffic, traffic
+	reads.writes, reads.streamed, reads.written = 0, [MaxTiers]float64{}, [MaxTiers]float64{}
+	writes.reads, writes.fetched = 0, [MaxTiers]float64{}
+	return Throughput{Mixed: mixed.rate, Reads: m.solve(reads).rate, Writes: m.solve(writes).rate, Bound: m.describe(mixed)}
+}
+
+// Score is the mixed throughput, with each keyspace's operations counted by its priority.
+func (m *Model) Score(layout *Layout) float64 {
+	return m.solve(m.traffic(m.Place(layout), true)).rate
+}
+
+// Savings returns the time that is saved by serving a read, and by writing a byte, on one tier in place of another.
+func (m *Model) Savings(layout *Layout, fast, slow int) (perRead, perByte float64) {
+	const step = 0.1
+	base := m.traffic(m.Place(layout), true)
+	operations := base.reads + base.writes
+	reads, bytes := step*operations, step*operations*max(m.RecordBytes, PageBytes)
+	seconds := func(tier int, reads, bytes float64) float64 {
+		more := base
+		more.fetched[tier] += reads
+		more.streamed[tier] += bytes
+		more.written[tier] += bytes
+		return operations / m.solve(more).rate
+	}
+	return (seconds(slow, reads, 0) - seconds(fast, reads, 0)) / reads, (seconds(slow, 0, bytes) - seconds(fast, 0, bytes)) / bytes
+}
+
+// Migration returns the table bytes that change tiers between two layouts, and the devices' time to copy them.
+// Cached copies are left out, since a node makes each only once its reads have paid for it.
+func (m *Model) Migration(from, to *Layout) (bytes, seconds float64) {
+	before, after := m.PlaceTables(from), m.PlaceTables(to)
+	for k := range m.Keyspaces {
+		for l := range Levels {
+			for t := range m.Tiers {
+				tier := &m.Tiers[t]
+				change := (after.keyspaces[k].homes[l][t] - before.keyspaces[k].homes[l][t]) * m.Keyspaces[k].Levels[l].Bytes
+				if change > 0 {
+					bytes += change
+					seconds += change * streamTime(&tier.Writes, tier.StreamWrite, 1, 1) / float64(tier.Devices)
+				} else if change < 0 {
+					seconds -= change * streamTime(&tier.Reads, tier.StreamRead, 1, 1) / float64(tier.Devices)
+				}
+			}
+		}
+	}
+	return bytes, seconds
+}

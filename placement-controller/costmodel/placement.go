@@ -1,0 +1,147 @@
+package costmodel
+
+// Placement is where a node's files come to rest under a layout.
+type Placement struct {
+	// TableBytes and CacheBytes are by tier. RoomBytes is what tables and the log, at their fullest, leave free.
+	TableBytes, CacheBytes, RoomBytes [MaxTiers]float64
+	// SpilledBytes are those that a full tier passes on, by the tier that should have taken them.
+	SpilledBytes [MaxTiers]float64
+
+	layout    *Layout
+	keyspaces []holding
+	copies    []copied
+}
+
+// holding is where one keyspace's files lie.
+type holding struct {
+	// homes holds each tier's share of each level.
+	homes [Levels][MaxTiers]float64
+	bytes [MaxTiers]float64
+}
+
+// copied is a share of a slice that a tier caches, of those files whose homes are slower.
+type copied struct {
+	slice *Slice
+	tier  int
+	share float64
+}
+
+// Bytes returns a keyspace's tables and cached copies on a tier.
+func (p *Placement) Bytes(keyspace, tier int) float64 { return p.keyspaces[keyspace].bytes[tier] }
+
+// Room returns what a tier has for tables while the log is on logTier.
+func (m *Model) Room(tier, logTier int) float64 {
+	room := m.Tiers[tier].CapacityBytes * usableShare
+	if tier == logTier && !m.readOnly {
+		room -= min(m.LogReserveBytes, m.Tiers[tier].CapacityBytes/4)
+	}
+	return room
+}
+
+// FullBytes returns the room that a keyspace's level needs.
+func (m *Model) FullBytes(keyspace, level int) float64 {
+	bytes := m.Keyspaces[keyspace].Levels[level].Bytes
+	if level == 0 {
+		return bytes * m.level0Growth
+	}
+	return bytes
+}
+
+// Place does what a node's mover does in time: upper levels get room first, and caches get what is left.
+func (m *Model) Place(layout *Layout) *Placement {
+	p := m.PlaceTables(layout)
+	var taken []float64 // Each slice's share that a cache has.
+	for t := range m.last {
+		if room := min(layout.CacheBytes[t], m.Tiers[t].CapacityBytes*usableShare-p.TableBytes[t]); room > 0 && len(m.Hottest) > 0 {
+			if taken == nil {
+				taken, p.copies = make([]float64, len(m.Hottest)), make([]copied, 0, len(m.Hottest))
+			}
+			m.fillCache(p, t, room, taken)
+		}
+	}
+	return p
+}
+
+// PlaceTables is Place with empty caches.
+func (m *Model) PlaceTables(layout *Layout) *Placement {
+	p := &Placement{layout: layout, keyspaces: make([]holding, len(m.Keyspaces))}
+	for t := range m.Tiers {
+		p.RoomBytes[t] = m.Room(t, layout.Log)
+	}
+	for level := range Levels {
+		for k := range m.Keyspaces {
+			m.placeLevel(p, k, level)
+		}
+	}
+	return p
+}
+
+// placeLevel spills what does not fit. A spill takes files as they come, hot or cold.
+func (m *Model) placeLevel(p *Placement, k, level int) {
+	held, bytes, full := &p.keyspaces[k], m.Keyspaces[k].Levels[level].Bytes, m.FullBytes(k, level)
+	wanted := p.layout.LevelsOf(k)[level]
+	for t, left := m.DataTierFrom(wanted), 1.0; left > 0; t = m.DataTierFrom(t + 1) {
+		share := left
+		if t != m.last && full > 0 {
+			share = min(left, max(min(p.RoomBytes[t], p.layout.allotment(k).MaxBytes[t]-held.bytes[t]), 0)/full)
+		}
+		held.homes[level][t] = share
+		held.bytes[t] += share * bytes
+		p.TableBytes[t] += share * bytes
+		p.RoomBytes[t] -= share * full
+		left -= share
+	}
+	p.SpilledBytes[wanted] += (1 - held.homes[level][wanted]) * bytes
+}
+
+// fillCache gives each keyspace its least share, and then the hottest files the rest.
+func (m *Model) fillCache(p *Placement, tier int, room float64, taken []float64) {
+	missing := m.missingReads(p, tier)
+	for _, leastShares := range [...]bool{true, false} {
+		if leastShares && p.layout.Keyspaces == nil {
+			continue
+		}
+		for i := 0; i < len(m.Hottest) && p.CacheBytes[tier] < room && missing > 0; i++ {
+			slice := &m.Hottest[i]
+			held, allotment := &p.keyspaces[slice.Keyspace], p.layout.allotment(slice.Keyspace)
+			limit := allotment.MaxBytes[tier]
+			if leastShares {
+				limit = allotment.MinBytes[tier]
+			}
+			slower := m.below(held, slice.Level, tier)
+			if slower == 0 {
+				continue
+			}
+			bytes, reads := slice.Bytes*slower*slice.Cached, slice.ReadsPerSecond*slower*slice.Cached
+			share := min(1-taken[i], min(room-p.CacheBytes[tier], limit-held.bytes[tier])/bytes, missing/reads)
+			if share > 0 {
+				p.copies = append(p.copies, copied{slice, tier, share})
+				taken[i] += share
+				held.bytes[tier] += share * bytes
+				p.CacheBytes[tier] += share * bytes
+				missing -= share * reads
+			}
+		}
+	}
+}
+
+// below is the share of a level whose home is slower than a tier.
+func (m *Model) below(held *holding, level, tier int) (share float64) {
+	for _, part := range held.homes[level][tier+1 : m.last+1] {
+		share += part
+	}
+	return share
+}
+
+// missingReads is how many a second must still come to a tier, or a faster one, to reach the hit target.
+func (m *Model) missingReads(p *Placement, tier int) (missing float64) {
+	for k := range m.Keyspaces {
+		for l := range Levels {
+			missing += m.Keyspaces[k].Levels[l].ReadsPerSecond * (m.below(&p.keyspaces[k], l, tier) - (1 - p.layout.HitTarget))
+		}
+	}
+	for _, c := range p.copies {
+		missing -= c.share * c.slice.ReadsPerSecond * c.slice.Cached * m.below(&p.keyspaces[c.slice.Keyspace], c.slice.Level, tier)
+	}
+	return missing
+}
