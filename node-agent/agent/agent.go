@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/node-agent/api"
 	"kaiso.dev/kaiso/node-agent/control"
 	"kaiso.dev/kaiso/node-agent/host"
@@ -56,9 +58,16 @@ func Start(config Config, log *slog.Logger) (_ *Agent, err error) {
 	}()
 	address := listener.Addr().String()
 	config.Advertise = cmp.Or(config.Advertise, address)
+	var keyring *certs.Keyring
+	if advertised, _, _ := splitAddress(config.Advertise); config.secure() {
+		if keyring, err = certs.OpenServer(config.TLS, certs.Node, advertised, log); err != nil {
+			return nil, fmt.Errorf("tls: %w", err)
+		}
+	}
 
 	ctx, stop := context.WithCancel(context.Background())
-	open := func() (*parts, error) { return openParts(config, storage, log) }
+	go keyring.Watch(ctx)
+	open := func() (*parts, error) { return openParts(config, storage, keyring, log) }
 	opened, err := open()
 	if err != nil && !deviceFailed(err) {
 		stop()
@@ -67,17 +76,18 @@ func Start(config Config, log *slog.Logger) (_ *Agent, err error) {
 	stopped := make(chan error, 1)
 	go func(err error) {
 		if err != nil {
-			opened, err = awaitDevices(ctx, listener, err, open, log)
+			opened, err = awaitDevices(ctx, listener, keyring, err, open, log)
 		}
 		if opened == nil {
 			listener.Close()
 		} else {
 			log.Info("serving", "address", address, "advertise", config.Advertise)
-			err = serve(ctx, config, listener, opened.node, opened.shards, log)
+			err = serve(ctx, config, listener, opened, log)
 			opened.shards.Close()
 			forwardEvents(opened.node, log)
 			opened.node.Close()
 		}
+		stop()
 		log.Info("stopped")
 		stopped <- err
 	}(err)
@@ -86,26 +96,35 @@ func Start(config Config, log *slog.Logger) (_ *Agent, err error) {
 
 // parts is what an agent holds open.
 type parts struct {
-	node   *store.Node
-	shards *host.Host
+	node    *store.Node
+	shards  *host.Host
+	grants  *grants
+	keyring *certs.Keyring
 }
 
-func openParts(config Config, storage store.Config, log *slog.Logger) (*parts, error) {
+func openParts(config Config, storage store.Config, keyring *certs.Keyring, log *slog.Logger) (*parts, error) {
 	node, err := store.Open(storage)
 	if err != nil {
 		return nil, fmt.Errorf("open the tiers: %w", err)
 	}
 	forwardEvents(node, log)
+	alone := len(config.Etcd.Endpoints) == 0
+	grants, err := loadGrants(node, alone)
+	if err != nil {
+		node.Close()
+		return nil, err
+	}
 	shards, err := host.Open(node, host.Options{
-		Endpoint: config.Advertise, Zone: config.Zone, Alone: len(config.Etcd.Endpoints) == 0,
+		Endpoint: config.Advertise, Zone: config.Zone, Alone: alone, Keyring: keyring,
 		LogBytes: uint64(config.Replication.LogSize), SnapshotBytesPerSecond: uint64(config.Replication.SnapshotRate),
+		WriteBytes: config.Memory.parts().writeBytes(), SessionBytes: config.Memory.parts().sessionBytes(),
 		Now: time.Now, TickEvery: config.Engine.tickEvery(), Log: log,
 	})
 	if err != nil {
 		node.Close()
 		return nil, err
 	}
-	return &parts{node, shards}, nil
+	return &parts{node, shards, grants, keyring}, nil
 }
 
 // Address is the host and port that the agent listens on.
@@ -132,7 +151,8 @@ func listen(address string) (*net.TCPListener, error) {
 }
 
 // serve runs until the context ends or a part fails.
-func serve(ctx context.Context, config Config, listener net.Listener, node *store.Node, shards *host.Host, log *slog.Logger) error {
+func serve(ctx context.Context, config Config, listener net.Listener, p *parts, log *slog.Logger) error {
+	node, shards := p.node, p.shards
 	tasks, ctx := errgroup.WithContext(ctx)
 	untilStopped := func(run func() error) {
 		tasks.Go(func() error {
@@ -142,13 +162,14 @@ func serve(ctx context.Context, config Config, listener net.Listener, node *stor
 			return nil
 		})
 	}
-	server := api.NewServer(shards)
+	guard := &access.Guard{Keyring: p.keyring, Needs: api.Needs, Table: p.grants.table.Load, Log: log}
+	server := api.NewServer(shards, config.Memory.parts().clientLimits(), guard.ServerOptions()...)
 	untilStopped(func() error { return server.Serve(listener) })
 	if len(config.Etcd.Endpoints) > 0 {
 		hostname, _ := os.Hostname() // The name is only for people.
 		untilStopped(func() error {
 			return control.Run(ctx, control.Options{
-				EtcdEndpoints: config.Etcd.Endpoints, Endpoint: config.Advertise,
+				EtcdEndpoints: config.Etcd.Endpoints, Endpoint: config.Advertise, Keyring: p.keyring, SetPrincipals: p.grants.set,
 				Name: cmp.Or(config.Name, hostname), Zone: config.Zone, Labels: config.Labels,
 				Storage: node, Shards: shards, Log: log,
 			})

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"kaiso.dev/kaiso/internal/etcdschema"
 	"kaiso.dev/kaiso/internal/size"
 	"kaiso.dev/kaiso/node-agent/raftlog"
 )
@@ -40,7 +41,21 @@ func (c Config) check() *fault {
 	if rate := c.Replication.SnapshotRate; rate != 0 && rate < size.MiB {
 		return faultf("replication.snapshotRate", "%s a second is too slow: give 1MiB or more", rate)
 	}
-	return cmp.Or(c.checkTiers(), c.checkAddresses())
+	return cmp.Or(c.Memory.check(), c.checkTiers(), c.checkTLS(), c.checkAddresses())
+}
+
+func (c Config) checkTLS() *fault {
+	for _, file := range []struct{ field, path string }{{"ca", c.TLS.CA}, {"clientCA", c.TLS.ClientCA}, {"cert", c.TLS.Cert}, {"key", c.TLS.Key}} {
+		if file.path == "" && c.secure() {
+			return faultf("tls", "%s is missing: TLS needs all of ca, clientCA, cert and key, which `kaiso certs` makes", file.field)
+		}
+	}
+	for _, member := range c.Etcd.Endpoints {
+		if err := etcdschema.CheckScheme(member, c.secure()); err != nil {
+			return faultf("etcd.endpoints", "%v", err)
+		}
+	}
+	return nil
 }
 
 func (c Config) checkTiers() *fault {
@@ -69,9 +84,9 @@ func (c Config) checkAddresses() *fault {
 	if !ok {
 		return faultf("listen", "%q is not an address: write HOST:PORT, such as %s", c.Listen, defaultListen)
 	}
-	if host != "localhost" && !net.ParseIP(host).IsLoopback() && !c.AllowInsecureNetwork {
+	if host != "localhost" && !net.ParseIP(host).IsLoopback() && !c.secure() && !c.AllowInsecureNetwork {
 		return faultf("listen", "%q is not a loopback address, and the agent has no TLS or access control: "+
-			"listen on 127.0.0.1, or set allowInsecureNetwork: true on a network that you trust", c.Listen)
+			"listen on 127.0.0.1, set tls, or set allowInsecureNetwork: true on a network that you trust", c.Listen)
 	}
 	if c.Advertise == "" {
 		if isWildcard(host) {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/size"
 	"kaiso.dev/kaiso/internal/yamldoc"
 	"kaiso.dev/kaiso/node-agent/store"
@@ -20,6 +21,7 @@ type Config struct {
 	Listen               string            `yaml:"listen,omitempty"`
 	Advertise            string            `yaml:"advertise,omitempty"`
 	AllowInsecureNetwork bool              `yaml:"allowInsecureNetwork,omitempty"`
+	TLS                  certs.Files       `yaml:"tls,omitempty"`
 	Name                 string            `yaml:"name,omitempty"`
 	Zone                 string            `yaml:"zone,omitempty"`
 	Labels               map[string]string `yaml:"labels,omitempty"`
@@ -73,6 +75,7 @@ type ProfilePoint struct {
 
 // Memory is shared by all of the node's shards.
 type Memory struct {
+	Budget     size.Bytes `yaml:"budget,omitempty"`
 	BlockCache size.Bytes `yaml:"blockCache,omitempty"`
 	Memtables  size.Bytes `yaml:"memtables,omitempty"`
 }
@@ -132,20 +135,26 @@ func LoadConfig(path string) (Config, error) {
 	if fault := config.check(); fault != nil {
 		return Config{}, documents[0].Errorf(fault.field, "%s", fault.problem)
 	}
+	paths := []*string{&config.TLS.CA, &config.TLS.ClientCA, &config.TLS.Cert, &config.TLS.Key}
 	for _, tier := range config.Tiers {
-		for i, device := range tier.Devices {
-			if !filepath.IsAbs(device.Path) {
-				tier.Devices[i].Path = filepath.Join(filepath.Dir(path), device.Path)
-			}
+		for i := range tier.Devices {
+			paths = append(paths, &tier.Devices[i].Path)
+		}
+	}
+	for _, named := range paths {
+		if *named != "" && !filepath.IsAbs(*named) {
+			*named = filepath.Join(filepath.Dir(path), *named)
 		}
 	}
 	return config, nil
 }
 
+func (c Config) secure() bool { return c.TLS != certs.Files{} }
+
 func (c Config) storage() (store.Config, error) {
 	config := store.Config{
-		BlockCacheBytes:     uint64(c.Memory.BlockCache),
-		MemtableBudgetBytes: uint64(c.Memory.Memtables),
+		BlockCacheBytes:     uint64(c.Memory.parts().blockCache),
+		MemtableBudgetBytes: uint64(c.Memory.parts().memtables),
 		BackgroundThreads:   c.Engine.BackgroundThreads,
 		MemtableBytes:       uint64(c.Engine.MemtableSize),
 		TableFileBytes:      uint64(c.Engine.TableFileSize),

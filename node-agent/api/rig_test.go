@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/limits"
 	"kaiso.dev/kaiso/node-agent/host"
@@ -33,6 +34,7 @@ type rig struct {
 	kaisov1.KeyValueServiceClient
 	ctx     context.Context
 	storage store.Config
+	bounds  admission.Limits
 	clockMs atomic.Int64
 
 	node       *store.Node
@@ -52,6 +54,7 @@ func newRigOf(t *testing.T, capacityBytes uint64) *rig {
 	r := &rig{T: t, ctx: ctx, storage: store.Config{Unlogged: true, SkipProfiling: true, Tiers: []store.Tier{{
 		Name: "disk", AllowVolatile: true, Devices: []store.Device{{Path: t.TempDir(), CapacityBytes: capacityBytes}},
 	}}}}
+	r.bounds = admission.Limits{Connections: 1024, Streams: 2048, MessageBytes: limits.MessageBytes, MessageMemory: 128 << 20, ReadMemory: 32 << 20}
 	r.clockMs.Store(time.Now().UnixMilli())
 	r.start()
 	t.Cleanup(r.stop)
@@ -92,7 +95,7 @@ func (r *rig) start() {
 	r.node = must(store.Open(r.storage))
 	r.shards = must(host.Open(r.node, host.Options{Endpoint: listener.Addr().String(),
 		Now: r.now, TickEvery: time.Hour, Log: slog.New(slog.DiscardHandler)}))
-	r.server = NewServer(r.shards)
+	r.server = NewServer(r.shards, r.bounds)
 	go r.server.Serve(listener) //nolint:errcheck // Every call would fail.
 	r.connection = must(grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithStaticStreamWindowSize(limits.StreamWindowBytes),

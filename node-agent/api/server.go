@@ -5,7 +5,7 @@ package api
 import (
 	"context"
 	"net"
-	"sync"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
+	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/limits"
 	"kaiso.dev/kaiso/node-agent/host"
@@ -36,26 +37,13 @@ type Server struct {
 	stop    context.CancelFunc
 }
 
-type service struct {
-	kaisov1.UnimplementedKeyValueServiceServer
-	kaisov1.UnimplementedRouteServiceServer
-	shards   *host.Host
-	gates    [readClasses]*gate
-	stopping context.Context
-	// readers counts the streams' goroutines, which may outlive their handlers.
-	readers sync.WaitGroup
-}
-
 // NewServer returns a server for the shards, which must stay open until Stop returns.
-func NewServer(shards *host.Host) *Server {
+// The options are those of an access.Guard with the Needs of this package.
+func NewServer(shards *host.Host, bounds admission.Limits, options ...grpc.ServerOption) *Server {
 	stopping, stop := context.WithCancel(context.Background())
-	s := &Server{health: health.NewServer(), stop: stop, service: &service{shards: shards, stopping: stopping}}
-	for class, bounds := range readBounds {
-		s.service.gates[class] = newGate(bounds.perNode)
-	}
-	s.grpc = grpc.NewServer(
-		grpc.ForceServerCodecV2(newCodec()),
-		grpc.MaxRecvMsgSize(limits.MessageBytes),
+	s := &Server{health: health.NewServer(), stop: stop, service: newService(stopping, shards, bounds)}
+	guard := s.service.admission
+	s.grpc = grpc.NewServer(slices.Concat(guard.Options(), []grpc.ServerOption{
 		grpc.MaxConcurrentStreams(maxStreamsPerConnection),
 		grpc.StaticStreamWindowSize(limits.StreamWindowBytes),
 		grpc.StaticConnWindowSize(limits.ConnectionWindowBytes),
@@ -66,21 +54,24 @@ func NewServer(shards *host.Host) *Server {
 		// Stop waits for connections that have not finished their handshake.
 		grpc.ConnectionTimeout(drainTimeout),
 		grpc.StreamInterceptor(s.endAtShutdown),
+		grpc.ChainUnaryInterceptor(s.service.authorizeUnary),
 		grpc.WaitForHandlers(true),
-	)
-	kaisov1.RegisterKeyValueServiceServer(s.grpc, s.service)
-	kaisov1.RegisterRouteServiceServer(s.grpc, s.service)
-	shards.Register(s.grpc)
+	}, options)...)
+	kaisov1.RegisterKeyValueServiceServer(guard.Clients(s.grpc), s.service)
+	kaisov1.RegisterRouteServiceServer(guard.Clients(s.grpc), s.service)
+	shards.Register(guard.Peers(s.grpc))
 	for name := range s.grpc.GetServiceInfo() {
 		s.health.SetServingStatus(name, grpc_health_v1.HealthCheckResponse_SERVING)
 	}
-	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
-	reflection.Register(s.grpc)
+	grpc_health_v1.RegisterHealthServer(guard.Probes(s.grpc), s.health)
+	reflection.Register(guard.Clients(s.grpc))
 	return s
 }
 
 // Serve accepts calls until Stop, and closes the listener.
-func (s *Server) Serve(listener net.Listener) error { return s.grpc.Serve(listener) }
+func (s *Server) Serve(listener net.Listener) error {
+	return s.grpc.Serve(s.service.admission.Listen(listener))
+}
 
 // Stop answers the calls in progress and ends the open streams. After it, nothing reads the shards.
 func (s *Server) Stop() {

@@ -7,30 +7,36 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 
+	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/admission"
+	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/etcdschema"
-	"kaiso.dev/kaiso/internal/size"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-const (
-	// maxRequestBytes is below etcd's own limit on a transaction.
-	maxRequestBytes       = size.MiB
-	maxCallsPerConnection = 64
-)
+const maxCallsPerConnection = 64
+
+// A message's limit is below etcd's own on a transaction.
+var clientLimits = admission.Limits{Connections: 256, Streams: 128, MessageBytes: 1 << 20, MessageMemory: 128 << 20}
 
 // Options configure a controller.
 type Options struct {
 	EtcdEndpoints []string
+	// Without a Keyring there is no TLS, and anyone may do anything.
+	Keyring *certs.Keyring
 	// Endpoint is the host and port at which clients reach the listener.
 	Endpoint string
 	// CreateDefaultKeyspace makes the keyspace "default" with DefaultReplicas, if there never was one.
@@ -45,29 +51,36 @@ type Options struct {
 
 type controller struct {
 	kaisov1.UnimplementedAdminServiceServer
+	kaisov1.UnimplementedAccessServiceServer
 	Options
 	client *clientv3.Client
 	// leading is nil while another controller leads, or etcd is away.
 	leading atomic.Pointer[term]
+	grants  atomic.Pointer[knownGrants]
 }
 
 // Run serves on the listener and stands for election until ctx ends.
 func Run(ctx context.Context, listener net.Listener, options Options) error {
 	defer listener.Close()
-	client, err := etcdschema.Connect(options.EtcdEndpoints)
+	client, err := etcdschema.Connect(options.EtcdEndpoints, etcdschema.Secured(options.Keyring))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 	c := &controller{Options: options, client: client}
 
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(int(maxRequestBytes)), grpc.MaxConcurrentStreams(maxCallsPerConnection))
-	kaisov1.RegisterAdminServiceServer(server, c)
-	healthpb.RegisterHealthServer(server, health.NewServer())
-	reflection.Register(server)
+	guard := &access.Guard{Keyring: c.Keyring, Needs: needs, Table: c.grantTable, Log: c.Log}
+	bounds := admission.NewGuard(clientLimits, encoding.GetCodecV2(protocodec.Name))
+	server := grpc.NewServer(append(slices.Concat(guard.ServerOptions(), bounds.Options()), grpc.ChainUnaryInterceptor(c.audit, authorize),
+		grpc.MaxConcurrentStreams(maxCallsPerConnection))...)
+	kaisov1.RegisterAccessServiceServer(bounds.Clients(server), c)
+	kaisov1.RegisterAdminServiceServer(bounds.Clients(server), c)
+	healthpb.RegisterHealthServer(bounds.Probes(server), health.NewServer())
+	reflection.Register(bounds.Clients(server))
 
 	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return server.Serve(listener) })
+	group.Go(func() error { return server.Serve(bounds.Listen(listener)) })
+	go c.Keyring.Watch(running)
 	etcdschema.KeepLeased(running, client, c.Log, c.stand)
 	server.Stop()
 	if err := group.Wait(); err != nil && ctx.Err() == nil {

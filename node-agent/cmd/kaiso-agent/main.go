@@ -39,6 +39,7 @@ func run(configPath string) error {
 	if err != nil {
 		return err
 	}
+	config.Memory.TuneRuntime()
 	signaled, restoreSignals := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer restoreSignals()
 	running, err := agent.Start(config, config.Log.Logger())
