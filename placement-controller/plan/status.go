@@ -38,6 +38,7 @@ func Status(c Cluster) *kaisov1.GetStatusResponse {
 				keyspace.Keyspace.Name, keyspace.Id, wait.Round(time.Second)))
 		}
 	}
+	status.Problems = append(status.Problems, quotaProblems(status.Keyspaces)...)
 	if len(c.Shards) >= maxShards {
 		status.Problems = append(status.Problems, fmt.Sprintf("no shard splits, since a cluster holds at most %d", maxShards))
 	}
