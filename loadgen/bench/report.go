@@ -23,6 +23,7 @@ type Report struct {
 type Result struct {
 	lab.Figure
 	Target float64 `json:"target"`
+	AtMost bool    `json:"atMost,omitempty"` // The target is a ceiling.
 	Met    bool    `json:"met"`
 	Rig    string  `json:"rig"` // "tmpfs", "disk" or "model".
 	Note   string  `json:"note,omitempty"`
@@ -33,7 +34,7 @@ type Result struct {
 
 func (r Result) judged() Result {
 	r.Valid = len(r.Doubts) == 0
-	r.Met = r.Valid && r.Value >= r.Target
+	r.Met = r.Valid && (r.Value == r.Target || r.Value < r.Target == r.AtMost)
 	return r
 }
 
@@ -46,9 +47,13 @@ var rigLegends = [][2]string{
 // Print writes the report as a table.
 func (r Report) Print(out io.Writer) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nROW\tRATIO\tROUNDS\tOURS OPS/S\tBASELINE OPS/S\tRIG\tTARGET\tRESULT")
+	fmt.Fprintln(table, "\nROW\tFIGURE\tROUNDS\tOURS OPS/S\tBASELINE OPS/S\tRIG\tTARGET\tRESULT")
 	for _, row := range r.Rows {
-		fmt.Fprintf(table, "%s\t%s\t>= %v\t%s\n", cells(row.Name, row.Figure), row.Rig, row.Target, r.verdict(row))
+		bound := ">="
+		if row.AtMost {
+			bound = "<="
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s %v\t%s\n", cells(row.Name, row.Figure), row.Rig, bound, row.Target, r.verdict(row))
 		for _, part := range row.Parts {
 			fmt.Fprintf(table, "%s\t\t\t\n", cells("  "+part.Name, part))
 		}

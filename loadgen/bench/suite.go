@@ -21,16 +21,18 @@ const fewRounds, manyRounds = 3, 10
 // row is one figure and its target. Rows that name the same Setup share its loaded data.
 type row struct {
 	name           string
-	target         float64 // The least that the figure should be.
+	target         float64 // The least that the figure should be, or with atMost the most.
+	atMost         bool
 	ours, baseline *lab.Setup
 	startsEmpty    bool
+	opensItself    bool // Its measure gets no sides.
 	measure        measure
 }
 
 type measure func(ctx context.Context, l *lab.Lab, ours, baseline *lab.Side) (Result, error)
 
 // suites list their rows in the order that lets each reuse the most of the earlier ones' work.
-var suites = map[string]func() []row{"core": core, "tiers": tiers, "devices": devices, "cluster": cluster}
+var suites = map[string]func() []row{"core": core, "tiers": tiers, "devices": devices, "cluster": cluster, "control": control}
 
 // Suite is the rows to run.
 type Suite struct {
@@ -133,6 +135,8 @@ func (r row) run(ctx context.Context, l *lab.Lab) (Result, error) {
 	open := l.Loaded
 	if r.startsEmpty {
 		open = l.Open
+	} else if r.opensItself {
+		open = func(context.Context, *lab.Setup) (*lab.Side, error) { return nil, nil }
 	}
 	baseline, err := open(ctx, r.baseline)
 	if err != nil {
@@ -143,7 +147,7 @@ func (r row) run(ctx context.Context, l *lab.Lab) (Result, error) {
 		return Result{}, err
 	}
 	result, err := r.measure(ctx, l, ours, baseline)
-	result.Name, result.Target, result.Rig = r.name, r.target, rigOf(r.ours, l.Fast)
+	result.Name, result.Target, result.AtMost, result.Rig = r.name, r.target, r.atMost, rigOf(r.ours, l.Fast)
 	result.Doubts = append(result.Doubts, l.TakeDoubts()...)
 	return result.judged(), err
 }

@@ -32,6 +32,8 @@ const (
 	Zipfian Distribution = "zipfian" // P ∝ rank^-0.99, with ranks given to keys at random.
 	Latest  Distribution = "latest"  // The same, with the newest record first.
 	Hotspot Distribution = "hotspot" // 90% of operations on a contiguous 15% of the keys.
+	// OtherHotspot is Hotspot after its range has moved.
+	OtherHotspot Distribution = "other-hotspot"
 )
 
 // ParseDistribution refuses an unknown name.

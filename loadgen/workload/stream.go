@@ -62,6 +62,8 @@ func (s *Stream) chooseKey() Key {
 		return data.KeyOf(data.Stored() - 1 - data.zipf.draw(s.random))
 	case Hotspot:
 		return SlotKey(s.hotspotSlot())
+	case OtherHotspot:
+		return SlotKey((s.hotspotSlot() + data.Records/3) % data.Records)
 	default:
 		return SlotKey(s.random.Uint64N(data.Records))
 	}
