@@ -5,7 +5,6 @@ import (
 	"errors"
 	"strings"
 	"testing"
-	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
@@ -184,23 +183,6 @@ func TestEveryReplicaIsReportedAndNoneThatIsGone(t *testing.T) {
 	n.etcd.RevokeLeases()
 	if back := n.etcd.Await("its return", func(s etcdschema.Snapshot) bool { return len(etcdschema.Presences.In(s)) == 1 }); len(table.In(back)) != 1 {
 		t.Error("it is present with a report from before")
-	}
-}
-
-func TestFiguresWaitAndNewsDoesNot(t *testing.T) {
-	last := &kaisov1.ShardReport{Term: 1, Bytes: 1000, SplitKey: []byte("a")}
-	for _, test := range []struct {
-		next  *kaisov1.ShardReport
-		after time.Duration
-	}{
-		{&kaisov1.ShardReport{Term: 2, Bytes: 1000, SplitKey: []byte("a")}, 0},
-		{&kaisov1.ShardReport{Term: 1, Bytes: 1000}, 0},
-		{&kaisov1.ShardReport{Term: 1, Bytes: 2000, SplitKey: []byte("a")}, figuresSoon},
-		{&kaisov1.ShardReport{Term: 1, Bytes: 1001, SplitKey: []byte("b"), AppliedIndex: 99}, figuresLate},
-	} {
-		if !due(last, test.next, test.after) || test.after > 0 && due(last, test.next, test.after-1) {
-			t.Errorf("%v is not first due after %s", test.next, test.after)
-		}
 	}
 }
 

@@ -16,8 +16,9 @@ const (
 	// retryRefused is the wait before a refused record is tried again: its cause, such as
 	// a full device, may pass.
 	retryRefused = 5 * time.Second
-	// minApplyGap lets changes gather. So does a wait as long as the last apply took, up to maxApplyGap.
+	// minApplyGap lets changes gather. So does a wait of restsPerApply times what the last apply took, up to maxApplyGap.
 	minApplyGap, maxApplyGap = 20 * time.Millisecond, time.Second
+	restsPerApply            = 4
 )
 
 // obey applies the latest value of a key until ctx ends. An absent record changes nothing.
@@ -41,7 +42,7 @@ func (l *link) follow(ctx context.Context, path string, apply func(etcdschema.Sn
 			err = apply(snapshot)
 		}
 		l.noteOutcome(path, err)
-		time.Sleep(min(max(time.Since(began), minApplyGap), maxApplyGap))
+		time.Sleep(min(max(restsPerApply*time.Since(began), minApplyGap), maxApplyGap))
 		var retry <-chan time.Time
 		if err != nil {
 			retry = time.After(retryRefused)

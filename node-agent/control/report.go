@@ -1,15 +1,21 @@
 package control
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
 
 	"kaiso.dev/kaiso/internal/features"
 	"kaiso.dev/kaiso/internal/size"
+	"kaiso.dev/kaiso/node-agent/meter"
+	"kaiso.dev/kaiso/node-agent/publish"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -18,7 +24,33 @@ const (
 	maxTextBytes   = 1024
 )
 
-func (l *link) report() *kaisov1.NodeReport {
+func (l *link) stayRegistered(ctx context.Context, lease clientv3.LeaseID) error {
+	var calls meter.Window
+	return publish.Node{
+		Record: &kaisov1.NodeRecord{NodeId: l.nodeID, Name: clip(cmp.Or(l.Name, l.nodeID)), Endpoint: l.Endpoint, Zone: l.Zone, Labels: l.Labels},
+		Admit:  l.admit, Report: func() *kaisov1.NodeReport { return l.report(&calls) }, Replicas: l.replicas, ClusterNodes: l.countNodes,
+		Changed: l.Shards.Changed(), Answered: l.news, Log: l.Log,
+	}.StayRegistered(ctx, l.client, lease)
+}
+
+func (l *link) countNodes() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.clusterNodes
+}
+
+func (l *link) replicas() []*kaisov1.ShardReport {
+	reports := slices.Clone(l.Shards.Report())
+	for i, report := range reports {
+		if problem := clip(report.Problem); problem != report.Problem {
+			reports[i] = proto.CloneOf(report)
+			reports[i].Problem = problem
+		}
+	}
+	return reports
+}
+
+func (l *link) report(calls *meter.Window) *kaisov1.NodeReport {
 	// Read the link's state first, so that an answer never comes with figures from before it.
 	l.mu.Lock()
 	report := &kaisov1.NodeReport{AssignmentVersion: l.assignmentVersion, ProfileResult: l.profileResult, FeatureLevel: features.Supported}
@@ -31,6 +63,9 @@ func (l *link) report() *kaisov1.NodeReport {
 		report.Problems = append(report.Problems, clip("no storage report: "+err.Error()))
 	} else {
 		report.Storage = storage
+	}
+	if l.Calls != nil {
+		report.Calls = calls.Report(l.Calls, report.Storage, time.Now())
 	}
 	report.Sickness = clip(l.Shards.Sickness())
 	report.LastKeyspaceId, report.LastShardId = l.Shards.LastIDs()

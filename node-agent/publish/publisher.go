@@ -1,7 +1,8 @@
-package control
+package publish
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -13,10 +14,12 @@ import (
 )
 
 const (
-	// An unchanged node's report is published too, to find out whether the registration still stands.
-	maxReportGap = 10 * time.Second
-	// A replica's figures are published after figuresSoon if they have moved by an eighth, and otherwise after figuresLate.
-	figuresSoon, figuresLate = 2 * time.Second, 30 * time.Second
+	// These three count periods. An unchanged node's report is published too, to find out whether the
+	// registration still stands. A replica's figures are published soon if they have moved, and otherwise late.
+	unchangedAfter           = 10
+	figuresSoon, figuresLate = 2, 30
+	// A quiet shard's calls a second waver by this much, and mean nothing by it.
+	callsNoise = 16
 	// These two keep a write within one transaction.
 	maxWrites     = 128
 	maxWriteBytes = 512 * size.KiB
@@ -24,7 +27,8 @@ const (
 
 // publisher keeps one registration's reports in etcd current: the node's, and one for each replica.
 type publisher struct {
-	*link
+	Node
+	client     *clientv3.Client
 	registered []clientv3.Cmp
 	wroteAt    time.Time
 
@@ -39,19 +43,16 @@ type published struct {
 	at     time.Time
 }
 
-// publish writes what has changed. Unless it is to be whole, it leaves the node's own figures for later.
+// publish writes what has changed. Unless it is to be whole, it leaves all that is not urgent for later.
 func (p *publisher) publish(ctx context.Context, whole bool) error {
 	// Taken first and written last, the node's report never claims an assignment that the replicas' do not show.
-	var report *kaisov1.NodeReport
-	if whole || clip(p.Shards.Sickness()) != p.reported.GetSickness() {
-		report = p.report()
-	}
-	writes, err := p.replicaWrites(ctx)
+	report := p.Report()
+	writes, err := p.replicaWrites(ctx, whole)
 	if err != nil {
 		return err
 	}
-	if report != nil && (!proto.Equal(report, p.reported) || time.Since(p.reportedAt) >= maxReportGap) {
-		writes = append(writes, etcdschema.Reports.Key(p.nodeID).Put(report))
+	if urgent(p.reported, report) || whole && (!proto.Equal(report, p.reported) || time.Since(p.reportedAt) >= unchangedAfter*p.period()) {
+		writes = append(writes, etcdschema.Reports.Key(p.Record.NodeId).Put(report))
 		p.reported, p.reportedAt = report, time.Now()
 	}
 	for len(writes) > 0 {
@@ -68,6 +69,13 @@ func (p *publisher) publish(ctx context.Context, whole bool) error {
 	return nil
 }
 
+// urgent tells whether a node's report has news of this node alone. An assignment is news to all nodes at once.
+func urgent(last, next *kaisov1.NodeReport) bool {
+	return last.GetSickness() != next.Sickness || !slices.Equal(last.GetProblems(), next.Problems) ||
+		!proto.Equal(last.GetProfileResult(), next.ProfileResult) ||
+		last.GetStorage().GetScheme().GetVersion() != next.Storage.GetScheme().GetVersion()
+}
+
 func (p *publisher) commit(ctx context.Context, writes ...clientv3.Op) (revision int64, err error) {
 	p.wroteAt = time.Now()
 	if revision, err = etcdschema.Commit(ctx, p.client, p.registered, writes...); err == nil && revision == 0 {
@@ -77,8 +85,8 @@ func (p *publisher) commit(ctx context.Context, writes ...clientv3.Op) (revision
 }
 
 // replicaWrites notes as published what it returns.
-func (p *publisher) replicaWrites(ctx context.Context) (writes []clientv3.Op, _ error) {
-	table, last := etcdschema.Replicas.Of(p.nodeID), p.replicas
+func (p *publisher) replicaWrites(ctx context.Context, withFigures bool) (writes []clientv3.Op, _ error) {
+	table, last := etcdschema.Replicas.Of(p.Record.NodeId), p.replicas
 	if last == nil {
 		stored, err := etcdschema.List(ctx, p.client, string(table))
 		if err != nil {
@@ -91,15 +99,17 @@ func (p *publisher) replicaWrites(ctx context.Context) (writes []clientv3.Op, _ 
 		}
 	}
 	p.replicas = make(map[etcdschema.Key[*kaisov1.ShardReport]]published, len(last))
-	for _, report := range p.Shards.Report() {
+	period := p.period()
+	for _, report := range p.Replicas() {
 		key := table.ID(report.Shard.GetShardId())
 		entry := last[key]
 		delete(last, key)
-		if !proto.Equal(report, entry.report) {
-			report = proto.CloneOf(report)
-			if report.Problem = clip(report.Problem); due(entry.report, report, time.Since(entry.at)) {
-				entry, writes = published{report, time.Now()}, append(writes, key.Put(report))
-			}
+		var age float64
+		if withFigures {
+			age = float64(time.Since(entry.at)) / float64(period)
+		}
+		if due(entry.report, report, age) {
+			entry, writes = published{proto.CloneOf(report), time.Now()}, append(writes, key.Put(report))
 		}
 		p.replicas[key] = entry
 	}
@@ -110,22 +120,24 @@ func (p *publisher) replicaWrites(ctx context.Context) (writes []clientv3.Op, _ 
 }
 
 // due tells whether a replica's report is worth a write: at once if more than its figures have changed.
-func due(last, next *kaisov1.ShardReport, age time.Duration) bool {
-	if last == nil {
+// The age of the last is in periods.
+func due(last, next *kaisov1.ShardReport, age float64) bool {
+	if last == nil || !sameState(last, next) {
 		return true
 	}
-	state := proto.CloneOf(next)
-	state.AppliedIndex, state.Bytes, state.CallsPerSecond = last.AppliedIndex, last.Bytes, last.CallsPerSecond
-	if len(state.SplitKey) > 0 && len(last.SplitKey) > 0 {
-		state.SplitKey = last.SplitKey
-	}
-	switch {
-	case !proto.Equal(state, last):
-		return true
-	case moved(last.Bytes, next.Bytes) || moved(last.CallsPerSecond, next.CallsPerSecond) || len(next.LaggingReplicaIds) > 0:
+	if moved(last.Bytes, next.Bytes, 0) || moved(last.CallsPerSecond, next.CallsPerSecond, callsNoise) || len(next.LaggingReplicaIds) > 0 {
 		return age >= figuresSoon && !proto.Equal(next, last)
 	}
 	return age >= figuresLate && !proto.Equal(next, last)
 }
 
-func moved(last, next uint64) bool { return max(last, next)-min(last, next) > last/8 }
+func sameState(last, next *kaisov1.ShardReport) bool {
+	state := proto.CloneOf(next)
+	state.AppliedIndex, state.Bytes, state.CallsPerSecond = last.AppliedIndex, last.Bytes, last.CallsPerSecond
+	if len(state.SplitKey) > 0 && len(last.SplitKey) > 0 {
+		state.SplitKey = last.SplitKey
+	}
+	return proto.Equal(state, last)
+}
+
+func moved(last, next, noise uint64) bool { return max(last, next)-min(last, next) > max(last/8, noise) }
