@@ -2,6 +2,7 @@
 package textfile
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"unicode/utf8"
@@ -13,7 +14,7 @@ import (
 
 // NewReader returns r's text as UTF-8 without a byte-order mark. It takes UTF-8,
 // UTF-16 with a byte-order mark, and Windows-1252. Reading fails, naming the line,
-// where the input is not text or stops being the UTF-8 that it began as.
+// where the input is not text, or mixes UTF-8 with another encoding.
 func NewReader(r io.Reader) io.Reader {
 	return transform.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), &decoder{})
 }
@@ -21,8 +22,10 @@ func NewReader(r io.Reader) io.Reader {
 // decoder lets the first character outside ASCII choose between UTF-8 and
 // Windows-1252, so that input of any length streams.
 type decoder struct {
-	isUTF8, isWindows1252 bool
-	linesRead             int
+	isUTF8 bool
+	// windows1252Line is the first line that is not UTF-8, or 0.
+	windows1252Line int
+	linesRead       int
 }
 
 func (d *decoder) Reset() { *d = decoder{} }
@@ -53,14 +56,17 @@ func (d *decoder) Transform(dst, src []byte, atEOF bool) (written, read int, err
 }
 
 func (d *decoder) decodeNonASCII(src []byte) (char rune, size int, err error) {
-	if char, size := utf8.DecodeRune(src); size > 1 && !d.isWindows1252 {
+	switch char, size := utf8.DecodeRune(src); {
+	case size > 1 && d.windows1252Line == 0:
 		d.isUTF8 = true
 		return char, size, nil
-	}
-	if d.isUTF8 {
+	case d.isUTF8:
 		return 0, 0, d.refuse("is not UTF-8, unlike the text before it")
+	case size > 1 && (char <= 'ÿ' || char >= '\u2000' && char <= '™'):
+		// Western letters and punctuation. Others occur in Windows-1252 by chance, as at the end of „groß“.
+		return 0, 0, d.refuse(fmt.Sprintf("is UTF-8, unlike line %d", d.windows1252Line))
 	}
-	d.isWindows1252 = true
+	d.windows1252Line = cmp.Or(d.windows1252Line, d.linesRead+1)
 	if char = charmap.Windows1252.DecodeByte(src[0]); char == utf8.RuneError {
 		return 0, 0, d.refuse("is neither UTF-8 nor Windows-1252")
 	}

@@ -33,11 +33,20 @@ func TestWindows1252IsFoundLateInAFile(t *testing.T) {
 	}
 }
 
+func TestWindows1252MayLookLikeUTF8ByChance(t *testing.T) {
+	got, err := io.ReadAll(textfile.NewReader(strings.NewReader("\x84gro\xdf\x93 \xab\xa0caf\xe9\xa0\xbb")))
+	if err != nil || string(got) != "„groß“ «\u00a0café\u00a0»" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestWhatIsNotTextIsRefusedByLine(t *testing.T) {
 	for input, want := range map[string]string{
 		"é\n\xe9\n":  "line 2 is not UTF-8",
 		"a\x00b\x00": "line 1 holds a NUL byte",
 		"\n\n\x81":   "line 3 is neither",
+		"\xe9\n\né":  "line 3 is UTF-8, unlike line 1",
+		"\xe9\nit’s": "line 2 is UTF-8, unlike line 1",
 	} {
 		_, err := io.ReadAll(textfile.NewReader(strings.NewReader(input)))
 		if err == nil || !strings.Contains(err.Error(), want) {

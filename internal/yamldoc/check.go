@@ -15,6 +15,7 @@ import (
 
 // check walks a node beside the type that it will fill. The library's own strict mode
 // names Go types in place of paths, suggests nothing, and cuts 1.5 down to 1.
+// It respells the names and values that the library would not take as they were typed.
 func (d Document) check(node *yaml.Node, into reflect.Type, path string) error {
 	node = resolve(node)
 	for into.Kind() == reflect.Pointer {
@@ -24,7 +25,10 @@ func (d Document) check(node *yaml.Node, into reflect.Type, path string) error {
 	switch {
 	case isNull(node):
 		return nil
-	case into == reflect.TypeFor[yaml.Node]() || kind == reflect.Interface:
+	case into == reflect.TypeFor[yaml.Node]():
+		return nil
+	case kind == reflect.Interface:
+		keepAsTyped(node)
 		return nil
 	case reflect.PointerTo(into).Implements(reflect.TypeFor[yaml.Unmarshaler]()):
 		return d.checkValue(node, into, path)
@@ -49,11 +53,17 @@ func (d Document) check(node *yaml.Node, into reflect.Type, path string) error {
 
 func (d Document) checkValue(node *yaml.Node, into reflect.Type, path string) error {
 	value := reflect.New(into)
-	err := node.Decode(value.Interface())
 	_, custom := value.Interface().(yaml.Unmarshaler)
-	_, mismatch := errors.AsType[*yaml.TypeError](err)
 	whole := value.Elem().CanInt() || value.Elem().CanUint()
+	bare := yaml.Node{Kind: yaml.ScalarNode, Value: node.Value}
+	if !custom && into.Kind() != reflect.String && node.Style&quoted != 0 && !isNull(&bare) {
+		node.Tag, node.Style = bare.ShortTag(), 0
+	}
+	err := node.Decode(value.Interface())
+	_, mismatch := errors.AsType[*yaml.TypeError](err)
 	switch {
+	case !custom && (whole || value.Elem().CanFloat()) && leadingZero.MatchString(node.Value):
+		return d.errorAt(node, path, "%.64q could be decimal or octal: leave out the leading zero", node.Value)
 	case err != nil && (custom || !mismatch):
 		return d.errorAt(node, path, "%w", err)
 	case err != nil || whole && !custom && node.ShortTag() == "!!float":
@@ -66,9 +76,18 @@ func (d Document) checkMapping(node *yaml.Node, into reflect.Type, path string) 
 	if node.Kind != yaml.MappingNode {
 		return d.errorAt(node, path, "expected fields (name: value), found %s", describeNode(node))
 	}
+	var fields map[string]reflect.Type
+	if into.Kind() == reflect.Struct {
+		fields = fieldsOf(into)
+	}
 	firstLine := map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := resolve(pair[0]), resolve(pair[1])
+		for name := range fields {
+			if fields[key.Value] == nil && sameName(key.Value, name) {
+				key.Value = name
+			}
+		}
 		if line, repeated := firstLine[key.Value]; repeated {
 			return d.errorAt(key, path, "the field %.64q is repeated: it is also on line %d", key.Value, line)
 		}
@@ -95,7 +114,19 @@ func (d Document) checkField(key, value *yaml.Node, owner reflect.Type, path str
 	if !known {
 		return d.errorAt(key, path, "unknown field %.64q: %s", key.Value, suggest(key.Value, slices.Sorted(maps.Keys(fields))))
 	}
-	return d.check(value, into, strings.TrimPrefix(path+"."+key.Value, "."))
+	path = strings.TrimPrefix(path+"."+key.Value, ".")
+	// A template's unset variable leaves this behind, and must not pass for a wish for the default.
+	if isNull(value) && value.Value == "" && isScalar(into) {
+		return d.errorAt(key, path, "the value is missing: give one, or remove the field for its default")
+	}
+	return d.check(value, into, path)
+}
+
+func isScalar(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		return isScalar(t.Elem())
+	}
+	return !slices.Contains([]reflect.Kind{reflect.Struct, reflect.Map, reflect.Slice, reflect.Interface}, t.Kind())
 }
 
 func fieldsOf(owner reflect.Type) map[string]reflect.Type {
@@ -134,7 +165,7 @@ func describeNode(node *yaml.Node) string {
 	case yaml.SequenceNode:
 		return "a list"
 	}
-	if node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 {
+	if node.Style&quoted != 0 {
 		return fmt.Sprintf("the quoted text %.64q", node.Value)
 	}
 	return fmt.Sprintf("%.64q", node.Value)

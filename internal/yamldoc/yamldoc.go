@@ -68,14 +68,10 @@ func Read(name string, r io.Reader) ([]Document, error) {
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			problem := strings.TrimPrefix(err.Error(), "yaml: ")
-			if bytes.Contains(text, []byte("\n\t")) || bytes.ContainsRune(text, '\u00a0') {
-				problem += "; use plain spaces in place of tabs and no-break spaces"
-			}
-			return nil, fmt.Errorf("%s is not valid YAML: %s", name, problem)
+			return nil, fmt.Errorf("%s is not valid YAML: %s", name, explain(string(text), err))
 		}
 		document := Document{name, node.Content[0]}
-		if err := document.checkBounds(document.root, 0, &budget); err != nil {
+		if err := document.checkNodes(document.root, 0, &budget); err != nil {
 			return nil, err
 		}
 		if !isNull(document.root) {
@@ -84,22 +80,27 @@ func Read(name string, r io.Reader) ([]Document, error) {
 	}
 }
 
-func (d Document) checkBounds(node *yaml.Node, depth int, budget *int) error {
+// checkNodes checks what does not depend on the type that a document will fill.
+func (d Document) checkNodes(node *yaml.Node, depth int, budget *int) error {
 	if depth > maxDepth {
 		return d.errorAt(node, "", "values are nested more than %d deep", maxDepth)
 	}
 	if *budget--; *budget < 0 {
 		return d.errorAt(node, "", "the file holds more than %d values", maxValues)
 	}
+	if slip := slipIn(node); slip != "" {
+		return d.errorAt(node, "", "%.64q %s", node.Value, slip)
+	}
 	for _, child := range resolve(node).Content {
-		if err := d.checkBounds(child, depth+1, budget); err != nil {
+		if err := d.checkNodes(child, depth+1, budget); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Decode fills the value that target points to. It refuses unknown and repeated fields.
+// Decode fills the value that target points to. It refuses unknown, repeated and empty fields.
+// A field's name may be in any letter case, and a number, true or false in quotes.
 func (d Document) Decode(target any) error {
 	if err := d.check(d.root, reflect.TypeOf(target), ""); err != nil {
 		return err
@@ -138,7 +139,7 @@ func (d Document) find(path string) (node *yaml.Node, found bool) {
 		parent := node
 		for i, child := range parent.Content {
 			if parent.Kind == yaml.SequenceNode && fmt.Sprint(i) == step ||
-				parent.Kind == yaml.MappingNode && i%2 == 1 && parent.Content[i-1].Value == step {
+				parent.Kind == yaml.MappingNode && i%2 == 1 && sameName(parent.Content[i-1].Value, step) {
 				node = resolve(child)
 			}
 		}

@@ -31,6 +31,27 @@ func TestDecodesAnchorsAndWindowsText(t *testing.T) {
 	}
 }
 
+func TestNamesMayHaveAnyCaseAndNumbersQuotes(t *testing.T) {
+	documents, err := Read("f", strings.NewReader("THREADS : '3'\n'Wait ': \"90s\"\nLabels: {Rack: 007, rack: b}\ndevices:\n"))
+	if err != nil || documents[0].Text("threads") != "3" {
+		t.Fatalf("got %v, %v", documents, err)
+	}
+	var got config
+	want := config{Threads: 3, Wait: 90 * time.Second, Labels: map[string]string{"Rack": "007", "rack": "b"}}
+	if err := documents[0].Decode(&got); err != nil || !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %+v, %v; want %+v", got, err, want)
+	}
+}
+
+func TestUntypedValuesAreKeptAsTyped(t *testing.T) {
+	var got map[string]any
+	want := map[string]any{"a": []any{"007", "1.10", "2030-01-02", "TRUE", 7, 1.5, true}}
+	err := Decode("f", strings.NewReader("a: [007, 1.10, 2030-01-02, TRUE, 7, 1.5, true]"), &got)
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %#v, %v", got, err)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	laughs := "a0: &a0 [x, x]\n"
 	for i := range 25 {
@@ -42,7 +63,18 @@ func TestRefusals(t *testing.T) {
 		{"devices: [{<<: {size: 1}}]", `unknown field "size"`},
 		{"threads: 1\nthreads: 2", `f:2: the field "threads" is repeated: it is also on line 1`},
 		{"threads: 1.5", `f:1: threads: expected a whole number`},
-		{"threads: '1'", `found the quoted text "1"`},
+		{"threads: ''", `found the quoted text ""`},
+		{"threads: '1.5'", "expected a whole number"},
+		{"threads: 010", "could be decimal or octal"},
+		{"threads: 1\nThreads: 2", `f:2: the field "threads" is repeated`},
+		{"devices:\n- path: # none", "f:2: devices[0].path: the value is missing"},
+		{"labels: {zone: “a”}", "begins with a curly quote"},
+		{"labels:\n  zone: a\u00a0", "f:2: \"a\\u00a0\" has a no-break space"},
+		{"devices:\n\u00a0\u00a0threads: 1", "has a no-break space"},
+		{"threads:\u00a01", "has a no-break space"},
+		{"My settings\n\nthreads: 1", `line 1 is "My settings": write a field as name: value`},
+		{"; mine\nthreads: 1", "begin a comment with #"},
+		{"```yaml\nthreads: 1\n```", "remove the Markdown fence"},
 		{"labels:\n\ta: b", "in place of tabs"},
 		{"wait: 30", "expected a duration"},
 		{"devices: a", "expected a list"},
