@@ -3,6 +3,7 @@ package data
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -10,27 +11,39 @@ import (
 	kaiso "kaiso.dev/kaiso/client-libs/go"
 )
 
-// Commands returns put, get, delete, scan, import and export.
-func Commands(flags *connect.Flags) []*cobra.Command {
-	var commands []*cobra.Command
-	for _, build := range []func() (*cobra.Command, action){
-		putCommand, getCommand, deleteCommand, scanCommand, importCommand, exportCommand,
-	} {
-		command, run := build()
-		command.RunE = func(cmd *cobra.Command, args []string) error {
-			if flags.Timeout <= 0 {
-				return fmt.Errorf("--timeout must be positive, not %v", flags.Timeout)
+// backgroundTimeout is the default for each call of a transfer, which a busy cluster serves last.
+const backgroundTimeout = 2 * time.Minute
+
+// Commands returns put, get, delete, scan, import, export and checksum.
+func Commands(flags *connect.Flags) (commands []*cobra.Command) {
+	add := func(inBackground bool, builders ...func() (*cobra.Command, action)) {
+		for _, build := range builders {
+			command, run := build()
+			command.RunE = func(cmd *cobra.Command, args []string) error {
+				client, err := clientFor(cmd, flags, inBackground)
+				if err != nil {
+					return err
+				}
+				defer client.Close()
+				return run(cmd, client.Keyspace(flags.Keyspace), args)
 			}
-			client, err := kaiso.New(kaiso.Config{Endpoints: flags.Endpoints(), Timeout: flags.Timeout})
-			if err != nil {
-				return err
-			}
-			defer client.Close()
-			return run(cmd, client.Keyspace(flags.Keyspace), args)
+			commands = append(commands, command)
 		}
-		commands = append(commands, command)
 	}
+	add(false, putCommand, getCommand, deleteCommand, scanCommand)
+	add(true, importCommand, exportCommand, checksumCommand)
 	return commands
+}
+
+func clientFor(cmd *cobra.Command, flags *connect.Flags, inBackground bool) (*kaiso.Client, error) {
+	if flags.Timeout <= 0 {
+		return nil, fmt.Errorf("--timeout must be positive, not %v", flags.Timeout)
+	}
+	config := kaiso.Config{Endpoints: flags.Endpoints(), Timeout: flags.Timeout}
+	if inBackground && !cmd.Flags().Changed("timeout") {
+		config.Timeout = backgroundTimeout
+	}
+	return kaiso.New(config)
 }
 
 // action is the body of a command, given the keyspace that the flags name.

@@ -1,18 +1,17 @@
 package data
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"kaiso.dev/kaiso/cli/records"
-	"kaiso.dev/kaiso/cli/terminal"
+	"kaiso.dev/kaiso/cli/resume"
+	"kaiso.dev/kaiso/cli/transfer"
 	kaiso "kaiso.dev/kaiso/client-libs/go"
 )
 
@@ -26,95 +25,82 @@ With --key, PATH is CSV, TSV, JSON or JSON Lines: the key is FIELD, and the valu
 record as JSON. Without it, PATH is the output of export, or a folder, in which each
 file's relative path is the key and its contents the value.
 
-What cannot be imported is reported, the rest is imported, and the exit status is 2.`,
+Of records with the same key the last wins, or with --if-absent the first. What cannot
+be imported is reported, the rest is imported, and the exit status is 2.`,
 		Example: `  kaiso import customers.csv --key id
   kaiso import ./photos --keyspace photos
+  kaiso import orders.jsonl --if-absent --rate 20MiB --resume orders.progress
   kaiso export --keyspace old | kaiso import - --keyspace new`,
 		Args: exactArgs(1),
 	}
-	var keyField string
-	command.Flags().StringVar(&keyField, "key", "", "the column or `FIELD` that holds each record's key")
+	flags := newTransferFlags(command, 256, 1024, "have `N` puts in flight")
+	flags.registerResume(command)
+	var format records.Options
+	var ifAbsent bool
+	command.Flags().StringVar(&format.KeyField, "key", "", "the column or `FIELD` that holds each record's key")
+	command.Flags().IntVar(&format.HeaderLine, "header-line", 0, "take line `N` for a table's header, where it is not found unaided")
+	command.Flags().BoolVar(&format.LowercaseColumns, "lowercase-columns", false, "store the names of a table's columns in lower case")
+	command.Flags().BoolVar(&ifAbsent, "if-absent", false, "never overwrite a key that exists")
 
 	return command, func(cmd *cobra.Command, keyspace *kaiso.Keyspace, args []string) error {
-		if cmd.Flags().Changed("key") && strings.TrimSpace(keyField) == "" {
+		switch {
+		case cmd.Flags().Changed("key") && strings.TrimSpace(format.KeyField) == "":
 			return errors.New("--key needs the name of a column or field")
+		case cmd.Flags().Changed("header-line") && format.HeaderLine < 1:
+			return fmt.Errorf("--header-line is %d, but lines count from 1", format.HeaderLine)
 		}
-		input, err := openInput(cmd, args[0], keyField)
+		job, err := importOf(args[0], cmd.InOrStdin(), format)
 		if err != nil {
 			return err
 		}
-		defer input.close()
-		// This finds a wrong address or keyspace before any input is consumed, or when there is none.
-		if _, err := keyspace.MultiGet(cmd.Context(), nil); err != nil {
-			return err
+		if job.Stream && flags.resume != "" {
+			return errors.New("standard input and pipes cannot be resumed: save the input as a file, or leave out --resume")
 		}
-		return runImport(cmd, keyspace, input)
+		job.Keys, job.Rate, job.FirstWins, job.Messages = flags.span(), flags.rate, ifAbsent, cmd.ErrOrStderr()
+		return flags.transfer(cmd, keyspace, func(target resume.Job) (err error) {
+			target.IfAbsent = ifAbsent
+			if job.ProgressFile, job.Progress, err = flags.openProgress(target, args[0]); err != nil {
+				return err
+			}
+			puts := transfer.StartPuts(cmd.Context(), keyspace, flags.parallel, ifAbsent)
+			defer puts.Close()
+			job.Sink = puts
+			return runImport(cmd, job)
+		})
 	}
 }
 
-func runImport(cmd *cobra.Command, keyspace *kaiso.Keyspace, input input) error {
-	progress := terminal.NewProgress(cmd.ErrOrStderr(), "importing", input.totalBytes)
-	sink := &importSink{progress: progress, loader: startLoader(cmd.Context(), keyspace), firstLines: map[uint64]int{}}
-	readErr := input.read(sink, progress)
-	stored, putErr := sink.loader.finish()
-	progress.Finish()
-
-	err := cmp.Or(putErr, readErr)
-	if err == nil || stored.records > 0 {
-		fmt.Fprintln(cmd.OutOrStdout(), sink.summary(stored))
+func runImport(cmd *cobra.Command, job transfer.Import) error {
+	summary, err := job.Run(cmd.Context())
+	if err == nil || summary.Stored > 0 {
+		fmt.Fprintln(cmd.OutOrStdout(), summary)
 	}
-	switch {
-	case err != nil:
-		return fmt.Errorf("the import stopped: %w", err)
-	case sink.leftOut > 0:
-		return fmt.Errorf("%s could not be imported", english.Plural(sink.leftOut, "item", ""))
+	if err == nil && summary.LeftOut > 0 {
+		return fmt.Errorf("%s could not be imported", transfer.Count(summary.LeftOut, "item"))
 	}
-	return nil
+	return err
 }
 
-// input is a file, a folder or standard input.
-type input struct {
-	totalBytes func() int64
-	read       func(records.Sink, *terminal.Progress) error
-	close      func()
-}
-
-func openInput(cmd *cobra.Command, path, keyField string) (input, error) {
-	text := func(source io.Reader) func(records.Sink, *terminal.Progress) error {
-		return func(sink records.Sink, progress *terminal.Progress) error {
-			return records.ReadText(io.TeeReader(source, progress), path, keyField, sink)
-		}
-	}
+// importOf returns an import with its input set: a file, a folder, a pipe or standard input.
+func importOf(path string, stdin io.Reader, format records.Options) (transfer.Import, error) {
 	if path == "-" {
-		return input{totalBytes: terminal.UnknownTotal, read: text(cmd.InOrStdin()), close: func() {}}, nil
+		return transfer.Import{Stream: true, Read: func(sink records.Sink) error { return records.ReadText(stdin, path, format, sink) }}, nil
 	}
 	info, err := os.Stat(path)
-	if err != nil {
-		return input{}, err
+	switch {
+	case err != nil:
+		return transfer.Import{}, err
+	case info.IsDir() && format != records.Options{}:
+		return transfer.Import{}, fmt.Errorf("%s is a folder, whose keys are the files' paths: leave out --key and the flags for tables, or name one file", path)
+	case info.IsDir():
+		return transfer.Import{Read: func(sink records.Sink) error { return records.ReadFolder(path, sink) }}, nil
 	}
-	if info.IsDir() {
-		if keyField != "" {
-			return input{}, fmt.Errorf("%s is a folder, whose keys are the files' paths: leave out --key, or name one file", path)
+	return transfer.Import{Stream: !info.Mode().IsRegular(), Read: func(sink records.Sink) error {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
 		}
-		return input{
-			totalBytes: func() int64 { return records.FolderBytes(path) },
-			read: func(sink records.Sink, progress *terminal.Progress) error {
-				return records.ReadFolder(path, countingSink{sink, progress})
-			},
-			close: func() {},
-		}, nil
-	}
-	file, err := os.Open(path)
-	return input{totalBytes: info.Size, read: text(file), close: func() { file.Close() }}, err
-}
-
-// countingSink advances the progress bar by the size of each value.
-type countingSink struct {
-	records.Sink
-	progress *terminal.Progress
-}
-
-func (s countingSink) Put(record records.Record) error {
-	s.progress.Add(len(record.Value))
-	return s.Sink.Put(record)
+		defer file.Close()
+		return records.ReadText(file, path, format, sink)
+	}}, nil
 }

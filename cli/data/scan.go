@@ -22,9 +22,9 @@ const shownCharacters = 200
 func scanCommand() (*cobra.Command, action) {
 	command := &cobra.Command{Use: "scan", Short: "List keys and values in order", Args: exactArgs(0)}
 	var options kaiso.ScanOptions
-	var prefix string
+	var selected rangeFlags
 	var asJSON bool
-	command.Flags().StringVar(&prefix, "prefix", "", "list only the keys that begin with this")
+	selected.register(command)
 	command.Flags().BoolVar(&options.Reverse, "reverse", false, "list from the last key to the first")
 	command.Flags().IntVar(&options.Limit, "limit", 0, "list at most `N` keys; 0 means all")
 	command.Flags().BoolVar(&asJSON, "json", false, "write one JSON object a line, with whole values")
@@ -33,35 +33,30 @@ func scanCommand() (*cobra.Command, action) {
 		if options.Limit < 0 {
 			return fmt.Errorf("--limit must not be negative, but is %d", options.Limit)
 		}
+		if err := selected.check(); err != nil {
+			return err
+		}
 		format := appendReadable
 		if asJSON {
 			format = records.AppendExported
 		}
-		return list(cmd, keyspace.Scan(cmd.Context(), kaiso.Range{Prefix: []byte(prefix)}, options), format)
+		return list(cmd, keyspace.Scan(cmd.Context(), selected.keys(), options), format)
 	}
 }
 
-func exportCommand() (*cobra.Command, action) {
-	command := &cobra.Command{
-		Use:     "export",
-		Short:   "Write the whole keyspace as JSON Lines, which import reads back",
-		Example: "  kaiso export --keyspace orders > orders.jsonl",
-		Args:    exactArgs(0),
+// barBesideOutput is where a command that writes to standard output may draw a bar.
+func barBesideOutput(cmd *cobra.Command) io.Writer {
+	// A listing on the terminal, or piped to a program that writes there, would run through the bar.
+	if terminal.IsRegularFile(cmd.OutOrStdout()) {
+		return cmd.ErrOrStderr()
 	}
-	return command, func(cmd *cobra.Command, keyspace *kaiso.Keyspace, _ []string) error {
-		return list(cmd, keyspace.Scan(cmd.Context(), kaiso.Range{}, kaiso.ScanOptions{}), records.AppendExported)
-	}
+	return io.Discard
 }
 
 type lineFormat func(to, key, value []byte, expiresAt time.Time) ([]byte, error)
 
 func list(cmd *cobra.Command, entries iter.Seq2[kaiso.Entry, error], format lineFormat) error {
-	barOutput := io.Discard
-	// A listing on the terminal, or piped to a program that writes there, would run through the bar.
-	if terminal.IsRegularFile(cmd.OutOrStdout()) {
-		barOutput = cmd.ErrOrStderr()
-	}
-	progress := terminal.NewProgress(barOutput, "writing", terminal.UnknownTotal)
+	progress := terminal.NewProgress(barBesideOutput(cmd), "writing", terminal.UnknownTotal)
 	defer progress.Finish()
 
 	output := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)

@@ -56,6 +56,15 @@ func appendJSON(to []byte, value any) ([]byte, error) {
 	}
 }
 
+// appendString is appendJSON for a string, and quick for one that needs no escape.
+func appendString(to []byte, text string) []byte {
+	if !strings.ContainsFunc(text, func(char rune) bool { return char < ' ' || char > '~' || char == '"' || char == '\\' }) {
+		return append(append(append(to, '"'), text...), '"')
+	}
+	to, _ = appendJSON(to, text) // A string always encodes.
+	return to
+}
+
 func decodeExported(object []byte) (Record, error) {
 	var line exported
 	decoder := json.NewDecoder(bytes.NewReader(object))
@@ -72,6 +81,9 @@ func decodeExported(object []byte) (Record, error) {
 	}
 	if line.Value != nil {
 		record.Value = []byte(*line.Value)
+	}
+	if hasHalfACharacter(object) {
+		return Record{}, errHalfACharacter
 	}
 	return record, nil
 }

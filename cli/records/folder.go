@@ -12,8 +12,18 @@ import (
 )
 
 // ReadFolder reads every regular file below root. The key is its relative path, with slashes.
+// It follows root if that is a symbolic link, and no link below it.
 func ReadFolder(root string, sink Sink) error {
-	return walk(root, func(path, key string, entry fs.DirEntry, problem error) error {
+	root, err := filepath.EvalSymlinks(root)
+	if err != nil {
+		return err
+	}
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, problem error) error {
+		relative, err := filepath.Rel(root, path)
+		if err != nil {
+			return err
+		}
+		key := filepath.ToSlash(relative)
 		var value []byte
 		if problem == nil && !entry.IsDir() {
 			value, problem = readFile(path, entry)
@@ -28,34 +38,6 @@ func ReadFolder(root string, sink Sink) error {
 			return deliver(sink, Record{Key: []byte(key), Value: value})
 		}
 		return nil
-	})
-}
-
-// FolderBytes estimates the size of the values that ReadFolder will find.
-func FolderBytes(root string) (total int64) {
-	_ = walk(root, func(_, _ string, entry fs.DirEntry, problem error) error { // ReadFolder reports problems.
-		if problem == nil && entry.Type().IsRegular() {
-			if info, err := entry.Info(); err == nil && info.Size() <= limits.ValueBytes {
-				total += info.Size()
-			}
-		}
-		return nil
-	})
-	return total
-}
-
-// walk follows root if it is a symbolic link, and no link below it.
-func walk(root string, visit func(path, key string, entry fs.DirEntry, problem error) error) error {
-	root, err := filepath.EvalSymlinks(root)
-	if err != nil {
-		return err
-	}
-	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, problem error) error {
-		relative, err := filepath.Rel(root, path)
-		if err != nil {
-			return err
-		}
-		return visit(path, filepath.ToSlash(relative), entry, problem)
 	})
 }
 

@@ -2,11 +2,11 @@ package records
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 )
 
 // The header must lie within this much of a table's start.
@@ -23,61 +23,96 @@ type header struct {
 	offset int
 	line   int
 	// width counts the names that are not blank.
-	width int
+	width  int
+	hasKey bool
 }
 
-// findHeader finds the row that names the key's column, which also tells the delimiter.
-// A title may stand above it, but not a row as wide as itself: that is the real header,
-// and the name that was found is a cell of data.
-func findHeader(sample []byte, keyField string) (header, error) {
-	var widest, lone header
+// findHeader finds the row that names the key's column, which also tells the delimiter. A title may
+// stand above it. So may a row as wide as itself, but only beyond a blank row: otherwise that could
+// be the real header, and the name that was found a cell of data.
+func findHeader(sample []byte, o Options) (header, error) {
+	// above is the widest row since the last blank one.
+	var widest, above, lone header
+	var doubt error
 	offset, line := 0, 0
 	for text := range bytes.Lines(sample) {
-		if line++; line > headerSearchLines {
+		rest := sample[offset:]
+		offset += len(text)
+		if line++; line < o.HeaderLine {
+			continue
+		} else if line > cmp.Or(o.HeaderLine, headerSearchLines) {
 			break
 		}
-		row, hasKey := splitRow(sample[offset:], keyField)
-		row.offset, row.line = offset, line
-		offset += len(text)
+		row := splitRow(rest, o.KeyField)
+		row.offset, row.line = offset-len(text), line
 		switch {
-		case hasKey && row.width > max(widest.width, 1):
+		case !row.hasKey:
+		case row.width > 1 && !above.fits(rest):
 			return row, nil
-		case hasKey && widest.width <= 1 && lone.names == nil:
+		case widest.width <= 1 && lone.line == 0:
 			lone = row // A table of one column, unless this turns out to be a title.
+		case doubt == nil:
+			doubt = fmt.Errorf("line %d has a cell %q, but could be a row under the header of line %d (%s): "+
+				"choose one of those with --key, or give --header-line %[1]d", line, o.KeyField, widest.line, listNames(widest.names))
+		}
+		if row.width == 0 || row.width > above.width {
+			above = row
 		}
 		if row.width > widest.width {
 			widest = row
 		}
 	}
-	if lone.names != nil {
+	switch {
+	case lone.line > 0:
 		return lone, nil
+	case doubt != nil:
+		return header{}, doubt
+	case widest.line == 0:
+		return header{}, fmt.Errorf("no header is found up to line %d: give its line with --header-line", min(line, max(o.HeaderLine, headerSearchLines)))
 	}
 	return header{}, fmt.Errorf("no column is named %q; line %d has %s: choose one with --key, or add a header row",
-		keyField, widest.line, listNames(widest.names))
+		o.KeyField, widest.line, listNames(widest.names))
+}
+
+// fits reports whether the first row of text could be data under h.
+func (h header) fits(text []byte) bool {
+	if h.width <= 1 {
+		return false
+	}
+	width := splitBy(text, h.delimiter).width
+	return width > 1 && width <= h.width
 }
 
 // splitRow splits the first row by the delimiter that reveals the key's column, or else
 // by the one that gives the most cells.
-func splitRow(text []byte, keyField string) (best header, bestHasKey bool) {
+func splitRow(text []byte, keyField string) (best header) {
 	if len(text) == 0 || text[0] == '\n' || text[0] == '\r' {
-		return best, false
+		return best
 	}
 	for _, delimiter := range ",\t;|" {
-		reader := newCSVReader(bytes.NewReader(text), delimiter)
-		reader.LazyQuotes, reader.TrimLeadingSpace = true, delimiter != '\t'
-		row := header{delimiter: delimiter}
-		row.names, _ = reader.Read() // With lazy quotes, only empty text fails.
-		for i, name := range row.names {
-			if row.names[i] = strings.TrimSpace(name); row.names[i] != "" {
-				row.width++
-			}
+		row := splitBy(text, delimiter)
+		if row.width == 0 {
+			return row // Delimiters alone are a blank row.
 		}
-		hasKey := len(findName(row.names, keyField)) > 0
-		if hasKey && !bestHasKey || hasKey == bestHasKey && row.width > best.width {
-			best, bestHasKey = row, hasKey
+		row.hasKey = len(findName(row.names, keyField)) > 0
+		if row.hasKey && !best.hasKey || row.hasKey == best.hasKey && row.width > best.width {
+			best = row
 		}
 	}
-	return best, bestHasKey
+	return best
+}
+
+func splitBy(text []byte, delimiter rune) header {
+	reader := newCSVReader(bytes.NewReader(text), delimiter)
+	reader.LazyQuotes, reader.TrimLeadingSpace = true, delimiter != '\t'
+	row := header{delimiter: delimiter}
+	row.names, _ = reader.Read() // With lazy quotes, only empty text fails.
+	for i, name := range row.names {
+		if row.names[i] = tidy(name); row.names[i] != "" {
+			row.width++
+		}
+	}
+	return row
 }
 
 func newCSVReader(text io.Reader, delimiter rune) *csv.Reader {

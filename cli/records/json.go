@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 )
+
+const byteOrderMark = "\uFEFF"
 
 // jsonReader reads objects, in arrays or one after another.
 type jsonReader struct {
@@ -29,6 +29,7 @@ func readJSON(text *window, sink Sink, decode func(object []byte) (Record, error
 		switch {
 		case err != nil || first == 0:
 			return err
+		case first == byteOrderMark[0] && r.skipByteOrderMark():
 		case first == '[':
 			err = r.readArray()
 		default:
@@ -45,6 +46,17 @@ func readJSON(text *window, sink Sink, decode func(object []byte) (Record, error
 
 func (r *jsonReader) restart() {
 	r.base, r.decoder = r.text.rewind(), json.NewDecoder(r.text)
+}
+
+// skipByteOrderMark passes over what joining two files leaves between their records.
+func (r *jsonReader) skipByteOrderMark() bool {
+	r.dropLeading(whitespace)
+	found := string(r.text.peek(len(byteOrderMark))) == byteOrderMark
+	if found {
+		r.text.drop(len(byteOrderMark))
+	}
+	r.restart()
+	return found
 }
 
 func (r *jsonReader) offset() int64 { return r.base + r.decoder.InputOffset() }
@@ -121,44 +133,4 @@ func describeSyntaxError(err error) string {
 		return err.Error()
 	}
 	return "the input ends too soon"
-}
-
-// decodeKeyed keeps an object as it was typed, less the space between its tokens.
-func decodeKeyed(object []byte, keyField string) (Record, error) {
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(object, &fields); err != nil {
-		return Record{}, err
-	}
-	key, isExact := fields[keyField]
-	if !isExact {
-		names := slices.Sorted(maps.Keys(fields))
-		found := findName(names, keyField)
-		if len(found) != 1 {
-			return Record{}, fmt.Errorf("no field is named %q; the record has %s", keyField, listNames(names))
-		}
-		key = fields[names[found[0]]]
-	}
-	switch key[0] {
-	case '"':
-		var text string
-		if err := json.Unmarshal(key, &text); err != nil {
-			return Record{}, err
-		}
-		key = keyOfText(text)
-	case 'n':
-		key = nil
-	case '{', '[', 't', 'f':
-		return Record{}, fmt.Errorf("the field %q must be a string or a number to be a key", keyField)
-	}
-	var value bytes.Buffer
-	err := json.Compact(&value, object)
-	return Record{Key: key, Value: value.Bytes()}, err
-}
-
-// keyOfText takes a key of spaces alone for the empty cell that it looks like.
-func keyOfText(text string) []byte {
-	if key := []byte(text); len(bytes.TrimSpace(key)) > 0 {
-		return key
-	}
-	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+	"unicode"
 
 	"kaiso.dev/kaiso/internal/limits"
 	"kaiso.dev/kaiso/internal/textfile"
@@ -66,11 +67,20 @@ func valueTooLarge(bytes int64) string {
 	return fmt.Sprintf("the value has %d bytes, and the limit value_bytes is %d", bytes, limits.ValueBytes)
 }
 
+// Options says how to read a table or JSON.
+type Options struct {
+	// KeyField names the key's column or field. Without it, the input must be an export.
+	KeyField string
+	// HeaderLine is the line of a table's header, or 0 to look for it.
+	HeaderLine int
+	// LowercaseColumns spells the names of a table's columns in lower case.
+	LowercaseColumns bool
+}
+
 // ReadText reads a table or JSON, as the name's extension or else the first character says.
-// Each record's value is the record as JSON, and its key is keyField. With no keyField,
-// the input must be an export.
-func ReadText(input io.Reader, name, keyField string, sink Sink) error {
-	text := newWindow(textfile.NewReader(input))
+// Each record's value is the record as JSON.
+func ReadText(input io.Reader, name string, o Options, sink Sink) error {
+	text := withNewlines(newWindow(textfile.NewReader(input)))
 	first, err := text.firstNonSpace()
 	if err != nil {
 		return err
@@ -85,23 +95,26 @@ func ReadText(input io.Reader, name, keyField string, sink Sink) error {
 		isJSON = false
 	case ".json", ".jsonl", ".ndjson":
 		isJSON = true
+	default:
+		isJSON = isJSON && o.HeaderLine == 0
 	}
 	switch {
-	case isJSON && keyField == "":
+	case isJSON && (o.HeaderLine != 0 || o.LowercaseColumns):
+		return errors.New("this is JSON, and --header-line and --lowercase-columns are for tables: leave them out")
+	case isJSON && o.KeyField == "":
 		return readJSON(text, sink, decodeExported)
 	case isJSON:
-		return readJSON(text, sink, func(object []byte) (Record, error) { return decodeKeyed(object, keyField) })
-	case keyField == "":
+		return readJSON(text, sink, func(object []byte) (Record, error) { return decodeKeyed(object, o.KeyField) })
+	case o.KeyField == "":
 		return errors.New("this is not the output of kaiso export: for a table, name the key's column with --key")
 	default:
-		return readTable(text, keyField, sink)
+		return readTable(text, o, sink)
 	}
 }
 
 // findName returns the positions of the names that are wanted. Letter case and stray spaces
 // count only where they tell two names apart.
 func findName(names []string, wanted string) (found []int) {
-	tidy := func(name string) string { return strings.Join(strings.Fields(name), " ") }
 	for i, name := range names {
 		if name == wanted {
 			return []int{i}
@@ -111,6 +124,13 @@ func findName(names []string, wanted string) (found []int) {
 		}
 	}
 	return found
+}
+
+// tidy leaves one plain space between a name's words, and none around them.
+func tidy(name string) string {
+	return strings.Join(strings.FieldsFunc(name, func(char rune) bool {
+		return unicode.IsSpace(char) || char == '\uFEFF' || char == '\u200B'
+	}), " ")
 }
 
 // listNames quotes the first few names, for a message.

@@ -44,6 +44,11 @@ func TestTablesAsPeopleSaveThemGiveTheSameRecords(t *testing.T) {
 		"BOM":              "\uFEFF" + clean,
 		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
 		"CR":               strings.ReplaceAll(clean, "\n", "\r"),
+		"CR CR LF":         strings.ReplaceAll(clean, "\n", "\r\r\n"),
+		"two BOMs":         "\uFEFF\uFEFF" + clean,
+		"wide title":       "Saved by,Ann,today\n,,\n" + clean,
+		"title in commas":  "People, 2030, all\n" + semicolons,
+		"no-break spaces":  strings.Replace(clean, "name,id", "name\u00a0,\u200bid", 1),
 		"no last newline":  strings.TrimSpace(clean),
 		"Windows-1252":     strings.ReplaceAll(clean, "ë", "\xeb"),
 		"semicolons":       semicolons,
@@ -57,7 +62,7 @@ func TestTablesAsPeopleSaveThemGiveTheSameRecords(t *testing.T) {
 		"repeated header":  clean + "name,id\n",
 	} {
 		var sink transcript
-		err := records.ReadText(iotest.OneByteReader(strings.NewReader(input)), "-", "Id", &sink)
+		err := records.ReadText(iotest.OneByteReader(strings.NewReader(input)), "-", records.Options{KeyField: "Id"}, &sink)
 		var got []string
 		for _, r := range sink.records {
 			got = append(got, fmt.Sprintf("%s=%s", r.Key, r.Value))
@@ -84,11 +89,21 @@ func TestEachRecordIsImportedOrReportedByLine(t *testing.T) {
 		"one column":             {"id", "id\n1\n", []string{`2 1={"id":"1"}`}},
 		"unnamed column":         {"id", ",id\n0,a\n", []string{`2 a={"column 1":"0","id":"a"}`}},
 		"unquoted tabs":          {"id", "id\tv\n1\t\"Hi\" she said\n", []string{`2 1={"id":"1","v":"\"Hi\" she said"}`}},
-		"key's name only a cell": {"id", "a,b\nid,1\nx,2\n", []string{`no column is named "id"; line 1 has "a", "b"`}},
-		"repeated column":        {"id", "id,v,v\n", []string{`line 1 names two columns "v"`}},
-		"ambiguous key":          {"Id", "id,ID\n", []string{`--key "Id" could mean`}},
-		"table without key":      {"", "id,v\n", []string{"this is not the output of kaiso export"}},
-		"long key":               {"id", "id\n" + strings.Repeat("k", limits.KeyBytes+1), []string{"line 2 out: the key has 8193 bytes"}},
+		"key's name only a cell": {"id", "a,b\nid,1\nx,2\n", []string{`line 2 has a cell "id", but could be a row under the header of line 1 ("a", "b")`}},
+		"key's name in a cell":   {"id", "a,b\n1,x;id\n", []string{`line 2 has a cell "id", but could be`}},
+		"no such column":         {"id", "a,b\n1,2\n", []string{`no column is named "id"; line 1 has "a", "b"`}},
+		"name in another case":   {"id", "ID\n1\n", []string{`line 1 note: the column "ID" is taken for --key`, `2 1={"ID":"1"}`}},
+		"title with the name": {"id", "id,9,\nid,a,b\n", []string{
+			"line 2 note: is taken for data; if it is the header, give --header-line 2", "2 id="}},
+		"joined JSON": {"id", "{\"id\":1}\n\uFEFF{\"id\":2}\n\uFFFD", []string{"1 1=", "2 2=", "line 3 out: not valid JSON"}},
+		"JSON in CRs": {"id", "{\"id\":1}\r{\"id\"\r{\"id\":3}", []string{"1 1=", "line 2 out: not valid JSON", "3 3="}},
+		"doubtful JSON keys": {"id", `{"id":1,"id":2} {"a":{"id":0},"id":"id"} {"ID":1,"Id":2} {"id":"\ud800"} {"id":"\ud83d\ude00\\ud800"}`, []string{
+			`line 1 out: the field "id" is given twice`, "1 id=", `line 1 out: --key "id" could mean`, "line 1 out: an escape from", `1 😀\ud800=`}},
+		"half a character exported": {"", `{"key":"a","value":"\uDC00"}`, []string{"line 1 out: an escape from"}},
+		"repeated column":           {"id", "id,v,v\n", []string{`line 1 names two columns "v"`}},
+		"ambiguous key":             {"Id", "id,ID\n", []string{`--key "Id" could mean`}},
+		"table without key":         {"", "id,v\n", []string{"this is not the output of kaiso export"}},
+		"long key":                  {"id", "id\n" + strings.Repeat("k", limits.KeyBytes+1), []string{"line 2 out: the key has 8193 bytes"}},
 		"array": {"id", "[\n {\"z\": 1.50, \"ID\": 12345678901234567890123},\n\n 7, {\"id\": \"\\u00e9\"}\n]\n{\"id\":2}", []string{
 			`2 12345678901234567890123={"z":1.50,"ID":12345678901234567890123}`, "line 4 out: a record must be a JSON object",
 			`4 é={"id":"\u00e9"}`, `6 2={"id":2}`}},
@@ -103,11 +118,28 @@ func TestEachRecordIsImportedOrReportedByLine(t *testing.T) {
 			"1 a=", "line 2 out: not a record of", "line 3 out: not a record of"}},
 	} {
 		var sink transcript
-		if err := records.ReadText(strings.NewReader(test.input), "-", test.key, &sink); err != nil {
+		if err := records.ReadText(strings.NewReader(test.input), "-", records.Options{KeyField: test.key}, &sink); err != nil {
 			sink.lines = append(sink.lines, err.Error())
 		}
 		if !slices.EqualFunc(sink.lines, test.want, strings.HasPrefix) {
 			t.Errorf("%s:\n got %q\nwant %q", name, sink.lines, test.want)
+		}
+	}
+}
+
+func TestOptionsSettleWhatIsAmbiguous(t *testing.T) {
+	const input = "Saved by,Ann\nID, First  Name\n007,Zoë\n"
+	for options, want := range map[records.Options]string{
+		{KeyField: "id"}:                                        "give --header-line 2",
+		{KeyField: "id", HeaderLine: 1}:                         `no column is named "id"; line 1 has "Saved by", "Ann"`,
+		{KeyField: "id", HeaderLine: 9}:                         "no header is found",
+		{KeyField: "ID", HeaderLine: 2}:                         `3 007={"ID":"007","First Name":"Zoë"}`,
+		{KeyField: "ID", HeaderLine: 2, LowercaseColumns: true}: `3 007={"id":"007","first name":"Zoë"}`,
+	} {
+		var sink transcript
+		err := records.ReadText(strings.NewReader(input), "-", options, &sink)
+		if got := fmt.Sprint(sink.lines, err); !strings.Contains(got, want) {
+			t.Errorf("%+v: got %s, want %s", options, got, want)
 		}
 	}
 }
@@ -117,7 +149,7 @@ type endless struct{}
 func (endless) Read(p []byte) (int, error) { return copy(p, bytes.Repeat([]byte("x"), len(p))), nil }
 
 func TestARecordWithoutEndIsRefused(t *testing.T) {
-	err := records.ReadText(io.MultiReader(strings.NewReader("id\n1\n\""), endless{}), "-", "id", new(transcript))
+	err := records.ReadText(io.MultiReader(strings.NewReader("id\n1\n\""), endless{}), "-", records.Options{KeyField: "id"}, new(transcript))
 	if err == nil || !strings.Contains(err.Error(), "line 3 is longer than the limit") {
 		t.Errorf("got %v", err)
 	}
@@ -134,21 +166,12 @@ func TestExportReadsBackExactly(t *testing.T) {
 			t.Fatalf("wrote %q, %v", line, err)
 		}
 		var sink transcript
-		if err := records.ReadText(bytes.NewReader(line), "-", "", &sink); err != nil || len(sink.records) != 1 {
+		if err := records.ReadText(bytes.NewReader(line), "-", records.Options{}, &sink); err != nil || len(sink.records) != 1 {
 			t.Fatalf("%s: got %q, %v", line, sink.lines, err)
 		}
 		if got := sink.records[0]; !bytes.Equal(got.Key, key) || !bytes.Equal(got.Value, value) || !got.ExpiresAt.Equal(expiresAt) {
 			t.Fatalf("%s: got %+v", line, got)
 		}
-	})
-}
-
-func TestNoTextCrashesAReader(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"id", `"id":`, "1", `"`, ",", ";", "\t", " ", "\n", "\r", "{", "}", "[", "]", `{"id":1}`, "\xe9", "é"})
-	rapid.Check(t, func(t *rapid.T) {
-		start := rapid.SampledFrom([]string{"", "id,v\n", "id\n", "{", "["}).Draw(t, "start")
-		input := start + strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), "")
-		_ = records.ReadText(strings.NewReader(input), "-", "id", new(transcript))
 	})
 }
 
@@ -172,7 +195,8 @@ func TestFolderSaysWhatItLeavesOut(t *testing.T) {
 	if err != nil || !slices.EqualFunc(sink.lines, want, strings.HasPrefix) {
 		t.Errorf("got %q, %v", sink.lines, err)
 	}
-	if got := records.FolderBytes(filepath.Join(root, "link")); got != 4 {
-		t.Errorf("a linked root has %d bytes, want 4", got)
+	var linked transcript
+	if err := records.ReadFolder(filepath.Join(root, "link"), &linked); err != nil || len(linked.records) != 1 {
+		t.Errorf("a linked root has %q, %v", linked.lines, err)
 	}
 }

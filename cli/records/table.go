@@ -2,6 +2,7 @@ package records
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -23,22 +24,28 @@ type table struct {
 	sink   Sink
 }
 
-func readTable(text *window, keyField string, sink Sink) error {
-	if sample := text.peek(headerSearchBytes); bytes.Count(sample, []byte("\r")) > 2*bytes.Count(sample, []byte("\n")) {
-		// Lines end in a carriage return alone, as Excel for Mac can save them.
-		text = newWindow(returnsAsNewlines{text})
-	}
-	found, err := findHeader(text.peek(headerSearchBytes), keyField)
+func readTable(text *window, o Options, sink Sink) error {
+	found, err := findHeader(text.peek(headerSearchBytes), o)
 	if err != nil {
-		return errors.Join(text.failure(), err)
+		return cmp.Or(text.failure(), err)
 	}
-	t := &table{header: found, sink: sink}
-	if t.keyColumn, err = found.keyColumn(keyField); err != nil {
+	t, spelled := &table{header: found, sink: sink}, found
+	if o.LowercaseColumns {
+		spelled.names = nil
+		for _, name := range found.names {
+			spelled.names = append(spelled.names, strings.ToLower(name))
+		}
+	}
+	if t.keyColumn, err = spelled.keyColumn(o.KeyField); err != nil {
 		return err
 	}
-	t.labelColumns()
+	t.labelColumns(spelled.names)
 	if above := text.drop(found.offset); len(bytes.Trim(above, whitespace+string(found.delimiter))) > 0 {
 		sink.Note(lines(1, found.line-1), "taken for a title above the header")
+	}
+	if name := t.names[t.keyColumn]; name != tidy(o.KeyField) && !o.LowercaseColumns {
+		sink.Note(lines(t.line, t.line), fmt.Sprintf(
+			"the column %.100q is taken for --key; values keep the header's letter case, unless you give --lowercase-columns", name))
 	}
 	t.spaced = isSpaced(text.text, t.header)
 	return t.readRows(text)
@@ -54,15 +61,14 @@ func isSpaced(table []byte, h header) bool {
 		min(bytes.Count(headerLine, spaced), bytes.Count(firstRow, spaced)+bytes.Count(firstRow, quoted)) >= h.width-1
 }
 
-func (t *table) labelColumns() {
-	for i, name := range t.names {
+func (t *table) labelColumns(names []string) {
+	for i, name := range names {
 		if name == "" {
 			name = fmt.Sprintf("column %d", i+1)
 		} else {
 			t.columns = i + 1
 		}
-		label, _ := appendJSON(nil, name) // A string always encodes.
-		t.labels = append(t.labels, append(label, ':'))
+		t.labels = append(t.labels, append(appendString(nil, name), ':'))
 	}
 }
 
@@ -128,12 +134,13 @@ func (t *table) readRow(cells []string, line int) error {
 	case t.width > 1 && slices.EqualFunc(cells[:t.columns], t.names[:t.columns], isSameName):
 		t.sink.Note(lines(line, line), "repeats the header")
 		return nil
+	case line <= headerSearchLines && filled > t.width && strings.EqualFold(tidy(cells[t.keyColumn]), t.names[t.keyColumn]):
+		t.sink.Note(lines(line, line), fmt.Sprintf("is taken for data; if it is the header, give --header-line %d", line))
 	}
 	value := []byte{'{'}
 	for i, cell := range cells[:min(len(cells), len(t.names))] {
 		if t.names[i] != "" || strings.TrimSpace(cell) != "" {
-			value, _ = appendJSON(append(value, t.labels[i]...), cell) // A string always encodes.
-			value = append(value, ',')
+			value = append(appendString(append(value, t.labels[i]...), cell), ',')
 		}
 	}
 	value[len(value)-1] = '}'
@@ -144,12 +151,4 @@ func (t *table) readRow(cells []string, line int) error {
 	return deliver(t.sink, Record{Key: key, Value: value, Line: line})
 }
 
-func isSameName(cell, name string) bool { return strings.Trim(cell, " \uFEFF") == name }
-
-type returnsAsNewlines struct{ io.Reader }
-
-func (r returnsAsNewlines) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	copy(p, bytes.ReplaceAll(p[:n], []byte("\r"), []byte("\n")))
-	return n, err
-}
+func isSameName(cell, name string) bool { return tidy(cell) == name }

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -30,6 +33,27 @@ type window struct {
 
 func newWindow(source io.Reader) *window { return &window{source: source, line: 1} }
 
+// withNewlines mends an unread window whose lines mostly end in something other than LF or CRLF.
+func withNewlines(w *window) *window {
+	sample := w.peek(headerSearchBytes)
+	count := func(ending string) int { return bytes.Count(sample, []byte(ending)) }
+	switch {
+	case 2*count("\r\r\n") > count("\n"): // CRLF, written through Windows' text mode.
+		return newWindow(transform.NewReader(forgetful{w}, runes.Remove(runes.Predicate(func(char rune) bool { return char == '\r' }))))
+	case count("\r") > 2*count("\n"): // As Excel for Mac can save them.
+		return newWindow(returnsAsNewlines{forgetful{w}})
+	}
+	return w
+}
+
+type returnsAsNewlines struct{ io.Reader }
+
+func (r returnsAsNewlines) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	copy(p, bytes.ReplaceAll(p[:n], []byte("\r"), []byte("\n")))
+	return n, err
+}
+
 func (w *window) Read(p []byte) (int, error) {
 	if w.served == len(w.text) && !w.grow() {
 		return 0, w.err
@@ -37,6 +61,15 @@ func (w *window) Read(p []byte) (int, error) {
 	n := copy(p, w.text[w.served:])
 	w.served += n
 	return n, nil
+}
+
+// forgetful reads a window without keeping what it has read.
+type forgetful struct{ *window }
+
+func (f forgetful) Read(p []byte) (int, error) {
+	n, err := f.window.Read(p)
+	f.drop(n)
+	return n, err
 }
 
 // grow adds to text, and reports false if there is no more.

@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"time"
@@ -20,19 +21,15 @@ type Progress struct {
 }
 
 // UnknownTotal is the total of work whose size is not known.
-func UnknownTotal() int64 { return -1 }
+const UnknownTotal = -1
 
-// NewProgress calls totalBytes only if there will be a bar. Quick work shows none.
-func NewProgress(output io.Writer, description string, totalBytes func() int64) *Progress {
+// NewProgress shows no bar for quick work.
+func NewProgress(output io.Writer, description string, totalBytes int64) *Progress {
 	p := &Progress{output: output, drawnAt: time.Now()}
 	if !Is(output) {
 		return p
 	}
-	total := totalBytes()
-	if total <= 0 {
-		total = UnknownTotal()
-	}
-	p.bar = progressbar.NewOptions64(total,
+	p.bar = progressbar.NewOptions64(cmp.Or(totalBytes, UnknownTotal),
 		progressbar.OptionSetWriter(output),
 		progressbar.OptionSetDescription(description),
 		progressbar.OptionShowBytes(true),
@@ -54,12 +51,6 @@ func (p *Progress) Add(bytes int) {
 		_ = p.bar.Add(p.pending)
 		p.pending, p.drawnAt = 0, time.Now()
 	}
-}
-
-// Write counts the bytes of data as done.
-func (p *Progress) Write(data []byte) (int, error) {
-	p.Add(len(data))
-	return len(data), nil
 }
 
 // Println writes a line above the bar.
