@@ -44,6 +44,8 @@ type Options struct {
 	DefaultReplicas       uint32
 	// RepairAfter is how long a node must stay down before its replicas are replaced.
 	RepairAfter time.Duration
+	// TrialPeriod is how long a node tries a new scheme before the next wave. 0 suits it to the cluster's size.
+	TrialPeriod time.Duration
 	// KeepHistory is the age past which etcd's history is compacted. 0 leaves that to etcd.
 	KeepHistory time.Duration
 	Log         *slog.Logger

@@ -16,14 +16,19 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/internal/etcdschema"
 	"kaiso.dev/kaiso/placement-controller/controller"
 )
 
 type flags struct {
 	controller.Options
 	listen, logFormat    string
+	tls                  certs.Files
 	allowInsecureNetwork bool
 }
+
+func (f flags) secure() bool { return f.tls != certs.Files{} }
 
 func main() {
 	var f flags
@@ -37,10 +42,16 @@ func main() {
 	set.StringSliceVar(&f.EtcdEndpoints, "etcd", nil, "members of etcd, as comma-separated `HOST:PORT`")
 	set.StringVar(&f.listen, "listen", "127.0.0.1:7399", "`HOST:PORT` of the Admin API; port 0 picks one")
 	set.StringVar(&f.Endpoint, "advertise", "", "`HOST:PORT` at which clients reach it (default: the address it listens on)")
-	set.BoolVar(&f.allowInsecureNetwork, "allow-insecure-network", false, "listen beyond loopback, with no TLS or authentication")
+	set.StringVar(&f.tls.CA, "ca", "", "PEM `FILE` of the cluster's CA; with the next three, it turns on TLS and access control")
+	set.StringVar(&f.tls.ClientCA, "client-ca", "", "PEM `FILE` of the clients' CA")
+	set.StringVar(&f.tls.Cert, "cert", "", "PEM `FILE` of the controller's certificate")
+	set.StringVar(&f.tls.Key, "key-file", "", "PEM `FILE` of its key")
+	command.MarkFlagsRequiredTogether("ca", "client-ca", "cert", "key-file")
+	set.BoolVar(&f.allowInsecureNetwork, "allow-insecure-network", false, "listen beyond loopback without TLS or access control")
 	set.BoolVar(&f.CreateDefaultKeyspace, "create-default-keyspace", false, `create the keyspace "default" if there never was one`)
 	set.Uint32Var(&f.DefaultReplicas, "default-replicas", 1, "replicas of that keyspace")
 	set.DurationVar(&f.RepairAfter, "repair-after", 5*time.Minute, "replace a node's replicas once it has been down for this long")
+	set.DurationVar(&f.TrialPeriod, "scheme-trial", 0, "try a new scheme for this long before the next wave (default: 1s a node, from 3s to 2m)")
 	set.DurationVar(&f.KeepHistory, "etcd-history", time.Minute, "compact etcd's history past this age; 0 leaves that to etcd")
 	set.StringVar(&f.logFormat, "log-format", "text", "text or json")
 
@@ -65,11 +76,19 @@ func run(ctx context.Context, f flags) error {
 	if len(f.EtcdEndpoints) == 0 {
 		return errors.New("--etcd is missing: give the HOST:PORT of etcd, or run `kaiso dev` for a local cluster")
 	}
+	for _, member := range f.EtcdEndpoints {
+		if err := etcdschema.CheckScheme(member, f.secure()); err != nil {
+			return fmt.Errorf("--etcd: %w", err)
+		}
+	}
 	if f.KeepHistory != 0 && f.KeepHistory < time.Second {
 		return fmt.Errorf("--etcd-history is %s: use at least 1s, or 0 to leave compaction to etcd", f.KeepHistory)
 	}
 	if f.DefaultReplicas < 1 || f.DefaultReplicas > 5 {
 		return fmt.Errorf("--default-replicas is %d: give 1 to 5, and best an odd number", f.DefaultReplicas)
+	}
+	if f.TrialPeriod != 0 && (f.TrialPeriod < time.Second || f.TrialPeriod > 15*time.Minute) {
+		return fmt.Errorf("--scheme-trial is %s: use 1s to 15m, or leave it out", f.TrialPeriod)
 	}
 	if f.RepairAfter < time.Second {
 		return fmt.Errorf("--repair-after is %s: use at least 1s, and longer than a node takes to restart", f.RepairAfter)
@@ -79,6 +98,11 @@ func run(ctx context.Context, f flags) error {
 		return err
 	}
 	f.Endpoint = cmp.Or(f.Endpoint, listener.Addr().String())
+	if host, _, _ := net.SplitHostPort(f.Endpoint); f.secure() {
+		if f.Keyring, err = certs.OpenServer(f.tls, certs.Controller, host, f.Log); err != nil {
+			return err
+		}
+	}
 	fmt.Println("listening", listener.Addr())
 	return controller.Run(ctx, listener, f.Options)
 }
@@ -88,9 +112,9 @@ func listen(f flags) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--listen must be HOST:PORT: %w", err)
 	}
-	if !address.IP.IsLoopback() && !f.allowInsecureNetwork {
-		return nil, fmt.Errorf("--listen %s is not on loopback, and this release has no TLS: "+
-			"use 127.0.0.1, or add --allow-insecure-network on a network that you trust", f.listen)
+	if !address.IP.IsLoopback() && !f.secure() && !f.allowInsecureNetwork {
+		return nil, fmt.Errorf("--listen %s is not on loopback, and the controller has no TLS: "+
+			"use 127.0.0.1, give --ca, --client-ca, --cert and --key-file, or add --allow-insecure-network on a network that you trust", f.listen)
 	}
 	if f.Endpoint == "" && (address.IP == nil || address.IP.IsUnspecified()) {
 		return nil, fmt.Errorf("--listen %s is no address that a client could dial: add --advertise HOST:PORT", f.listen)
