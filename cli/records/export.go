@@ -13,16 +13,19 @@ import (
 // exported is one line of an export. Reading refuses fields that it does not know, so a
 // later version's additions are never dropped in silence.
 type exported struct {
-	Key         *string   `json:"key,omitempty"`
-	KeyBase64   []byte    `json:"keyBase64,omitempty"`
-	Value       *string   `json:"value,omitempty"`
-	ValueBase64 []byte    `json:"valueBase64,omitempty"`
-	ExpiresAt   time.Time `json:"expiresAt,omitzero"`
+	Key         *string `json:"key,omitempty"`
+	KeyBase64   []byte  `json:"keyBase64,omitempty"`
+	Value       *string `json:"value,omitempty"`
+	ValueBase64 []byte  `json:"valueBase64,omitempty"`
+	ExpiresAt   *string `json:"expiresAt,omitempty"`
 }
 
 // AppendExported adds a key's line to an export. A zero expiresAt means never.
 func AppendExported(export, key, value []byte, expiresAt time.Time) ([]byte, error) {
-	line := exported{ExpiresAt: expiresAt.UTC()}
+	var line exported
+	if !expiresAt.IsZero() {
+		line.ExpiresAt = new(expiresAt.UTC().Format(time.RFC3339Nano))
+	}
 	line.Key, line.KeyBase64 = textOrBinary(key)
 	line.Value, line.ValueBase64 = textOrBinary(value)
 	export, err := appendJSON(export, line)
@@ -75,7 +78,7 @@ func decodeExported(object []byte) (Record, error) {
 	if (line.Key == nil) == (line.KeyBase64 == nil) || (line.Value == nil) == (line.ValueBase64 == nil) {
 		return Record{}, notExported(errors.New("it needs one of key and keyBase64, and one of value and valueBase64"))
 	}
-	record := Record{Key: line.KeyBase64, Value: line.ValueBase64, ExpiresAt: &line.ExpiresAt}
+	record := Record{Key: line.KeyBase64, Value: line.ValueBase64, ExpiresAt: new(time.Time)}
 	if line.Key != nil {
 		record.Key = []byte(*line.Key)
 	}
@@ -85,16 +88,23 @@ func decodeExported(object []byte) (Record, error) {
 	if hasHalfACharacter(object) {
 		return Record{}, errHalfACharacter
 	}
-	return record, nil
+	if line.ExpiresAt == nil {
+		return record, nil
+	}
+	// Databases and date(1) write a space for the T, and shorter offsets.
+	for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+		at, err := time.Parse("2006-01-02T15:04:05"+zone, strings.Replace(strings.TrimSpace(*line.ExpiresAt), " ", "T", 1))
+		if *record.ExpiresAt = at.UTC(); err == nil && record.ExpiresAt.Year() >= 1 && record.ExpiresAt.Year() <= 9999 {
+			return record, nil
+		}
+	}
+	return Record{}, fmt.Errorf("expiresAt is %.40q, but must be a time with its zone, such as 2030-01-02T03:04:05Z", *line.ExpiresAt)
 }
 
 func notExported(cause error) error {
 	why := strings.TrimPrefix(cause.Error(), "json: ")
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](cause); ok {
 		why = mismatch.Field + " is not a string"
-	}
-	if _, ok := errors.AsType[*time.ParseError](cause); ok {
-		return errors.New("expiresAt must be a time such as 2030-01-02T03:04:05Z")
 	}
 	return fmt.Errorf("not a record of this version's kaiso export (%.200s); for other JSON, name the key's field with --key", why)
 }

@@ -23,6 +23,7 @@ func FuzzReadText(f *testing.F) {
 		f.Add(seed, "id")
 		f.Add(seed, "")
 	}
+	f.Add("a,b,\n1,2", "\u200b")
 	f.Fuzz(func(t *testing.T, input, keyField string) {
 		var whole, bytewise transcript
 		options := records.Options{KeyField: keyField}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -128,9 +129,27 @@ func isSyntaxError(err error) bool {
 	return isSyntax || err == io.ErrUnexpectedEOF || err == io.EOF //nolint:errorlint // The decoder returns them bare.
 }
 
+// slips explain the syntax errors that other dialects and hand editing cause.
+var slips = map[string]string{
+	"'N' looking for beginning of value":             "JSON has no NaN or None: write null, or text in quotes",
+	"'I' looking for beginning of value":             "JSON has no Infinity: write null, or text in quotes",
+	"']' looking for beginning of value":             "remove the comma before it",
+	"'}' looking for beginning of object key string": "remove the comma before it",
+	"',' looking for beginning of value":             "outside an array, put no comma between records",
+	"'/' looking for":                                "JSON has no comments",
+	"'#' looking for":                                "JSON has no comments",
+	"'`' looking for":                                "remove the Markdown fence",
+	`'\'' looking for`:                               `JSON quotes text with "`,
+}
+
 func describeSyntaxError(err error) string {
-	if _, isSyntax := errors.AsType[*json.SyntaxError](err); isSyntax {
-		return err.Error()
+	if _, isSyntax := errors.AsType[*json.SyntaxError](err); !isSyntax {
+		return "the input ends too soon"
 	}
-	return "the input ends too soon"
+	for symptom, fix := range slips {
+		if strings.Contains(err.Error(), symptom) {
+			return err.Error() + "; " + fix
+		}
+	}
+	return err.Error()
 }

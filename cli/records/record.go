@@ -119,7 +119,7 @@ func findName(names []string, wanted string) (found []int) {
 		if name == wanted {
 			return []int{i}
 		}
-		if strings.EqualFold(tidy(name), tidy(wanted)) {
+		if name = tidy(name); name != "" && strings.EqualFold(name, tidy(wanted)) {
 			found = append(found, i)
 		}
 	}

@@ -95,6 +95,7 @@ func TestEachRecordIsImportedOrReportedByLine(t *testing.T) {
 		"name in another case":   {"id", "ID\n1\n", []string{`line 1 note: the column "ID" is taken for --key`, `2 1={"ID":"1"}`}},
 		"title with the name": {"id", "id,9,\nid,a,b\n", []string{
 			"line 2 note: is taken for data; if it is the header, give --header-line 2", "2 id="}},
+		"totals":      {"id", "id,v\nTotal,9\n", []string{"line 2 note: looks like a row of totals", "2 Total="}},
 		"joined JSON": {"id", "{\"id\":1}\n\uFEFF{\"id\":2}\n\uFFFD", []string{"1 1=", "2 2=", "line 3 out: not valid JSON"}},
 		"JSON in CRs": {"id", "{\"id\":1}\r{\"id\"\r{\"id\":3}", []string{"1 1=", "line 2 out: not valid JSON", "3 3="}},
 		"doubtful JSON keys": {"id", `{"id":1,"id":2} {"a":{"id":0},"id":"id"} {"ID":1,"Id":2} {"id":"\ud800"} {"id":"\ud83d\ude00\\ud800"}`, []string{
@@ -140,6 +141,32 @@ func TestOptionsSettleWhatIsAmbiguous(t *testing.T) {
 		err := records.ReadText(strings.NewReader(input), "-", options, &sink)
 		if got := fmt.Sprint(sink.lines, err); !strings.Contains(got, want) {
 			t.Errorf("%+v: got %s, want %s", options, got, want)
+		}
+	}
+}
+
+func TestOtherDialectsOfJSONAreExplained(t *testing.T) {
+	for input, want := range map[string]string{
+		`{"id":NaN}`: "has no NaN", `{"id":1,}`: "remove the comma", `[{"id":1},]`: "remove the comma", `{"id":1},`: "no comma between",
+		"// mine\n[]": "no comments", "```json\n[]\n```": "Markdown fence", `{'id':1}`: "quotes text with",
+	} {
+		var sink transcript
+		err := records.ReadText(strings.NewReader(input), "my.json", records.Options{KeyField: "id"}, &sink)
+		if got := fmt.Sprint(sink.lines, err); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", input, got, want)
+		}
+	}
+}
+
+func TestAnExpiryNeedsItsZone(t *testing.T) {
+	for text, isGood := range map[string]bool{
+		"2030-01-02 03:04:05.5Z": true, "2030-01-02T08:34:05.5+0530": true, "2030-01-01 22:04:05.500-05": true,
+		"2030-01-02T03:04:05": false, "02/01/2030": false, "": false, "9999-12-31T23:00:00-05:00": false,
+	} {
+		var sink transcript
+		err := records.ReadText(strings.NewReader(`{"key":"k","value":"","expiresAt":"`+text+`"}`), "-", records.Options{}, &sink)
+		if err != nil || isGood != (len(sink.records) == 1) || isGood && !sink.records[0].ExpiresAt.Equal(time.Date(2030, 1, 2, 3, 4, 5, 5e8, time.UTC)) {
+			t.Errorf("%q: got %q, %v", text, sink.lines, err)
 		}
 	}
 }

@@ -7,9 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 )
+
+var totalLabel = regexp.MustCompile(`(?i)^ *((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal):? *$`)
 
 // table reads CSV and its kin. Every cell becomes a JSON string, as it was typed.
 type table struct {
@@ -134,6 +137,8 @@ func (t *table) readRow(cells []string, line int) error {
 	case t.width > 1 && slices.EqualFunc(cells[:t.columns], t.names[:t.columns], isSameName):
 		t.sink.Note(lines(line, line), "repeats the header")
 		return nil
+	case totalLabel.MatchString(cells[t.keyColumn]):
+		t.sink.Note(lines(line, line), fmt.Sprintf("looks like a row of totals, and is imported under the key %.100q", cells[t.keyColumn]))
 	case line <= headerSearchLines && filled > t.width && strings.EqualFold(tidy(cells[t.keyColumn]), t.names[t.keyColumn]):
 		t.sink.Note(lines(line, line), fmt.Sprintf("is taken for data; if it is the header, give --header-line %d", line))
 	}

@@ -38,7 +38,7 @@ func (d *decoder) Transform(dst, src []byte, atEOF bool) (written, read int, err
 		char, size := rune(src[read]), 1
 		switch {
 		case char == 0:
-			return written, read, d.refuse("holds a NUL byte, so this is not text, or is UTF-16 without a byte-order mark")
+			return written, read, d.refuse("holds a NUL byte, as do workbooks, archives, padded fields and UTF-16 without a byte-order mark")
 		case char == '\n':
 			d.linesRead++
 		case char >= utf8.RuneSelf:
@@ -74,5 +74,5 @@ func (d *decoder) decodeNonASCII(src []byte) (char rune, size int, err error) {
 }
 
 func (d *decoder) refuse(cause string) error {
-	return fmt.Errorf("line %d %s: save the file as UTF-8", d.linesRead+1, cause)
+	return fmt.Errorf("line %d %s: save the file as plain UTF-8 text", d.linesRead+1, cause)
 }

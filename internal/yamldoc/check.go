@@ -117,7 +117,7 @@ func (d Document) checkField(key, value *yaml.Node, owner reflect.Type, path str
 	path = strings.TrimPrefix(path+"."+key.Value, ".")
 	// A template's unset variable leaves this behind, and must not pass for a wish for the default.
 	if isNull(value) && value.Value == "" && isScalar(into) {
-		return d.errorAt(key, path, "the value is missing: give one, or remove the field for its default")
+		return d.errorAt(key, path, "the value is missing: give one, or remove the field")
 	}
 	return d.check(value, into, path)
 }
