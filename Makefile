@@ -40,7 +40,7 @@ storage: build/storage/build.ninja ## Build the C++ storage library alone
 	@$(CMAKE) --build build/storage --target kaiso_storage
 
 .PHONY: test
-test: lint test-storage test-go test-e2e ## Run the linters and every test
+test: lint test-storage test-go fuzz test-e2e ## Run the linters and every test
 
 .PHONY: test-storage
 test-storage: build/storage/build.ninja ## Test the C++ storage library
@@ -54,6 +54,21 @@ test-go: storage ## Test the Go packages, with the race detector
 .PHONY: test-e2e
 test-e2e: build faults peers .toolchain/check/.done ## Test real processes on loopback
 	go test -race -count=1 -p 1 -timeout 20m ./e2e/...
+
+.PHONY: fuzz soak-fuzz
+fuzz: FUZZ_INPUTS := 10000
+soak-fuzz: FUZZ_INPUTS := 2000000
+fuzz: ## Fuzz each Go parser briefly
+# `go test -fuzz` would compile every dependency again, with coverage. This instruments the one package.
+fuzz soak-fuzz: storage
+	@for package in $$(grep -rl --include='*_test.go' '^func Fuzz' cli internal node-agent | xargs dirname | sort -u); do \
+		go test -c -gcflags=-d=libfuzzer -o build/fuzz/test ./$$package; \
+		for name in $$(build/fuzz/test -test.list '^Fuzz'); do \
+			echo "$$package: $$name"; \
+			env -C $$package $(CURDIR)/build/fuzz/test -test.run '^$$' -test.fuzz "^$$name$$" -test.fuzztime $(FUZZ_INPUTS)x \
+				-test.fuzzminimizetime 50x -test.fuzzcachedir $(CURDIR)/build/fuzz/corpus/$$package; \
+		done; \
+	done
 
 .PHONY: faults
 faults: build/storage/build.ninja
@@ -103,7 +118,7 @@ bench: build peers ## Run the benchmark suites, with results in build/bench/
 	for suite in $(SUITES); do bin/kaiso-loadgen bench $$suite --json build/bench/$$suite.json; done
 
 .PHONY: soak
-soak: soak-cluster soak-seeds soak-address soak-thread ## Run the fault tests with many seeds, and the C++ tests under the sanitizers
+soak: soak-cluster soak-fuzz soak-seeds soak-address soak-thread ## Run the fault tests with many seeds, and the C++ tests under the sanitizers
 
 .PHONY: soak-cluster
 soak-cluster: build faults
