@@ -27,6 +27,7 @@ type cluster struct {
 	lock      *os.File
 	tiers     []tier
 	overrides overrides
+	security  security
 	client    *clientv3.Client
 	manifest  *manifest
 	children  sync.WaitGroup
@@ -48,16 +49,24 @@ func run(ctx context.Context, o options, output io.Writer, log *log.Logger) (err
 		return err
 	}
 
+	if o.secured {
+		watching, stopWatching := context.WithCancel(ctx)
+		defer stopWatching()
+		if c.security, err = c.secure(watching); err != nil {
+			return err
+		}
+	}
+
 	var etcdStopped <-chan struct{}
 	if len(c.etcd) == 0 {
-		etcd, err := localetcd.Start(o.dir, anyPort)
+		etcd, err := localetcd.Start(o.dir, anyPort, localetcd.Secured(c.security.etcd, c.security.log)...)
 		if err != nil {
 			return err
 		}
 		defer etcd.Close()
 		c.etcd, etcdStopped = []string{etcd.Endpoint()}, etcd.Stopped()
 	}
-	if c.client, err = etcdschema.Connect(c.etcd); err != nil {
+	if c.client, err = etcdschema.Connect(c.etcd, etcdschema.Secured(c.security.reader)); err != nil {
 		return err
 	}
 	defer c.client.Close()
@@ -72,8 +81,11 @@ func run(ctx context.Context, o options, output io.Writer, log *log.Logger) (err
 	if err != nil {
 		return err
 	}
-	if err := c.manifest.publish(endpoints); err != nil {
+	if err := c.manifest.publish(endpoints, c.security); err != nil {
 		return err
+	}
+	if admin := c.security.admin; o.secured {
+		log.Printf("call it as its admin with: --ca %s --token-file %s", admin.CAFile, c.security.tokenFile)
 	}
 	fmt.Fprintln(output, "ready", endpoints[0])
 	select {
@@ -110,10 +122,10 @@ func (c *cluster) prepare() (err error) {
 // startChildren returns the agents' addresses once all of them serve.
 func (c *cluster) startChildren(ctx context.Context) (addresses []string, err error) {
 	controller, err := c.start(ctx, c.newChild("controller", controllerProgram, anyPort, func(address string) ([]string, error) {
-		return []string{
+		return append([]string{
 			"--etcd", strings.Join(c.etcd, ","), "--listen", address,
 			"--create-default-keyspace", "--default-replicas", strconv.Itoa(min(c.nodes, maxDefaultReplicas)),
-		}, nil
+		}, c.security.controllerFlags()...), nil
 	}))
 	if err != nil {
 		return nil, err

@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"kaiso.dev/kaiso/internal/etcdschema"
 )
 
 const maxNodes, maxDefaultReplicas = 32, 3
@@ -23,6 +25,7 @@ type options struct {
 	tiers       []string
 	agentConfig string
 	etcd        []string
+	secured     bool
 }
 
 // Command returns the command.
@@ -61,6 +64,7 @@ on SIGINT or SIGTERM. The same arguments reopen the data.`,
 	flags.StringArrayVar(&o.tiers, "tier", nil, "a tier as `NAME=PATH:SIZE`, with SIZE for each node; repeat it, fastest first (default: two under DIR)")
 	flags.StringVar(&o.agentConfig, "agent-config", "", "`FILE` of agent settings to merge over the generated ones")
 	flags.StringSliceVar(&o.etcd, "etcd", nil, "members of an etcd to use in place of its own, as comma-separated `HOST:PORT`")
+	flags.BoolVar(&o.secured, "secure", false, "use TLS and access control, with certificates and an admin's token in DIR/certs")
 	return command
 }
 
@@ -68,6 +72,9 @@ func (o options) validate() error {
 	for _, member := range o.etcd {
 		if _, _, err := net.SplitHostPort(strings.TrimPrefix(member, "http://")); err != nil {
 			return fmt.Errorf("--etcd has %q: give each member as HOST:PORT", member)
+		}
+		if err := etcdschema.CheckScheme(member, o.secured); err != nil {
+			return fmt.Errorf("--etcd: %w", err)
 		}
 	}
 	switch {

@@ -27,7 +27,7 @@ func readOverrides(path string, tiers []tier) (overrides, error) {
 	if err := yamldoc.DecodeFile(path, &o.general); err != nil {
 		return o, fmt.Errorf("--agent-config: %w", err)
 	}
-	for _, field := range []string{"listen", "advertise", "name", "etcd"} {
+	for _, field := range []string{"listen", "advertise", "name", "etcd", "tls"} {
 		if _, set := o.general[field]; set {
 			return o, fmt.Errorf("%s sets %q, which kaiso dev chooses for each agent: remove it", path, field)
 		}
@@ -62,6 +62,9 @@ func (c *cluster) writeAgentConfig(path, name, address string) error {
 		tiers = append(tiers, fields)
 	}
 	config := settings{"name": name, "listen": address, "etcd": settings{"endpoints": c.etcd}}
+	if c.security.on() {
+		config["tls"] = c.security.folder.Files(name)
+	}
 	maps.Copy(config, c.overrides.general)
 	config["tiers"] = tiers
 	text, err := yaml.Marshal(config)

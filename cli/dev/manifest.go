@@ -16,6 +16,7 @@ type manifest struct {
 
 	mu        sync.Mutex
 	endpoints []string
+	tls       map[string]string
 	pids      map[string]int
 }
 
@@ -34,10 +35,13 @@ func (m *manifest) setProcess(name string, pid int) {
 	}
 }
 
-func (m *manifest) publish(endpoints []string) error {
+func (m *manifest) publish(endpoints []string, s security) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.endpoints = endpoints
+	if s.on() {
+		m.tls = map[string]string{"ca": s.admin.CAFile, "cert": s.admin.CertFile, "key": s.admin.KeyFile, "tokenFile": s.tokenFile}
+	}
 	return m.write()
 }
 
@@ -47,10 +51,11 @@ func (m *manifest) write() error {
 		PID  int    `json:"pid"`
 	}
 	content := struct {
-		Endpoints []string  `json:"endpoints"`
-		Dashboard string    `json:"dashboard"`
-		Processes []process `json:"processes"`
-	}{Endpoints: m.endpoints, Processes: []process{}}
+		Endpoints []string          `json:"endpoints"`
+		Dashboard string            `json:"dashboard"`
+		TLS       map[string]string `json:"tls,omitempty"`
+		Processes []process         `json:"processes"`
+	}{Endpoints: m.endpoints, TLS: m.tls, Processes: []process{}}
 	for _, name := range slices.Sorted(maps.Keys(m.pids)) {
 		content.Processes = append(content.Processes, process{name, m.pids[name]})
 	}

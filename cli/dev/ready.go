@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 
 	kaiso "kaiso.dev/kaiso/client-libs/go"
+	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/routing"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -34,9 +35,13 @@ func (c *cluster) awaitServing(ctx context.Context, controller string, agents []
 	for _, a := range agents {
 		addresses = append(addresses, a.address)
 	}
+	options, err := c.security.admin.DialOptions()
+	if err != nil {
+		return err
+	}
 	connections := map[string]*grpc.ClientConn{}
 	for _, address := range addresses {
-		connection, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+		connection, err := grpc.NewClient(address, options...)
 		if err != nil {
 			return err
 		}
@@ -45,8 +50,10 @@ func (c *cluster) awaitServing(ctx context.Context, controller string, agents []
 	}
 	var explained string
 	for began := time.Now(); ; time.Sleep(pollEvery) {
-		err := probe(ctx, connections, controller, agents)
+		err := c.probe(ctx, connections, controller, agents)
 		switch {
+		case err == nil && c.security.on():
+			return c.security.keepToken(ctx, connections[controller])
 		case err == nil || ctx.Err() != nil || errors.Is(err, errOtherCluster):
 			return err
 		case time.Since(began) > readyTimeout:
@@ -59,11 +66,13 @@ func (c *cluster) awaitServing(ctx context.Context, controller string, agents []
 }
 
 // probe asks the agents themselves too, since etcd may still show a killed run as alive.
-func probe(ctx context.Context, connections map[string]*grpc.ClientConn, controller string, agents []agent) error {
+func (c *cluster) probe(ctx context.Context, connections map[string]*grpc.ClientConn, controller string, agents []agent) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	status, err := kaisov1.NewAdminServiceClient(connections[controller]).GetStatus(ctx, &kaisov1.GetStatusRequest{})
-	if err != nil {
+	if refusal := apierror.FromStatus(err); refusal.GetCode() == kaisov1.ErrorCode_ERROR_CODE_UNAUTHENTICATED {
+		return errors.New(refusal.Message)
+	} else if err != nil {
 		return errors.New("the controller is not elected yet, which takes some seconds after a kill")
 	}
 	for _, a := range agents {
@@ -85,7 +94,7 @@ func probe(ctx context.Context, connections map[string]*grpc.ClientConn, control
 	if err := checkServed(status, status.Keyspaces[at], len(agents)); err != nil {
 		return fmt.Errorf("keyspace default is not served: %w", err)
 	}
-	return read(ctx, agents)
+	return read(ctx, agents, c.security.admin)
 }
 
 // checkServed wants a leader for each shard, and all of the replicas that there are agents for.
@@ -108,9 +117,9 @@ func checkServed(status *kaisov1.GetStatusResponse, keyspace *kaisov1.KeyspaceRe
 }
 
 // read goes through each agent, as a client that is given only its address would.
-func read(ctx context.Context, agents []agent) error {
+func read(ctx context.Context, agents []agent, login access.Login) error {
 	for _, a := range agents {
-		client, err := kaiso.New(kaiso.Config{Endpoints: []string{a.address}})
+		client, err := kaiso.New(kaiso.Config{Endpoints: []string{a.address}, CAFile: login.CAFile, CertFile: login.CertFile, KeyFile: login.KeyFile})
 		if err != nil {
 			return err
 		}

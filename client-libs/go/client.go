@@ -20,6 +20,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"kaiso.dev/kaiso/internal/routing"
 )
 
@@ -38,12 +40,25 @@ type Config struct {
 	// MaxInFlight bounds the small calls under way to each agent, and a sixteenth of it
 	// bounds the bulk ones. Further calls wait, within their deadline. Zero means 1,024.
 	MaxInFlight int
+	// LowPriority marks every call as bulk work, which a busy agent refuses before any other.
+	LowPriority bool
+
+	// TLS checks agents against the system's CAs. Any of the next four fields turns it on too.
+	TLS bool
+	// CAFile holds the CAs to trust in place of the system's. CertFile and KeyFile identify the client.
+	// All are PEM, and are read again for each connection; while they are bad, the last good ones are used.
+	CAFile, CertFile, KeyFile string
+	// ServerName is what agents' certificates must be for. Empty means the host of each.
+	ServerName string
+	// Token identifies the client, in place of any certificate. It needs TLS.
+	Token Token
 }
 
 // Client is a connection to one cluster.
 type Client struct {
 	config  Config
 	session session
+	dialing []grpc.DialOption
 
 	// lifetime ends at Close.
 	lifetime   context.Context
@@ -71,11 +86,16 @@ func New(config Config) (*Client, error) {
 	if config.Timeout < 0 || config.MaxInFlight < 0 {
 		return nil, newError(ErrInvalid, "Timeout and MaxInFlight must not be negative")
 	}
+	dialing, err := config.dialOptions()
+	if err != nil {
+		return nil, newError(ErrInvalid, "%v", err)
+	}
+	config.Token = "" // Printing a Client would show it.
 	config.Endpoints = slices.Clone(config.Endpoints)
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	config.MaxInFlight = cmp.Or(config.MaxInFlight, defaultMaxInFlight)
 
-	c := &Client{config: config, session: newSession(), agents: map[string]*agent{}, keyspaces: map[string]*Keyspace{}}
+	c := &Client{config: config, session: newSession(), dialing: dialing, agents: map[string]*agent{}, keyspaces: map[string]*Keyspace{}}
 	c.lifetime, c.stop = context.WithCancel(context.Background())
 	return c, nil
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/apierror"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -35,6 +36,12 @@ var (
 	ErrSessionExpired  = errors.New("session expired")
 	ErrCorrupt         = errors.New("stored data is corrupt")
 	ErrClosed          = errors.New("client is closed")
+
+	// ErrUnauthenticated: the client's token or certificate is missing, unknown, revoked or expired.
+	ErrUnauthenticated  = errors.New("unauthenticated")
+	ErrPermissionDenied = errors.New("permission denied")
+	// ErrCertificate: an agent's certificate is not to be trusted, or it has none.
+	ErrCertificate = errors.New("bad certificate")
 )
 
 // Error holds the details of a failure, for errors.As. Every error of this package but
@@ -112,6 +119,8 @@ var causeOfCode = map[kaisov1.ErrorCode]error{
 	kaisov1.ErrorCode_ERROR_CODE_DEADLINE_EXCEEDED: context.DeadlineExceeded,
 	kaisov1.ErrorCode_ERROR_CODE_SESSION_EXPIRED:   ErrSessionExpired,
 	kaisov1.ErrorCode_ERROR_CODE_CORRUPT:           ErrCorrupt,
+	kaisov1.ErrorCode_ERROR_CODE_UNAUTHENTICATED:   ErrUnauthenticated,
+	kaisov1.ErrorCode_ERROR_CODE_PERMISSION_DENIED: ErrPermissionDenied,
 	kaisov1.ErrorCode_ERROR_CODE_UNSUPPORTED:       errors.ErrUnsupported,
 }
 
@@ -138,18 +147,26 @@ func fromTransport(endpoint string, err error) *Error {
 	return fromStatus(endpoint, status.Convert(err)).withOutcome(true)
 }
 
+var causeOfStatus = map[codes.Code]error{
+	codes.InvalidArgument: ErrInvalid, codes.Unauthenticated: ErrUnauthenticated, codes.PermissionDenied: ErrPermissionDenied,
+}
+
 func fromStatus(endpoint string, s *status.Status) *Error {
 	switch s.Code() {
 	case codes.Unimplemented:
 		return newError(errors.ErrUnsupported, "%s is not a Kaiso agent: %s", endpoint, s.Message())
 	case codes.InvalidArgument, codes.Unauthenticated, codes.PermissionDenied:
-		return newError(ErrInvalid, "%s refused the client: %s", endpoint, s.Message())
+		return newError(causeOfStatus[s.Code()], "%s refused the client: %s", endpoint, s.Message())
 	default:
 		// gRPC wraps a plain "connection refused" in three layers of its own.
 		if _, cause, ok := strings.Cut(s.Message(), "Error while dialing: "); ok {
 			return unreachable("cannot connect to %s: %s", endpoint, strings.TrimSuffix(cause, `"`))
 		}
-		return unreachable("no answer from %s: %s", endpoint, s.Message())
+		message, final := access.Explain(s)
+		if final {
+			return newError(ErrCertificate, "%s", message)
+		}
+		return unreachable("no answer from %s: %s", endpoint, message)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 
 	"kaiso.dev/kaiso/e2e/faults"
+	"kaiso.dev/kaiso/internal/certs"
 )
 
 // smallNode makes a few megabytes flush, compact and cut the commit log.
@@ -56,6 +57,9 @@ func (c *Cluster) AddAgent() *Agent {
 		var fields map[string]any
 		Must(c.t, yaml.Unmarshal([]byte(text), &fields))
 		maps.Copy(a.Config, fields)
+	}
+	if c.options.Secure {
+		a.Config["tls"] = c.issue(certs.Node, name)
 	}
 	a.ChangeAddress()
 	if c.options.Faults {
@@ -110,7 +114,7 @@ func (a *Agent) CutPower(seed uint64) {
 }
 
 // Dial returns a connection to the agent as a client's, for calls that must reach this very node.
-func (a *Agent) Dial() *grpc.ClientConn { return dial(a.t, a.Endpoint) }
+func (a *Agent) Dial() *grpc.ClientConn { return Dial(a.t, a.Endpoint, a.cluster.Login(adminName)) }
 
 // Cut silently stops all that one agent sends to another, until Heal. It needs Options.Proxies.
 // As with TCP across a broken network, nothing is refused, and what was sent arrives after Heal.

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	kaiso "kaiso.dev/kaiso/client-libs/go"
+	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/certs"
 )
 
 // Patience bounds every wait. It is generous, since no test asserts speed.
@@ -32,6 +34,8 @@ type Options struct {
 	Proxies bool
 	// Faults runs each agent on a fault driver.
 	Faults bool
+	// Secure turns on TLS and access control. The rig's own clients are admins. It rules out Proxies.
+	Secure bool
 }
 
 // Cluster is an etcd, controllers and agents.
@@ -39,6 +43,8 @@ type Cluster struct {
 	Etcd        *Etcd
 	Controllers []*Controller
 	Agents      []*Agent
+	// Certs has a certificate for each process, under its name, and for "admin". It is set with Options.Secure.
+	Certs certs.Folder
 
 	t       *testing.T
 	dir     string
@@ -58,7 +64,11 @@ func New(t *testing.T, options Options) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t, dir: t.TempDir(), options: options}
 	t.Cleanup(c.reviewLogs)
-	c.Etcd = newEtcd(t, c.dir)
+	if options.Secure {
+		c.Certs = NewCerts(t)
+		c.issue(certs.Admin, adminName)
+	}
+	c.Etcd = c.newEtcd()
 	for range cmp.Or(options.Controllers, 1) {
 		c.addController()
 	}
@@ -105,10 +115,19 @@ func (c *Cluster) Endpoints() (endpoints []string) {
 // Keyspace returns a keyspace of a new SDK client, whose calls have all the Patience.
 func (c *Cluster) Keyspace(name string) *kaiso.Keyspace {
 	c.t.Helper()
-	client, err := kaiso.New(kaiso.Config{Endpoints: c.Endpoints(), Timeout: Patience})
+	return c.Client(c.Login(adminName)).Keyspace(name)
+}
+
+// Client returns a new SDK client, whose calls have all the Patience.
+func (c *Cluster) Client(login access.Login) *kaiso.Client {
+	c.t.Helper()
+	client, err := kaiso.New(kaiso.Config{
+		Endpoints: c.Endpoints(), Timeout: Patience,
+		CAFile: login.CAFile, CertFile: login.CertFile, KeyFile: login.KeyFile, ServerName: login.ServerName, Token: login.Token,
+	})
 	Must(c.t, err)
 	c.t.Cleanup(func() { client.Close() })
-	return client.Keyspace(name)
+	return client
 }
 
 // reviewLogs shows the end of each log of a failed test, and keeps them whole in a folder.

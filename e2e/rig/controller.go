@@ -11,9 +11,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
+	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/resource"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -33,21 +34,26 @@ type Controller struct {
 
 func (c *Cluster) addController() {
 	endpoint := reserveAddress(c.t)
-	process := c.newProcess(fmt.Sprintf("controller-%d", len(c.Controllers)+1), func() *exec.Cmd {
-		flags := append([]string{"--etcd", c.Etcd.Endpoint, "--listen", endpoint}, c.options.ControllerFlags...)
-		return exec.Command(Program(c.t, "kaiso-controller"), flags...)
-	})
-	c.Controllers = append(c.Controllers, &Controller{process, endpoint, dial(c.t, endpoint)})
+	name := fmt.Sprintf("controller-%d", len(c.Controllers)+1)
+	flags := append([]string{"--etcd", c.Etcd.Endpoint, "--listen", endpoint}, c.options.ControllerFlags...)
+	if c.options.Secure {
+		files := c.issue(certs.Controller, name)
+		flags = append(flags, "--ca", files.CA, "--client-ca", files.ClientCA, "--cert", files.Cert, "--key-file", files.Key)
+	}
+	process := c.newProcess(name, func() *exec.Cmd { return exec.Command(Program(c.t, "kaiso-controller"), flags...) })
+	c.Controllers = append(c.Controllers, &Controller{process, endpoint, Dial(c.t, endpoint, c.Login(adminName))})
 }
 
-func dial(t *testing.T, endpoint string) *grpc.ClientConn {
+// Dial returns a connection to an agent or a controller.
+func Dial(t *testing.T, endpoint string, login access.Login) *grpc.ClientConn {
 	t.Helper()
-	connection, err := grpc.NewClient("passthrough:///"+endpoint,
-		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
+	options, err := login.DialOptions()
+	Must(t, err)
+	connection, err := grpc.NewClient("passthrough:///"+endpoint, append(options, grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff: backoff.Config{BaseDelay: retryEvery, Multiplier: 1, MaxDelay: retryEvery}, MinConnectTimeout: Patience,
-		}))
+		}))...)
 	Must(t, err)
 	t.Cleanup(func() { connection.Close() })
 	return connection
@@ -56,6 +62,11 @@ func dial(t *testing.T, endpoint string) *grpc.ClientConn {
 // Admin returns a client whose calls go to the elected controller, and wait for there to be one.
 func (c *Cluster) Admin() kaisov1.AdminServiceClient {
 	return kaisov1.NewAdminServiceClient(elected{c.Controllers[0].connection, c.Controllers})
+}
+
+// Access is like Admin, for tokens and grants.
+func (c *Cluster) Access() kaisov1.AccessServiceClient {
+	return kaisov1.NewAccessServiceClient(elected{c.Controllers[0].connection, c.Controllers})
 }
 
 // elected tries a unary call on each controller in turn.

@@ -1,10 +1,13 @@
 package rig
 
 import (
+	"log/slog"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
 
+	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/etcdschema"
 	"kaiso.dev/kaiso/internal/localetcd"
 )
@@ -14,22 +17,20 @@ type Etcd struct {
 	Endpoint string
 	Client   *clientv3.Client
 
-	t      *testing.T
-	dir    string
-	server *localetcd.Server
-	// front lets Stop drop the clients, for whose watches etcd would wait some seconds.
-	front *proxy
+	t       *testing.T
+	dir     string
+	server  *localetcd.Server
+	options []grpc.ServerOption
 }
 
-func newEtcd(t *testing.T, dir string) *Etcd {
+func (c *Cluster) newEtcd() *Etcd {
+	t := c.t
 	t.Helper()
-	e := &Etcd{t: t, dir: dir, front: newProxy(t, reserveAddress(t))}
-	e.Endpoint = e.front.address()
-	e.front.shut()
+	e := &Etcd{Endpoint: reserveAddress(t), t: t, dir: c.dir, options: localetcd.Secured(c.keyring(certs.Etcd, "etcd"), slog.New(slog.DiscardHandler))}
 	e.Start()
 	t.Cleanup(e.Stop)
 	var err error
-	e.Client, err = etcdschema.Connect([]string{e.Endpoint})
+	e.Client, err = etcdschema.Connect([]string{e.Endpoint}, etcdschema.Secured(c.keyring(certs.Controller, "rig")))
 	Must(t, err)
 	t.Cleanup(func() { e.Client.Close() })
 	return e
@@ -39,15 +40,13 @@ func newEtcd(t *testing.T, dir string) *Etcd {
 func (e *Etcd) Start() {
 	e.t.Helper()
 	var err error
-	e.server, err = localetcd.Start(e.dir, e.front.target)
+	e.server, err = localetcd.Start(e.dir, e.Endpoint, e.options...)
 	Must(e.t, err)
-	e.front.reopen()
 }
 
 // Stop stops etcd, if it runs.
 func (e *Etcd) Stop() {
 	if e.server != nil {
-		e.front.shut()
 		e.server.Close()
 		e.server = nil
 	}

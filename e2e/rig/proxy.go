@@ -30,9 +30,6 @@ type proxy struct {
 	mu sync.Mutex
 	// cuts has a channel for each caller that is cut, which closes when the cut ends.
 	cuts map[string]chan struct{}
-	// generation ends the connections made so far.
-	generation context.Context
-	end        context.CancelFunc
 }
 
 // link is one forwarded connection. Its caller is nil until its first call.
@@ -45,7 +42,6 @@ func newProxy(t *testing.T, target string) *proxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	Must(t, err)
 	p := &proxy{listener: listener, target: target, cuts: map[string]chan struct{}{}}
-	p.generation, p.end = context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
 		for {
@@ -53,12 +49,11 @@ func newProxy(t *testing.T, target string) *proxy {
 			if err != nil {
 				return
 			}
-			running.Go(func() { p.forward(front) })
+			running.Go(func() { p.forward(t.Context(), front) })
 		}
 	})
 	t.Cleanup(func() {
 		listener.Close()
-		p.shut()
 		p.heal()
 		running.Wait()
 	})
@@ -66,19 +61,6 @@ func newProxy(t *testing.T, target string) *proxy {
 }
 
 func (p *proxy) address() string { return p.listener.Addr().String() }
-
-// shut closes every connection, and each new one until reopen.
-func (p *proxy) shut() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.end()
-}
-
-func (p *proxy) reopen() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.generation, p.end = context.WithCancel(context.Background())
-}
 
 func (p *proxy) cut(caller string) {
 	p.mu.Lock()
@@ -112,11 +94,9 @@ func (p *proxy) pass(l *link) {
 	}
 }
 
-func (p *proxy) forward(front net.Conn) {
+func (p *proxy) forward(ctx context.Context, front net.Conn) {
 	defer front.Close()
-	p.mu.Lock()
-	ctx, stop := context.WithCancel(p.generation)
-	p.mu.Unlock()
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	back, err := new(net.Dialer).DialContext(ctx, "tcp", p.target)
 	if err != nil {

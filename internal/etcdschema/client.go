@@ -14,6 +14,8 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+
+	"kaiso.dev/kaiso/internal/certs"
 )
 
 const (
@@ -31,8 +33,25 @@ const (
 
 var errLeaseLost = errors.New("the lease in etcd ended")
 
+// Secured is the option for Connect of a process with a keyring, which may be nil. Any role of the
+// cluster's CA will do for etcd, so that one with certificates of its own can be used.
+func Secured(keyring *certs.Keyring) grpc.DialOption {
+	return grpc.WithTransportCredentials(keyring.Dialing(""))
+}
+
+// CheckScheme refuses a member's address whose scheme contradicts the process's own settings.
+func CheckScheme(endpoint string, tls bool) error {
+	if tls && strings.HasPrefix(endpoint, "http://") {
+		return fmt.Errorf("%q has no TLS, which a process with certificates also uses for etcd: write HOST:PORT", endpoint)
+	}
+	if !tls && strings.HasPrefix(endpoint, "https://") {
+		return fmt.Errorf("%q has TLS, and this process has no certificates: give it some", endpoint)
+	}
+	return nil
+}
+
 // Connect returns a client at once, whether or not etcd answers.
-func Connect(endpoints []string) (*clientv3.Client, error) {
+func Connect(endpoints []string, options ...grpc.DialOption) (*clientv3.Client, error) {
 	reconnect := grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: CallTimeout}
 	reconnect.Backoff.BaseDelay, reconnect.Backoff.MaxDelay = 100*time.Millisecond, 2*time.Second
 	client, err := clientv3.New(clientv3.Config{
@@ -40,7 +59,7 @@ func Connect(endpoints []string) (*clientv3.Client, error) {
 		Logger:               zap.NewNop(),
 		DialKeepAliveTime:    10 * time.Second,
 		DialKeepAliveTimeout: CallTimeout,
-		DialOptions:          []grpc.DialOption{grpc.WithConnectParams(reconnect)},
+		DialOptions:          append(options, grpc.WithConnectParams(reconnect)),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("connect to etcd at %s: %w", strings.Join(endpoints, ","), err)

@@ -13,7 +13,10 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/apierror"
+	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/node-agent/api"
 	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -28,14 +31,19 @@ func deviceFailed(err error) bool {
 
 // awaitDevices tries to open until the I/O errors end, and tells callers why it does not serve.
 // It leaves the listener open. If ctx ends first, it returns neither parts nor an error.
-func awaitDevices(ctx context.Context, listener *net.TCPListener, cause error, open func() (*parts, error), log *slog.Logger) (*parts, error) {
+func awaitDevices(ctx context.Context, listener *net.TCPListener, keyring *certs.Keyring, cause error,
+	open func() (*parts, error), log *slog.Logger,
+) (*parts, error) {
 	log.Error("a device fails, so the agent waits for it", "error", cause)
 	borrowed, err := duplicate(listener)
 	if err != nil {
 		return nil, err
 	}
 	refusal := apierror.ToStatus(apierror.New(kaisov1.ErrorCode_ERROR_CODE_UNAVAILABLE, "the agent waits for a failing device: %v", cause))
-	server, state := grpc.NewServer(grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return refusal })), health.NewServer()
+	// The grants lie on the tiers, so only an admin's certificate is told the cause.
+	guard := &access.Guard{Keyring: keyring, Needs: api.Needs, Table: func() *access.Table { return nil }, Log: log}
+	explain := grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return refusal })
+	server, state := grpc.NewServer(append(guard.ServerOptions(), explain)...), health.NewServer()
 	state.Shutdown()
 	grpc_health_v1.RegisterHealthServer(server, state)
 	go func() { _ = server.Serve(borrowed) }() // It only explains the wait.

@@ -12,6 +12,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/etcdschema"
 	"kaiso.dev/kaiso/internal/features"
 	"kaiso.dev/kaiso/node-agent/meter"
@@ -40,6 +41,9 @@ var ErrExcluded = errors.New("this agent cannot be in the cluster")
 // Options describe the node.
 type Options struct {
 	EtcdEndpoints []string
+	Keyring       *certs.Keyring
+	// SetPrincipals, unless nil, puts the cluster's grants in force. It is called before each assignment.
+	SetPrincipals func([]*kaisov1.Principal) error
 	// Endpoint is the host and port at which others reach the agent.
 	Endpoint   string
 	Name, Zone string
@@ -81,7 +85,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return fmt.Errorf("read the node's identity: %w", err)
 	}
-	client, err := etcdschema.Connect(options.EtcdEndpoints)
+	client, err := etcdschema.Connect(options.EtcdEndpoints, etcdschema.Secured(options.Keyring))
 	if err != nil {
 		return err
 	}
@@ -93,7 +97,7 @@ func Run(ctx context.Context, options Options) error {
 		news: make(chan struct{}, 1), problems: map[string]string{}, leave: leave,
 	}
 	var followers sync.WaitGroup
-	followers.Go(func() { l.follow(ctx, etcdschema.Assigned, l.applyAssignment) })
+	followers.Go(func() { l.follow(ctx, etcdschema.Assigned, l.applyAssigned) })
 	followers.Go(func() { obey(ctx, l, etcdschema.Schemes.Key(l.nodeID), l.applyScheme) })
 	followers.Go(func() { obey(ctx, l, etcdschema.ProfileOrders.Key(l.nodeID), l.runProfile) })
 	etcdschema.KeepLeased(ctx, client, l.Log, l.stayRegistered)
@@ -102,6 +106,15 @@ func Run(ctx context.Context, options Options) error {
 		return cause
 	}
 	return nil
+}
+
+// applyAssigned takes the grants first, so that a node never reports a version whose revocations are not in force.
+func (l *link) applyAssigned(s etcdschema.Snapshot) (err error) {
+	cluster := etcdschema.Cluster.In(s)
+	if l.SetPrincipals != nil && cluster != nil && !l.joinedOther(cluster.ClusterId) {
+		err = l.SetPrincipals(etcdschema.SortedPrincipals(s))
+	}
+	return errors.Join(err, l.applyAssignment(s))
 }
 
 // admit joins the cluster, or ends the link if the node has no place in it. plan may be nil.

@@ -2,13 +2,13 @@ package peer
 
 import (
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/encoding"
 	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
 
 	"kaiso.dev/kaiso/internal/buffers"
+	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/limits"
 )
 
@@ -16,9 +16,9 @@ import (
 const socketBufferBytes = 256 << 10
 
 // dial returns a connection for one stream, which has timeouts of its own and so needs no keepalive.
-func dial(endpoint string) (*grpc.ClientConn, error) {
+func (n *Network) dial(endpoint string) (*grpc.ClientConn, error) {
 	return grpc.NewClient("passthrough:///"+endpoint,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithTransportCredentials(n.options.Keyring.Dialing("", certs.Node)),
 		grpc.WithNoProxy(),
 		grpc.WithDisableRetry(),
 		grpc.WithStaticStreamWindowSize(limits.StreamWindowBytes),

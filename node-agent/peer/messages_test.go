@@ -156,7 +156,7 @@ func TestAPeersOwnAddressWinsUntilTheListChanges(t *testing.T) {
 
 // openRaw opens a stream as a would, but with some of the metadata replaced.
 func openRaw(t *testing.T, a, b *node, changes ...string) (context.Context, kaisov1.PeerServiceClient) {
-	connection, err := dial(b.options.Endpoint)
+	connection, err := a.dial(b.options.Endpoint)
 	must(t, err)
 	t.Cleanup(func() { connection.Close() })
 	md, _ := metadata.FromOutgoingContext(a.greet(t.Context(), "b"))

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -54,7 +55,9 @@ type Options struct {
 	Handler          Handler
 	// SnapshotBytesPerSecond bounds all that the node sends of snapshots. 0 means 64 MiB.
 	SnapshotBytesPerSecond uint64
-	Log                    *slog.Logger
+	// Keyring secures the streams that this node opens. The server's guard admits only nodes to those of others.
+	Keyring *certs.Keyring
+	Log     *slog.Logger
 }
 
 // Network is a node's end of all its links. Its methods are safe for concurrent use.

@@ -81,7 +81,7 @@ func (l *link) sendOnOneStream() (worked bool, err error) {
 	if endpoint == "" {
 		return false, errNoAddress
 	}
-	connection, err := dial(endpoint)
+	connection, err := l.network.dial(endpoint)
 	if err != nil {
 		return false, err
 	}

@@ -78,7 +78,7 @@ func (s *snapshotSender) run(ctx context.Context, nodeID string, shard *kaisov1.
 		return errNoAddress
 	}
 	// On the messages' connection, pieces would hold up heartbeats.
-	connection, err := dial(endpoint)
+	connection, err := n.dial(endpoint)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,133 @@
+package controller
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/apierror"
+	"kaiso.dev/kaiso/internal/etcdschema"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+const maxAuditedBytes = 16 << 10
+
+// needs lists the RPCs that are not just for the cluster's admins. A keyspace's admin has none that
+// spends the cluster's resources, as Apply does with a quota, or SplitShard with shards.
+var needs = map[string]access.Need{
+	kaisov1.AdminService_GetStatus_FullMethodName:        access.SomeGrant,
+	kaisov1.AdminService_DeleteKeyspace_FullMethodName:   access.SomeAdmin,
+	kaisov1.AdminService_UndeleteKeyspace_FullMethodName: access.SomeAdmin,
+	kaisov1.AccessService_Grant_FullMethodName:           access.SomeAdmin,
+	kaisov1.AccessService_Revoke_FullMethodName:          access.SomeAdmin,
+	kaisov1.AccessService_ListGrants_FullMethodName:      access.SomeAdmin,
+}
+
+// knownGrants is a term's table, until its records next change.
+type knownGrants struct {
+	term     *term
+	table    *access.Table
+	outdated <-chan struct{}
+}
+
+func (c *controller) grantTable() *access.Table {
+	t := c.leading.Load()
+	if t == nil {
+		return nil
+	}
+	if known := c.grants.Load(); known != nil && known.term == t {
+		select {
+		case <-known.outdated:
+		default:
+			return known.table
+		}
+	}
+	snapshot, changed := t.mirror.Snapshot()
+	table := access.NewTable(etcdschema.SortedPrincipals(snapshot))
+	c.grants.Store(&knownGrants{t, table, changed})
+	return table
+}
+
+// authorize keeps the Admin API's calls to the caller's keyspaces. AccessService does that for itself.
+func authorize(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	caller := access.CallerOf(ctx)
+	grants, refusal := caller.Grants()
+	if refusal != nil {
+		return nil, apierror.ToStatus(refusal)
+	}
+	if request, has := request.(interface{ GetKeyspaceId() uint64 }); has && !grants.Allow(request.GetKeyspaceId(), access.Admin) {
+		return nil, status.Errorf(codes.PermissionDenied, "%s lacks admin access to the keyspace with the ID %d", caller, request.GetKeyspaceId())
+	}
+	// Whoever may choose a name could take the one that another tenant's clients call.
+	if request, is := request.(*kaisov1.UndeleteKeyspaceRequest); is && request.Name != "" && !grants.Allow(access.Cluster, access.Admin) {
+		return nil, apierror.ToStatus(caller.Denied(access.Admin, ""))
+	}
+	response, err := handler(ctx, request)
+	if whole, is := response.(*kaisov1.GetStatusResponse); is && err == nil && !grants.Allow(access.Cluster, access.Read) {
+		response = tenantStatus(whole, grants)
+	}
+	return response, err
+}
+
+// tenantStatus copies what may be seen, so that a new field is hidden until it is added here.
+func tenantStatus(whole *kaisov1.GetStatusResponse, grants access.Grants) *kaisov1.GetStatusResponse {
+	part := &kaisov1.GetStatusResponse{
+		ClusterId: whole.ClusterId, FeatureLevel: whole.FeatureLevel,
+		Keyspaces: slices.DeleteFunc(slices.Clone(whole.Keyspaces), func(k *kaisov1.KeyspaceRecord) bool { return !grants.Allow(k.Id, access.Read) }),
+		Shards:    slices.DeleteFunc(slices.Clone(whole.Shards), func(s *kaisov1.ShardStatus) bool { return !grants.Allow(s.KeyspaceId, access.Read) }),
+	}
+	for _, status := range whole.Nodes {
+		node := status.GetNode()
+		part.Nodes = append(part.Nodes, &kaisov1.NodeStatus{
+			Node:  &kaisov1.NodeRecord{NodeId: node.GetNodeId(), Name: node.GetName(), Endpoint: node.GetEndpoint(), Zone: node.GetZone()},
+			State: status.State,
+		})
+	}
+	return part
+}
+
+// audit logs each call that the guard has admitted, but for the polls that it did not refuse.
+func (c *controller) audit(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	if !strings.HasPrefix(info.FullMethod, "/kaiso.") {
+		return handler(ctx, request)
+	}
+	described := describe(request.(proto.Message))
+	response, err := handler(ctx, request)
+	outcome := status.Convert(err)
+	if info.FullMethod == kaisov1.AdminService_GetStatus_FullMethodName && outcome.Code() != codes.PermissionDenied {
+		return response, err
+	}
+	fields := []any{
+		"who", access.CallerOf(ctx).String(), "from", access.From(ctx), "action", path.Base(info.FullMethod),
+		"request", described, "outcome", outcome.Code().String(),
+	}
+	if err != nil {
+		redacted := outcome.Proto()
+		redacted.Message = access.Redact(redacted.Message)
+		fields, err = append(fields, "cause", redacted.Message), status.ErrorProto(redacted)
+	}
+	c.Log.Info("admin action", fields...)
+	return response, err
+}
+
+// describe leaves a request's own bytes fields out: they are users' keys and tokens' hashes.
+func describe(request proto.Message) string {
+	fields := proto.Clone(request).ProtoReflect()
+	fields.Range(func(field protoreflect.FieldDescriptor, _ protoreflect.Value) bool {
+		if field.Kind() == protoreflect.BytesKind {
+			fields.Clear(field)
+		}
+		return true
+	})
+	text := access.Redact(protojson.MarshalOptions{}.Format(fields.Interface()))
+	return text[:min(len(text), maxAuditedBytes)]
+}
