@@ -16,6 +16,7 @@ import (
 	"kaiso.dev/kaiso/cli/data"
 	"kaiso.dev/kaiso/cli/dev"
 	"kaiso.dev/kaiso/cli/terminal"
+	"kaiso.dev/kaiso/cli/whatif"
 	kaiso "kaiso.dev/kaiso/client-libs/go"
 )
 
@@ -70,6 +71,7 @@ Exit status: 0 done, 1 not found or condition failed, 2 anything else.`,
 	root.AddCommand(data.Commands(flags)...)
 	root.AddCommand(admin.Commands(flags)...)
 	root.AddCommand(dev.Command())
+	root.AddCommand(whatif.Command())
 	return root
 }
 
