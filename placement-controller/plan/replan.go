@@ -148,3 +148,6 @@ func (a *Advice) changeFrom(scheme *kaisov1.Scheme) (c change) {
 	c.outgrown = spilled(from) > 2*spilled(to)
 	return c
 }
+
+// Waits tells whether a better scheme is yet to earn its migration.
+func (a Advice) Waits() bool { return a.Due == NotDue && a.ledger.ahead > 0 }
