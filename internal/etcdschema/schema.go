@@ -25,7 +25,7 @@ const (
 	// Assigned is the prefix of the records from which agents assemble their assignment.
 	// Every transaction that changes one also writes Cluster.
 	Assigned = decided + "assignment/"
-	// Tuned is the prefix of the records about schemes. Every transaction that changes one also writes SchemeControl.
+	// Tuned is the prefix of the records about schemes. Every transaction that writes one also writes SchemeControl.
 	Tuned = decided + "tuning/"
 )
 

@@ -3,30 +3,28 @@ package controller
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"kaiso.dev/kaiso/internal/etcdschema"
 	"kaiso.dev/kaiso/placement-controller/plan"
+	"kaiso.dev/kaiso/placement-controller/rollout"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-const (
-	// maxWait bounds how long a call waits for nodes to follow.
-	maxWait      = 5 * time.Second
-	alarmTimeout = time.Second
-)
+// maxWait bounds how long a call waits for nodes to follow.
+const maxWait = 5 * time.Second
 
 // asLeader runs a call under a context that ends with the term. Any error that is not
 // already a gRPC status comes from etcd or the election, and so may pass.
 func asLeader[Response any](ctx context.Context, c *controller, call func(context.Context, *term) (*Response, error)) (*Response, error) {
 	t := c.leading.Load()
 	if t == nil {
-		return nil, status.Error(codes.Unavailable, "this controller does not lead: another does, or etcd is away or full")
+		return nil, status.Error(codes.Unavailable, "this controller does not lead: another does, or etcd is away")
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -77,10 +75,19 @@ func (t *term) await(ctx context.Context, done func(plan.Cluster) bool) plan.Clu
 	return t.clusterIn(last)
 }
 
-func (c *controller) GetStatus(ctx context.Context, _ *kaisov1.GetStatusRequest) (*kaisov1.GetStatusResponse, error) {
+func (c *controller) GetStatus(ctx context.Context, request *kaisov1.GetStatusRequest) (*kaisov1.GetStatusResponse, error) {
+	// A full etcd grants no lease, so a controller that has lost its own cannot lead again.
+	if c.leading.Load() == nil && slices.Contains(c.etcdProblems(ctx), fullEtcd) {
+		return nil, status.Error(codes.Unavailable, fullEtcd)
+	}
 	return asLeader(ctx, c, func(ctx context.Context, t *term) (*kaisov1.GetStatusResponse, error) {
 		snapshot, _ := t.mirror.Snapshot()
-		response := plan.Status(t.clusterIn(snapshot))
+		cluster := t.clusterIn(snapshot)
+		response := plan.Status(cluster)
+		response.Rollouts, response.LongestRound = rollout.Statuses(cluster, t.lastAdvice()), durationpb.New(t.rounds.longest())
+		if request.Brief {
+			response.Nodes, response.Shards = nil, nil
+		}
 		if failure := t.failure.Load(); failure != nil {
 			response.Problems = append(response.Problems, "the controller cannot plan: "+*failure)
 		}
@@ -90,22 +97,4 @@ func (c *controller) GetStatus(ctx context.Context, _ *kaisov1.GetStatusRequest)
 		response.Problems = append(response.Problems, t.etcdProblems(ctx)...)
 		return response, nil
 	})
-}
-
-func (t *term) etcdProblems(ctx context.Context) (problems []string) {
-	ctx, cancel := context.WithTimeout(ctx, alarmTimeout)
-	defer cancel()
-	response, err := t.client.AlarmList(ctx)
-	if err != nil {
-		return []string{fmt.Sprintf("etcd does not answer, so this status may be out of date: %v", err)}
-	}
-	for _, alarm := range response.Alarms {
-		problem := fmt.Sprintf("etcd has raised the alarm %s", alarm.Alarm)
-		if alarm.Alarm == etcdserverpb.AlarmType_NOSPACE {
-			problem = "etcd is full, so this status is out of date and nothing can change; keys are still served: " +
-				"compact and defragment etcd, then run etcdctl alarm disarm"
-		}
-		problems = append(problems, problem)
-	}
-	return problems
 }

@@ -3,11 +3,10 @@ package controller
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"strings"
+	"sync"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"kaiso.dev/kaiso/internal/etcdschema"
@@ -19,10 +18,11 @@ import (
 )
 
 const (
-	// minRoundGap lets one round answer many reports.
+	// minRoundGap lets one round answer many reports. So does a rest twice as long as the last round.
 	minRoundGap = 50 * time.Millisecond
 	// maxRoundGap is for what depends on the clock alone.
 	maxRoundGap = time.Second
+	roundMemory = 5 * time.Second
 	// maxWrites is below etcd's limit on a transaction. Each write brings another round.
 	maxWrites = 100
 )
@@ -31,7 +31,10 @@ const (
 func (t *term) lead(ctx context.Context) error {
 	for ctx.Err() == nil {
 		_, changed := t.mirror.Snapshot()
+		began := time.Now()
 		err := t.round(ctx)
+		took := time.Since(began)
+		t.rounds.note(took)
 		t.leading.Store(t)
 		if err != nil && ctx.Err() == nil {
 			if last := t.failure.Swap(new(err.Error())); last == nil || *last != err.Error() {
@@ -41,7 +44,7 @@ func (t *term) lead(ctx context.Context) error {
 			continue
 		}
 		t.failure.Store(nil)
-		time.Sleep(minRoundGap)
+		time.Sleep(min(max(minRoundGap, 2*took), maxRoundGap))
 		select {
 		case <-changed:
 		case <-time.After(maxRoundGap):
@@ -56,7 +59,7 @@ func (t *term) round(ctx context.Context) error {
 	// Following comes before announcing, so that agents who are ahead of a restored etcd next see their own descriptors.
 	for _, step := range []decision{
 		createCluster, t.always(plan.Nodes), t.always(plan.Follow), t.always(announce), t.planned(t.createDefaultKeyspace),
-		t.always(plan.Found), t.always(plan.Steps), t.always(plan.Purge), t.always(plan.Quotas), t.pushSchemes, retireProfileOrders,
+		t.always(plan.Found), t.always(plan.Steps), t.always(plan.Purge), t.always(plan.Quotas), t.rollOut, retireProfileOrders,
 	} {
 		if err := t.decide(ctx, step); err != nil {
 			return err
@@ -86,31 +89,24 @@ func (t *term) createDefaultKeyspace(c plan.Cluster) (changes plan.Changes, err 
 	return changes, err
 }
 
-func (t *term) pushSchemes(s etcdschema.Snapshot) (writes []clientv3.Op, _ error) {
-	cluster := t.clusterIn(s)
-	for _, node := range cluster.SortedNodes() {
-		if scheme := plan.Scheme(cluster, node); scheme != nil && len(writes) < maxWrites {
-			t.Log.Info("pushing a scheme", "node", node.Name, "version", scheme.Version, "reason", scheme.Reason)
-			writes = append(writes, etcdschema.Schemes.Key(node.NodeId).Put(scheme))
-		}
-	}
-	return writes, nil
+// roundTimes remembers the longest round of the last one or two roundMemory.
+type roundTimes struct {
+	mu             sync.Mutex
+	since          time.Time
+	recent, before time.Duration
 }
 
-// compactHistory keeps reports, which are rewritten for ever, from filling etcd.
-func (t *term) compactHistory(ctx context.Context) {
-	for {
-		old, _ := t.mirror.Snapshot()
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(t.KeepHistory):
-		}
-		callCtx, cancel := context.WithTimeout(ctx, etcdschema.CallTimeout)
-		_, err := t.client.Compact(callCtx, old.Revision)
-		cancel()
-		if err != nil && !errors.Is(err, rpctypes.ErrCompacted) && ctx.Err() == nil {
-			t.Log.Warn("could not compact etcd's history", "error", err)
-		}
+func (r *roundTimes) note(took time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.since) >= roundMemory {
+		r.since, r.recent, r.before = time.Now(), 0, r.recent
 	}
+	r.recent = max(r.recent, took)
+}
+
+func (r *roundTimes) longest() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return max(r.recent, r.before)
 }

@@ -1,7 +1,7 @@
 package controller
 
 import (
-	"strings"
+	"cmp"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
@@ -11,43 +11,58 @@ import (
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
+// reading is a snapshot as the planners see it.
+type reading struct {
+	etcdschema.Snapshot
+	cluster plan.Cluster
+}
+
 // clusterIn gives the planners their view of the records, as of now.
 func (t *term) clusterIn(s etcdschema.Snapshot) plan.Cluster {
-	known := t.known.Load()
-	if known == nil || known.Revision != s.Revision {
-		known = readCluster(s)
+	known := cmp.Or(t.known.Load(), &reading{})
+	if known.cluster.Nodes == nil || known.Revision != s.Revision {
+		known = &reading{s, known.update(s)}
 		t.known.Store(known)
 	}
-	c := *known
+	c := known.cluster
 	c.Now, c.Elected = t.tenure.read()
-	c.RepairAfter = t.RepairAfter
+	c.RepairAfter, c.TrialPeriod = t.RepairAfter, t.TrialPeriod
 	return c
 }
 
-func readCluster(s etcdschema.Snapshot) *plan.Cluster {
-	c := &plan.Cluster{
+// update reads another snapshot. The shards, and each node's replicas, are read only if they have changed.
+func (last *reading) update(s etcdschema.Snapshot) plan.Cluster {
+	c := plan.Cluster{
 		Revision: s.Revision, Record: etcdschema.Cluster.In(s), Policies: etcdschema.Policies.In(s), NodePlans: etcdschema.NodePlans.In(s),
-		Keyspaces: map[uint64]*kaisov1.KeyspaceRecord{}, Shards: map[uint64]*kaisov1.ShardPlan{}, Nodes: map[string]plan.Node{},
+		Rollouts: etcdschema.Rollouts.In(s), Control: etcdschema.SchemeControl.In(s), Shards: last.cluster.Shards,
+		Keyspaces: byID(etcdschema.Keyspaces, s, (*kaisov1.KeyspaceRecord).GetId), Nodes: make(map[string]plan.Node, len(last.cluster.Nodes)),
 	}
-	for _, record := range etcdschema.Keyspaces.In(s) {
-		c.Keyspaces[record.Id] = record
+	if !etcdschema.Shards.Unchanged(last.Snapshot, s) {
+		c.Shards = byID(etcdschema.Shards, s, func(shard *kaisov1.ShardPlan) uint64 { return shard.Record.GetShard().GetShardId() })
 	}
-	for _, shard := range etcdschema.Shards.In(s) {
-		c.Shards[shard.Record.GetShard().GetShardId()] = shard
-	}
+	present, conditions, reports := etcdschema.Presences.In(s), etcdschema.NodeConditions.In(s), etcdschema.Reports.In(s)
+	schemes, histories := etcdschema.Schemes.In(s), etcdschema.Histories.In(s)
 	for id, record := range etcdschema.Nodes.In(s) {
-		c.Nodes[id] = plan.Node{
-			NodeRecord: record, Live: etcdschema.Presences.Key(id).In(s) != nil, Condition: etcdschema.NodeConditions.Key(id).In(s),
-			Report: etcdschema.Reports.Key(id).In(s), Scheme: etcdschema.Schemes.Key(id).In(s), Replicas: map[uint64]*kaisov1.ShardReport{},
+		replicas, table := last.cluster.Nodes[id].Replicas, etcdschema.Replicas.Of(id)
+		if replicas == nil || !table.Unchanged(last.Snapshot, s) {
+			replicas = byID(table, s, func(report *kaisov1.ShardReport) uint64 { return report.Shard.GetShardId() })
 		}
-	}
-	for name, report := range etcdschema.Replicas.In(s) {
-		nodeID, _, _ := strings.Cut(name, "/")
-		if node, registered := c.Nodes[nodeID]; registered {
-			node.Replicas[report.Shard.GetShardId()] = report
+		c.Nodes[id] = plan.Node{
+			NodeRecord: record, Live: present[id] != nil, Condition: conditions[id], Report: reports[id],
+			Replicas: replicas, Scheme: schemes[id], History: histories[id],
 		}
 	}
 	return c
+}
+
+func byID[M proto.Message](table etcdschema.Table[M], s etcdschema.Snapshot, id func(M) uint64) map[uint64]M {
+	records := map[uint64]M{}
+	for _, entry := range s.Under(string(table)) {
+		if record, readable := entry.Record.(M); readable {
+			records[id(record)] = record
+		}
+	}
+	return records
 }
 
 // planned makes a decision of a planner.
@@ -86,7 +101,8 @@ func writesOf(changes plan.Changes) (writes []clientv3.Op) {
 		writes = append(writes, etcdschema.NodePlans.Key(id).Put(node))
 		if node.Removed {
 			writes = append(writes, etcdschema.Nodes.Key(id).Delete(), etcdschema.Presences.Key(id).Delete(), etcdschema.Reports.Key(id).Delete(),
-				etcdschema.Replicas.Of(id).Delete(), etcdschema.NodeConditions.Key(id).Delete(), etcdschema.Schemes.Key(id).Delete())
+				etcdschema.Replicas.Of(id).Delete(), etcdschema.NodeConditions.Key(id).Delete(), etcdschema.Schemes.Key(id).Delete(),
+				etcdschema.Histories.Key(id).Delete())
 		}
 	}
 	for id, condition := range changes.Conditions {

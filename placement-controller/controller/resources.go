@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -11,6 +12,7 @@ import (
 	"kaiso.dev/kaiso/internal/etcdschema"
 	"kaiso.dev/kaiso/internal/resource"
 	"kaiso.dev/kaiso/placement-controller/plan"
+	"kaiso.dev/kaiso/placement-controller/rollout"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -43,10 +45,12 @@ func (t *term) awaitInForce(ctx context.Context, resources []*kaisov1.Resource) 
 		if version == 0 && plan.Founded(c, resources) {
 			version = c.Record.GetAssignmentVersion()
 		}
-		warnings = plan.Pending(c, resources, version)
-		return len(warnings) == 0
+		keyspaces := plan.Pending(c, resources, version)
+		policies, final := rollout.Pending(c, t.lastAdvice(), resources)
+		warnings = slices.Concat(keyspaces, policies)
+		return len(keyspaces) == 0 && final
 	})
-	return append(warnings, plan.Idle(last, resources)...)
+	return append(warnings, plan.PolicyWarnings(last, resources)...)
 }
 
 // awaitAssignment waits for the live nodes to take the latest assignment, and warns if one has not.

@@ -12,7 +12,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/etcdschema"
 	"kaiso.dev/kaiso/internal/features"
-	"kaiso.dev/kaiso/placement-controller/plan"
+	"kaiso.dev/kaiso/placement-controller/rollout"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -35,7 +35,9 @@ type term struct {
 	// failure is why the last round failed, for status.
 	failure atomic.Pointer[string]
 	// known is the latest result of clusterIn.
-	known atomic.Pointer[plan.Cluster]
+	known  atomic.Pointer[reading]
+	advice atomic.Pointer[rollout.Advice]
+	rounds roundTimes
 }
 
 // stand enters the election, which the oldest entry wins, and leads once it has won.
@@ -102,9 +104,7 @@ func (t *term) decide(ctx context.Context, decide decision) error {
 	}
 	conditions := []clientv3.Cmp{clientv3.Compare(clientv3.CreateRevision(t.candidacy), "=", t.elected)}
 	for _, write := range writes {
-		// The cluster's record stands for all parts of the assignment.
-		key := string(write.KeyBytes())
-		if key == string(etcdschema.Cluster) || etcdschema.IsDecision(key) && !strings.HasPrefix(key, etcdschema.Assigned) {
+		if key := string(write.KeyBytes()); guards(key) {
 			conditions = append(conditions, clientv3.Compare(clientv3.ModRevision(key), "=", snapshot.Entry(key).Modified))
 		}
 	}
@@ -119,6 +119,12 @@ func (t *term) decide(ctx context.Context, decide decision) error {
 	defer cancel()
 	_, err = t.mirror.Await(ctx, func(s etcdschema.Snapshot) bool { return s.Revision >= revision })
 	return err
+}
+
+// guards tells whether a write must find its record unchanged. Two records stand for all others under their prefixes.
+func guards(key string) bool {
+	return key == string(etcdschema.Cluster) || key == string(etcdschema.SchemeControl) ||
+		etcdschema.IsDecision(key) && !strings.HasPrefix(key, etcdschema.Assigned) && !strings.HasPrefix(key, etcdschema.Tuned)
 }
 
 // checkPlannable refuses to plan without a record that exists, which could hand a name or an ID out again.

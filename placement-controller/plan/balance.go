@@ -18,7 +18,7 @@ const (
 // relieveLeaders takes leaderships off the nodes that are sick or draining.
 func (v *survey) relieveLeaders() {
 	for _, s := range v.shards {
-		if !s.idle() || !s.leader.sick() && !s.leader.draining || !v.canStep(s) {
+		if !s.idle() || !s.leader.Sick() && !s.leader.draining || !v.canStep(s) {
 			continue
 		}
 		if next := s.successor(func(*site) bool { return true }); next != nil {
@@ -29,10 +29,13 @@ func (v *survey) relieveLeaders() {
 
 // calm tells whether a shard is whole and well enough to be moved for balance alone.
 func (v *survey) calm(s *shard) bool {
-	return s.idle() && !deleted(s.keyspace) && !v.resting(s) && count(s.members, member.works) == s.wanted() && v.shortage(s) == ""
+	return s.idle() && !deleted(s.keyspace) && !v.resting(s) && s.working() == s.wanted() && v.shortage(s) == ""
 }
 
-func (v *survey) steady(n *site) bool { return n.fit() && v.unchangedFor(n.Node, steadyAfter) }
+// steady leaves out a node whose scheme is on trial, since new load would spoil the measurement.
+func (v *survey) steady(n *site) bool {
+	return n.fit() && !n.Changing() && v.UnchangedFor(n.Node, steadyAfter)
+}
 
 // balanceReplicas moves replicas out of crowded zones and off full nodes. Each move makes the
 // spread over zones better, or leaves it and evens out the bytes, so moves come to an end.
@@ -62,13 +65,20 @@ func (v *survey) balanceReplicas() {
 // betterHome returns a node that should have a shard's replica in place of another, and why.
 func (v *survey) betterHome(s *shard, from *site, emptiestFirst []*site) (home *site, reason string) {
 	neighbours := v.inZone(s, from.Zone) - 1
-	crowded := slices.ContainsFunc(v.zones, func(zone string) bool { return v.inZone(s, zone) < neighbours })
+	crowded := slices.ContainsFunc(s.zones, func(zone string) bool { return v.inZone(s, zone) < neighbours })
 	// Half the weight would break even. The rest is a margin against estimates that waver.
 	margin := 0.75 * s.weight()
+	anchors := v.anchors(s, from)
 	for _, to := range emptiestFirst {
+		if s.bars(to) {
+			continue
+		}
 		uneven := from.share(0) > tolerance*to.share(0)
 		if home != nil && s.failure(home) == 0 || !crowded && (!uneven || to.share(0) > from.share(-margin)) {
 			break
+		}
+		if anchors && to.Zone != from.Zone || from == s.leader && !s.keepsHeat(to) {
+			continue
 		}
 		if !v.canHost(s, to) || to.fillsIn >= fillsPerNode || home != nil && s.failure(to) > s.failure(home) {
 			continue
@@ -88,7 +98,7 @@ func (v *survey) balanceLeaders() {
 		if !v.calm(s) || !v.canStep(s) {
 			continue
 		}
-		next := s.successor(v.steady)
+		next := s.successor(func(n *site) bool { return v.steady(n) && s.leadsFrom(n) && s.keepsHeat(n) })
 		if next != nil && s.leader.leaders >= next.leaders+2 && float64(s.leader.leaders) > tolerance*float64(next.leaders) {
 			v.moveLeader(s, next, restAfterBalance, "to balance leaders")
 		}
@@ -102,7 +112,7 @@ func (n *site) whyUnfit() string {
 		return "removed"
 	case !n.Live:
 		return "down"
-	case n.sick():
+	case n.Sick():
 		return "sick"
 	case n.draining:
 		return "draining"

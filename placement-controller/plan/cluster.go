@@ -18,6 +18,8 @@ type Cluster struct {
 	Revision int64
 	// RepairAfter is how long a node must stay down before its replicas are replaced.
 	RepairAfter time.Duration
+	// TrialPeriod is how long a node tries a new scheme before the next wave. 0 suits it to the cluster's size.
+	TrialPeriod time.Duration
 	// Elected is when this controller began to lead, or its clock was last stepped.
 	Elected time.Time
 
@@ -25,6 +27,8 @@ type Cluster struct {
 	Keyspaces map[uint64]*kaisov1.KeyspaceRecord
 	Shards    map[uint64]*kaisov1.ShardPlan
 	Policies  map[string]*kaisov1.TierPolicy
+	Rollouts  map[string]*kaisov1.Rollout
+	Control   *kaisov1.SchemeControl
 	// Nodes are the registered ones, and NodePlans has the removed ones too. Both are by ID.
 	Nodes     map[string]Node
 	NodePlans map[string]*kaisov1.NodePlan
@@ -38,7 +42,8 @@ type Node struct {
 	Report    *kaisov1.NodeReport
 	Replicas  map[uint64]*kaisov1.ShardReport // By shard ID.
 	// Scheme is the latest written for the node, which need not be in force.
-	Scheme *kaisov1.Scheme
+	Scheme  *kaisov1.Scheme
+	History *kaisov1.SchemeHistory
 }
 
 // SortedNodes lists the nodes by name.
@@ -79,17 +84,34 @@ func (c Cluster) kept(keyspaceID uint64) bool {
 // Tiers lists the node's tiers, fastest first.
 func (n Node) Tiers() []*kaisov1.TierReport { return n.Report.GetStorage().GetTiers() }
 
-func (n Node) versionInForce() uint64 { return n.Report.GetStorage().GetScheme().GetVersion() }
+// InForce is the scheme that the node last reported.
+func (n Node) InForce() *kaisov1.Scheme { return n.Report.GetStorage().GetScheme() }
 
-func (n Node) sick() bool { return n.Live && n.Report.GetSickness() != "" }
+func (n Node) versionInForce() uint64 { return n.InForce().GetVersion() }
+
+func (n Node) lastOutcome() kaisov1.SchemeOutcome {
+	if changes := n.History.GetChanges(); len(changes) > 0 {
+		return changes[len(changes)-1].Outcome
+	}
+	return kaisov1.SchemeOutcome_SCHEME_OUTCOME_KEPT
+}
+
+// OnTrial tells whether the node's latest scheme has yet to pass its trial.
+func (n Node) OnTrial() bool { return n.lastOutcome() == kaisov1.SchemeOutcome_SCHEME_OUTCOME_ON_TRIAL }
+
+// Changing tells whether the node is on trial, or about to be rolled back.
+func (n Node) Changing() bool { return n.lastOutcome() != kaisov1.SchemeOutcome_SCHEME_OUTCOME_KEPT }
+
+// Sick tells whether the node is up, and says that it should lead no shard.
+func (n Node) Sick() bool { return n.Live && n.Report.GetSickness() != "" }
 
 // conditionKnown tells whether the node is as the controller last noted it.
 func (n Node) conditionKnown() bool {
-	return n.Condition != nil && n.Condition.Live == n.Live && n.Condition.Sick == n.sick()
+	return n.Condition != nil && n.Condition.Live == n.Live && n.Condition.Sick == n.Sick()
 }
 
-// unchangedFor tells whether the node has been well, sick or down, whichever it is, for that long.
-func (c Cluster) unchangedFor(n Node, period time.Duration) bool {
+// UnchangedFor tells whether the node has been well, sick or down, whichever it is, for that long.
+func (c Cluster) UnchangedFor(n Node, period time.Duration) bool {
 	return n.conditionKnown() && c.Now.Sub(n.Condition.Since.AsTime()) >= period
 }
 

@@ -64,6 +64,8 @@ func MoveReplica(c Cluster, shardID uint64, fromID, toID string) (Progress, erro
 	case there != nil:
 	case !to.fit():
 		return Progress{}, fmt.Errorf("node %s is %s: choose another", to.Name, to.whyUnfit())
+	case s.bars(to):
+		return Progress{}, fmt.Errorf("a policy keeps keyspace %s off node %s: choose another, or change its placement", s.keyspace.Keyspace.Name, to.Name)
 	case !to.hasRoom(s.bytes) && s.idle():
 		return Progress{}, fmt.Errorf("node %s has no room for shard %d: choose another", to.Name, shardID)
 	}
@@ -85,6 +87,9 @@ func MoveLeader(c Cluster, shardID uint64, nodeID string) (Progress, error) {
 		return Progress{}, fmt.Errorf("shard %d has no voter on node %s: move a replica there first", shardID, to.Name)
 	case !to.fit():
 		return Progress{}, fmt.Errorf("node %s is %s: choose another", to.Name, to.whyUnfit())
+	case !s.leadsFrom(to):
+		return Progress{}, fmt.Errorf("a policy keeps the leaders of keyspace %s in zone %s: choose a node there, or change its placement",
+			s.keyspace.Keyspace.Name, s.leaderZone)
 	default:
 		return v.command(s, v.canStep, func() { v.moveLeader(s, to, restAfterCommand, byOperator) }), nil
 	}
@@ -101,7 +106,7 @@ func (v *survey) done(s *shard) Progress {
 func (v *survey) find(shardID uint64, nodeIDs ...string) (*shard, error) {
 	for _, id := range nodeIDs {
 		if _, known := v.Nodes[id]; !known {
-			return nil, noSuchNode(id)
+			return nil, NoSuchNode(id)
 		}
 	}
 	for _, s := range v.shards {

@@ -31,6 +31,8 @@ func Follow(c Cluster) Changes {
 				plan.LeavingNodeId, plan.Reason = s.LeavingNodeId, s.Reason
 				if promoted := count(heir.Members, func(m *kaisov1.Member) bool { return !m.Learner }) > count(s.members, member.votes); !promoted {
 					plan.FailedNodeIds = s.FailedNodeIds
+				} else {
+					v.noteFill(s)
 				}
 			}
 			if next := v.newShard(plan); next.leader != nil {

@@ -14,6 +14,9 @@ import (
 // Found gives each keyspace that has no shards all of its first ones, once enough nodes can take them.
 // One that was founded after the snapshot from which etcd is restored gets those that it has.
 func Found(c Cluster) Changes {
+	if allFounded(c) {
+		return Changes{}
+	}
 	v, reported := newSurvey(c), latestReported(c)
 	for _, keyspace := range c.keptKeyspaces() {
 		switch shards := v.byKeyspace[keyspace.Id]; {
@@ -26,6 +29,17 @@ func Found(c Cluster) Changes {
 		}
 	}
 	return v.changes
+}
+
+// allFounded spares most rounds a survey.
+func allFounded(c Cluster) bool {
+	ended := map[uint64]bool{}
+	for _, plan := range c.Shards {
+		if shard := plan.Record.GetShard(); len(shard.GetEnd()) == 0 {
+			ended[shard.GetKeyspaceId()] = true
+		}
+	}
+	return !slices.ContainsFunc(c.keptKeyspaces(), func(keyspace *kaisov1.KeyspaceRecord) bool { return !ended[keyspace.Id] })
 }
 
 // adopt may leave some for the next round. Until then, agents keep their last assignment.
@@ -61,6 +75,9 @@ func (v *survey) whyNotFounded(keyspace *kaisov1.KeyspaceRecord) string {
 	if fit, wanted := count(v.sites, (*site).fit), int(keyspace.Keyspace.Replicas); fit < wanted {
 		return fmt.Sprintf("it waits for nodes, since it needs %d that are up, well and not draining, and there are %d", wanted, fit)
 	}
+	if allowed, wanted := v.homesOf(keyspace.Id).fit, int(keyspace.Keyspace.Replicas); allowed < wanted {
+		return fmt.Sprintf("it waits for nodes, since it needs %d, and its policy allows %d of those that are up, well and not draining", wanted, allowed)
+	}
 	if len(v.Shards)+len(v.changes.Shards)+len(firstBounds(keyspace.Keyspace))-1 > maxShards {
 		return fmt.Sprintf("a cluster holds at most %d shards", maxShards)
 	}
@@ -69,26 +86,30 @@ func (v *survey) whyNotFounded(keyspace *kaisov1.KeyspaceRecord) string {
 
 func (v *survey) found(keyspace *kaisov1.KeyspaceRecord) {
 	// Its load is yet to come, so a new keyspace spreads evenly however full the nodes are.
-	held, led := map[*site]int{}, map[*site]int{}
-	bounds := firstBounds(keyspace.Keyspace)
+	held, led := make([]int, len(v.sites)), map[*site]int{}
+	bounds, homes := firstBounds(keyspace.Keyspace), v.homesOf(keyspace.Id)
 	for i := range len(bounds) - 1 {
 		descriptor := &kaisov1.ShardDescriptor{
 			KeyspaceId: keyspace.Id, ShardId: v.changes.newShardID(v.Cluster), Epoch: 1,
 			Start: bounds[i], End: bounds[i+1], LastReplicaId: uint64(keyspace.Keyspace.Replicas),
 		}
 		var hosts []*site
-		inZone := map[string]int{}
 		for id := range descriptor.LastReplicaId {
-			host := v.best(func(n *site) bool { return !slices.Contains(hosts, n) }, func(a, b *site) int {
-				return cmp.Or(cmp.Compare(inZone[a.Zone], inZone[b.Zone]), trueFirst(a.hasRoom(0), b.hasRoom(0)), cmp.Compare(held[a], held[b]))
+			allowed := func(n *site) bool {
+				return !homes.bars(n) && !slices.Contains(hosts, n) && (id > 0 || homes.leadsFrom(n))
+			}
+			neighbours := func(n *site) int { return count(hosts, func(host *site) bool { return host.Zone == n.Zone }) }
+			host := v.best(allowed, func(a, b *site) int {
+				return cmp.Or(cmp.Compare(neighbours(a), neighbours(b)), trueFirst(a.hasRoom(0), b.hasRoom(0)), cmp.Compare(held[a.index], held[b.index]))
 			})
 			hosts = append(hosts, host)
-			inZone[host.Zone]++
-			held[host]++
+			held[host.index]++
 			host.weight += float64(emptyWeight)
 			descriptor.Members = append(descriptor.Members, &kaisov1.Member{ReplicaId: id + 1, NodeId: host.NodeId})
 		}
-		leader := slices.MinFunc(hosts, func(a, b *site) int { return cmp.Or(cmp.Compare(led[a], led[b]), cmp.Compare(a.leaders, b.leaders)) })
+		leader := slices.MinFunc(hosts, func(a, b *site) int {
+			return cmp.Or(trueFirst(homes.leadsFrom(a), homes.leadsFrom(b)), cmp.Compare(led[a], led[b]), cmp.Compare(a.leaders, b.leaders))
+		})
 		led[leader]++
 		leader.leaders++
 		v.changes.putShard(&kaisov1.ShardPlan{Record: &kaisov1.ShardRecord{Shard: descriptor, LeaderNodeId: leader.NodeId}})

@@ -33,10 +33,12 @@ func (v *survey) whyLeaving(s *shard, m member) string {
 		return "the replica on " + m.site.Name + " is lost"
 	case v.dead(m):
 		return m.site.Name + " stays down"
-	case m.ails() && s.AilingSince[m.ReplicaId] != nil && v.Now.Sub(s.AilingSince[m.ReplicaId].AsTime()) >= v.RepairAfter:
+	case v.staysUnwell(s, m):
 		return "the replica on " + m.site.Name + " stays unwell"
 	case m.site.draining:
 		return m.site.Name + " is draining"
+	case s.bars(m.site):
+		return "a policy keeps the keyspace off " + m.site.Name
 	case m.NodeId == s.LeavingNodeId:
 		return cmp.Or(s.Reason, "it is moving")
 	}
@@ -45,7 +47,11 @@ func (v *survey) whyLeaving(s *shard, m member) string {
 
 // dead needs two witnesses: a node that has lost its lease may only be cut off from etcd.
 func (v *survey) dead(m member) bool {
-	return !m.site.Live && v.unchangedFor(m.site.Node, v.RepairAfter) && m.lagging && v.Now.Sub(v.Elected) >= min(v.RepairAfter, startGrace)
+	return !m.site.Live && v.UnchangedFor(m.site.Node, v.RepairAfter) && m.lagging && v.Now.Sub(v.Elected) >= min(v.RepairAfter, startGrace)
+}
+
+func (v *survey) staysUnwell(s *shard, m member) bool {
+	return m.ails() && s.AilingSince[m.ReplicaId] != nil && v.Now.Sub(s.AilingSince[m.ReplicaId].AsTime()) >= v.RepairAfter
 }
 
 // shortage says why the shard needs another voter, or nothing if it has enough that stay.
@@ -85,7 +91,7 @@ func (v *survey) settleLearner(s *shard, m member) {
 	allowed := fillTimeout + time.Duration(s.bytes/uint64(slowestFill))*time.Second
 	switch shortage := v.shortage(s); {
 	case s.Record.Order.GetRemoveNodeId() == m.NodeId:
-	case shortage == "" || m.site.draining:
+	case shortage == "" || m.site.draining || s.bars(m.site):
 		v.change(s, func(plan *kaisov1.ShardPlan) { plan.LeavingNodeId = "" }, removal(m), "the learner is no longer wanted")
 	case m.lost() || v.unwell(m) || s.Record.Order.GetPromoteNodeId() == m.NodeId && v.overdue(s, allowed):
 		v.change(s, func(plan *kaisov1.ShardPlan) { v.giveUp(plan, m.NodeId) }, removal(m), "the learner could not be filled")
@@ -96,7 +102,7 @@ func (v *survey) settleLearner(s *shard, m member) {
 
 // unwell tells whether a new replica is to be given up for the state of its node.
 func (v *survey) unwell(m member) bool {
-	return m.site.sick() || !m.site.Live && m.lagging && v.unchangedFor(m.site.Node, min(learnerGrace, v.RepairAfter))
+	return m.site.Sick() || !m.site.Live && m.lagging && v.UnchangedFor(m.site.Node, min(learnerGrace, v.RepairAfter))
 }
 
 func (v *survey) replacing(s *shard) bool {
@@ -139,7 +145,7 @@ func (v *survey) surplus(s *shard) *member {
 	if len(s.members) <= s.wanted() || v.held(s) {
 		return nil
 	}
-	spare := count(s.members, member.works) - majority(len(s.members)-1)
+	spare := s.working() - majority(len(s.members)-1)
 	if m := v.newcomer(s); m != nil && !m.works() {
 		spare = 0
 	}
@@ -155,26 +161,24 @@ func (v *survey) surplus(s *shard) *member {
 	return new(slices.MinFunc(candidates, func(a, b member) int {
 		return cmp.Or(
 			trueFirst(v.dead(a), v.dead(b)),
-			trueFirst(!a.works() || a.site.sick(), !b.works() || b.site.sick()),
+			trueFirst(!a.works() || a.site.Sick(), !b.works() || b.site.Sick()),
 			trueFirst(a.NodeId == ordered, b.NodeId == ordered),
+			trueFirst(!v.anchors(s, a.site), !v.anchors(s, b.site)),
 			cmp.Compare(v.inZone(s, b.site.Zone), v.inZone(s, a.site.Zone)),
 			cmp.Compare(b.site.share(0), a.site.share(0)),
 			trueFirst(a.site != s.leader, b.site != s.leader))
 	}))
 }
 
-// replenish adds a learner to the shards that are short of voters, those nearest to losing their majority first.
-func (v *survey) replenish() {
-	var short []*shard
-	for _, s := range v.shards {
-		if s.idle() && v.shortage(s) != "" {
-			short = append(short, s)
-		}
-	}
-	margin := func(s *shard) int { return count(s.members, member.works) - s.wanted() }
-	slices.SortStableFunc(short, func(a, b *shard) int { return cmp.Compare(margin(a), margin(b)) })
-	for _, s := range short {
-		if !v.canFill(s) {
+// hopeless tells, without a search, that each node which could have a replica of the shard has one.
+func (v *survey) hopeless(s *shard) bool {
+	return count(s.members, func(m member) bool { return m.site.fit() && !s.bars(m.site) }) == s.fit
+}
+
+// replenish adds a learner to those of the shards that are short of voters, in the order given.
+func (v *survey) replenish(shards []*shard) {
+	for _, s := range shards {
+		if !s.idle() || !v.canFill(s) || v.shortage(s) == "" || v.hopeless(s) {
 			continue
 		}
 		// Waiting for the best node is cheaper than moving the replica a second time.

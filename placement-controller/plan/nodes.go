@@ -19,7 +19,8 @@ type NotFoundError string
 
 func (e NotFoundError) Error() string { return string(e) }
 
-func noSuchNode(id string) error { return NotFoundError(fmt.Sprintf("no node has the ID %.64q", id)) }
+// NoSuchNode is the NotFoundError of a node.
+func NoSuchNode(id string) error { return NotFoundError(fmt.Sprintf("no node has the ID %.64q", id)) }
 
 // Nodes publishes the nodes' addresses, and notes when each goes down, falls sick or recovers.
 func Nodes(c Cluster) Changes {
@@ -32,7 +33,7 @@ func Nodes(c Cluster) Changes {
 			changes.NodePlans = append(changes.NodePlans, plan)
 		}
 		if !node.conditionKnown() {
-			changes.Conditions[node.NodeId] = &kaisov1.NodeCondition{Live: node.Live, Sick: node.sick(), Since: timestamppb.New(c.Now)}
+			changes.Conditions[node.NodeId] = &kaisov1.NodeCondition{Live: node.Live, Sick: node.Sick(), Since: timestamppb.New(c.Now)}
 		}
 	}
 	return changes
@@ -50,7 +51,7 @@ func (c Cluster) planOf(node Node) *kaisov1.NodePlan {
 func Drain(c Cluster, nodeID string, draining bool) (changes Changes, err error) {
 	node, known := c.Nodes[nodeID]
 	if !known {
-		return changes, noSuchNode(nodeID)
+		return changes, NoSuchNode(nodeID)
 	}
 	if plan := c.planOf(node); plan.Draining != draining {
 		plan.Draining = draining
@@ -66,7 +67,7 @@ func Remove(c Cluster, nodeID string) (Changes, error) {
 		if c.NodePlans[nodeID].GetRemoved() {
 			return Changes{}, nil
 		}
-		return Changes{}, noSuchNode(nodeID)
+		return Changes{}, NoSuchNode(nodeID)
 	}
 	held := slices.DeleteFunc(newSurvey(c).shards, func(s *shard) bool { return s.on(nodeID) == nil })
 	if node.Live && len(held) > 0 {

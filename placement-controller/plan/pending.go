@@ -18,32 +18,18 @@ func Founded(c Cluster, resources []*kaisov1.Resource) bool {
 	})
 }
 
-// Pending says what keeps stored resources from being in force on the live nodes.
-// version is that of an assignment that has their keyspaces.
+// Pending says what keeps the keyspaces among stored resources from being in force on the live nodes.
+// version is that of an assignment that has them.
 func Pending(c Cluster, resources []*kaisov1.Resource, version uint64) (pending []string) {
 	v := newSurvey(c)
 	for _, applied := range resources {
-		var reason string
-		if policy := applied.GetTierPolicy(); policy != nil {
-			reason = whyPolicyWaits(c)
-		} else if keyspace := c.Keyspace(applied.GetKeyspace().GetName()); keyspace != nil {
-			reason = v.whyKeyspaceWaits(keyspace, version)
-		}
-		if reason != "" {
-			pending = append(pending, fmt.Sprintf("%s is stored, but not yet in force: %s", resource.Title(applied), reason))
+		if keyspace := c.Keyspace(applied.GetKeyspace().GetName()); keyspace != nil {
+			if reason := v.whyKeyspaceWaits(keyspace, version); reason != "" {
+				pending = append(pending, fmt.Sprintf("%s is stored, but not yet in force: %s", resource.Title(applied), reason))
+			}
 		}
 	}
 	return pending
-}
-
-// whyPolicyWaits looks at every node, since a changed selector also lets nodes go.
-func whyPolicyWaits(c Cluster) string {
-	for _, node := range c.liveNodes() {
-		if Scheme(c, node) != nil || node.versionInForce() != node.Scheme.GetVersion() {
-			return node.lags()
-		}
-	}
-	return ""
 }
 
 func (v *survey) whyKeyspaceWaits(keyspace *kaisov1.KeyspaceRecord, version uint64) string {
@@ -74,27 +60,4 @@ func WhyAssignmentWaits(c Cluster, version uint64) string {
 
 func (n Node) lags() string {
 	return fmt.Sprintf("node %s: %s", n.Name, cmp.Or(strings.Join(n.Report.GetProblems(), "; "), "no answer so far"))
-}
-
-// Idle lists the stored policies among the resources that no node follows, and why.
-func Idle(c Cluster, resources []*kaisov1.Resource) (warnings []string) {
-	for _, applied := range resources {
-		policy := applied.GetTierPolicy()
-		if policy == nil {
-			continue
-		}
-		reason := "its selector matches none"
-		followed := slices.ContainsFunc(c.SortedNodes(), func(node Node) bool {
-			if !selects(policy, node) {
-				return false
-			}
-			winner := policyOf(c, node).GetName()
-			reason = fmt.Sprintf("policy %s comes before it, by priority or else by name", winner)
-			return winner == policy.Name
-		})
-		if !followed {
-			warnings = append(warnings, fmt.Sprintf("no node follows %s: %s", resource.Title(applied), reason))
-		}
-	}
-	return warnings
 }

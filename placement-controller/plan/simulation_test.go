@@ -129,7 +129,7 @@ func (s *simulation) heal() {
 func (s *simulation) checkOrder(plan *kaisov1.ShardPlan) {
 	s.lastOrder = s.Now
 	order := plan.Record.Order
-	if id := order.GetAddLearnerNodeId() + order.GetLeaderNodeId(); id != "" && (!s.Nodes[id].Live || s.Nodes[id].sick() || s.NodePlans[id].Draining) {
+	if id := order.GetAddLearnerNodeId() + order.GetLeaderNodeId(); id != "" && (!s.Nodes[id].Live || s.Nodes[id].Sick() || s.NodePlans[id].Draining) {
 		s.t.Fatalf("an order for a node that is not fit: %s", s.Step(plan))
 	}
 	if child := order.GetSplit().GetChildShardId(); child != 0 {

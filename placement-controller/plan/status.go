@@ -15,12 +15,9 @@ func Status(c Cluster) *kaisov1.GetStatusResponse {
 	v := newSurvey(c)
 	status := &kaisov1.GetStatusResponse{
 		ClusterId: c.Record.GetClusterId(), FeatureLevel: c.Record.GetFeatureLevel(), Keyspaces: c.keptKeyspaces(), Policies: byKey(c.Policies),
+		Nodes: v.nodeStatuses(), SchemesPaused: c.Control.GetPaused(), Rebuild: v.rebuild(),
 	}
-	nodes := map[*site]*kaisov1.NodeStatus{}
-	for _, n := range v.sites {
-		nodes[n] = v.nodeStatus(n)
-		status.Nodes = append(status.Nodes, nodes[n])
-	}
+	status.Usage = v.usage(status.Keyspaces)
 	for _, keyspace := range status.Keyspaces {
 		if len(v.byKeyspace[keyspace.Id]) == 0 && !deleted(keyspace) {
 			if reason := v.whyNotFounded(keyspace); reason != "" {
@@ -44,35 +41,41 @@ func Status(c Cluster) *kaisov1.GetStatusResponse {
 	}
 	for _, s := range v.shards {
 		status.Shards = append(status.Shards, v.shardStatus(s))
-		for _, m := range s.members {
-			if node := nodes[m.site]; node != nil {
-				node.Replicas++
-				node.ReplicaBytes += m.report.GetBytes()
-			}
-		}
-		if s.leader != nil {
-			nodes[s.leader].Leaders++
-		}
 	}
 	return status
 }
 
-func (v *survey) nodeStatus(n *site) *kaisov1.NodeStatus {
-	status := &kaisov1.NodeStatus{
-		Node: n.NodeRecord, State: kaisov1.NodeState_NODE_STATE_DOWN, Storage: n.Report.GetStorage(),
-		WantedSchemeVersion: n.Scheme.GetVersion(), Problems: slices.Clone(n.Report.GetProblems()),
-		Draining: n.draining, Sickness: n.Report.GetSickness(), FeatureLevel: n.Report.GetFeatureLevel(),
+// NodeStatus is one node's part of Status.
+func NodeStatus(c Cluster, node Node) *kaisov1.NodeStatus {
+	v := newSurvey(c)
+	return v.nodeStatuses()[v.site(node.NodeId).index]
+}
+
+func (v *survey) nodeStatuses() (statuses []*kaisov1.NodeStatus) {
+	for _, n := range v.sites {
+		status := &kaisov1.NodeStatus{
+			Node: n.NodeRecord, State: kaisov1.NodeState_NODE_STATE_DOWN, Storage: n.Report.GetStorage(),
+			WantedSchemeVersion: n.Scheme.GetVersion(), SchemePaused: n.History.GetPaused(), Policy: v.rules.NodePolicy(n.Node),
+			Problems: slices.Concat(n.Report.GetProblems(), v.rules.Unmet(n.Node)),
+			Draining: n.draining, Sickness: n.Report.GetSickness(), FeatureLevel: n.Report.GetFeatureLevel(),
+		}
+		if n.Live {
+			status.State = kaisov1.NodeState_NODE_STATE_UP
+		}
+		statuses = append(statuses, status)
 	}
-	if n.Live {
-		status.State = kaisov1.NodeState_NODE_STATE_UP
-	}
-	if policy := policyOf(v.Cluster, n.Node); policy != nil {
-		status.Policy = policy.Name
-		if err := checkPolicy(policy, n.Node); err != nil {
-			status.Problems = append(status.Problems, fmt.Sprintf("policy %s cannot be met, so the local rule holds: %v", policy.Name, err))
+	for _, s := range v.shards {
+		for _, m := range s.members {
+			if m.site.index >= 0 {
+				statuses[m.site.index].Replicas++
+				statuses[m.site.index].ReplicaBytes += m.report.GetBytes()
+			}
+		}
+		if s.leader != nil {
+			statuses[s.leader.index].Leaders++
 		}
 	}
-	return status
+	return statuses
 }
 
 func (v *survey) shardStatus(s *shard) *kaisov1.ShardStatus {
@@ -125,11 +128,14 @@ func (s *shard) whyNoLeader() string {
 // whyStuck tells of a replica that the shard needs, and that no node can take.
 func (v *survey) whyStuck(s *shard) string {
 	shortage := v.shortage(s)
-	if shortage == "" || !s.idle() || slices.ContainsFunc(v.sites, func(n *site) bool { return v.canHost(s, n) }) {
+	if shortage == "" || !s.idle() || !v.hopeless(s) && slices.ContainsFunc(v.sites, func(n *site) bool { return v.canHost(s, n) }) {
 		return ""
 	}
 	if failed := s.FailedNodeIds; len(failed) > 0 && v.resting(s) {
 		return fmt.Sprintf("%s, and a learner on %s could not be filled: it will be tried again", shortage, v.site(failed[len(failed)-1]).Name)
+	}
+	if v.rules.placements[s.KeyspaceId] != nil {
+		return shortage + ", and no other node can take a replica: add one that is well, has room and is allowed by the keyspace's policy"
 	}
 	return shortage + ", and no other node can take a replica: add one that is well and has room"
 }

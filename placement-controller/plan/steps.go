@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -23,14 +24,16 @@ const (
 	splitBackoff = 2 * time.Minute
 )
 
-// Steps orders each shard's next step: first what keeps data safe and served, then splits, then balance.
+// Steps orders each shard's next step: first what keeps data safe and served, then splits, then what
+// policies and heat ask for, then balance.
 func Steps(c Cluster) Changes {
 	v := newSurvey(c)
-	for _, s := range v.shards {
+	urgentFirst := v.byUrgency()
+	for _, s := range urgentFirst {
 		v.carryOn(s)
 	}
 	v.relieveLeaders()
-	v.replenish()
+	v.replenish(urgentFirst)
 	for _, s := range v.shards {
 		key := s.lead.GetSplitKey()
 		due := cuts(s.Start, s.End, key) && !c.Now.Before(s.SplitAfter.AsTime())
@@ -38,6 +41,10 @@ func Steps(c Cluster) Changes {
 			v.split(s, key, "it is past its keyspace's split rule")
 		}
 	}
+	// A move that can wait must not take the turn of a rebuild that is still removing its lost replica.
+	v.rebuilding = slices.ContainsFunc(urgentFirst, func(s *shard) bool { return v.missing(s) > 0 && v.rebuildable(s) })
+	v.homeLeaders()
+	v.coolLeaders()
 	v.balanceReplicas()
 	v.balanceLeaders()
 	return v.changes
@@ -74,8 +81,10 @@ func (v *survey) canStep(s *shard) bool {
 }
 
 func (v *survey) canFill(s *shard) bool {
-	return !v.changes.full() && s.leader.fillsOut < fillsPerNode && v.fills < 2*fillsPerNode+len(v.sites)/nodesPerExtra
+	return !v.changes.full() && !v.rebuilding && s.leader.fillsOut < fillsPerNode && v.fills < v.maxFills()
 }
+
+func (v *survey) maxFills() int { return 2*fillsPerNode + len(v.sites)/nodesPerExtra }
 
 // change edits a shard's plan and sets its order. Either may be nil. An order that stands keeps its time.
 func (v *survey) change(s *shard, edit func(*kaisov1.ShardPlan), order *kaisov1.ShardOrder, reason string) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"kaiso.dev/kaiso/internal/size"
+	"kaiso.dev/kaiso/placement-controller/costmodel"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -19,8 +20,9 @@ type survey struct {
 	changes Changes
 	sites   []*site // The registered nodes, by name.
 	byID    map[string]*site
-	// zones are those with a node that is fit.
-	zones []string
+	rules   Rules
+	// homes are by the policy that places a keyspace, or nil for none. They are filled on first use.
+	homes map[*rule]*homes
 	// shards are those of the kept keyspaces, by keyspace and range.
 	shards     []*shard
 	byKeyspace map[uint64][]*shard
@@ -30,28 +32,36 @@ type survey struct {
 	reportedKeyspaces map[uint64]bool
 	// The learners being filled, and the other steps under way.
 	fills, steps int
+	// rebuilding keeps the rest of the round from starting a learner.
+	rebuilding bool
 }
 
 // site is a node and what it carries, as it will be once the steps under way are done.
 type site struct {
 	Node
+	index             int // In sites, or -1.
 	draining, removed bool
 	capacity, room    float64 // In bytes, like weight.
 	weight            float64
-	leaders           int
-	fillsIn, fillsOut int
-	steps             int
+	// fastRoom is what its fast tiers have left beside the warm shards that it leads, and may be below 0.
+	// fastPromised is what those may take for which it is filling a learner.
+	fastRoom, fastPromised float64
+	leaders                int
+	fillsIn, fillsOut      int
+	steps                  int
 }
 
 type shard struct {
 	*kaisov1.ShardPlan
 	*kaisov1.ShardDescriptor
+	*homes
 	keyspace *kaisov1.KeyspaceRecord
 	members  []member
 	// leader is nil while no live node says that it leads. lead is its report.
-	leader *site
-	lead   *kaisov1.ShardReport
-	bytes  uint64
+	leader    *site
+	lead      *kaisov1.ShardReport
+	bytes     uint64
+	hot, warm bool
 	// changed is set once this round has planned for the shard.
 	changed bool
 }
@@ -65,25 +75,29 @@ type member struct {
 }
 
 func newSurvey(c Cluster) *survey {
-	v := &survey{Cluster: c, restored: c.restoredAt(), byID: map[string]*site{}, byKeyspace: map[uint64][]*shard{}}
-	for _, node := range c.SortedNodes() {
-		n := v.site(node.NodeId)
-		v.sites = append(v.sites, n)
-		if n.fit() && !slices.Contains(v.zones, n.Zone) {
-			v.zones = append(v.zones, n.Zone)
-		}
+	v := &survey{
+		Cluster: c, restored: c.restoredAt(), rules: c.placementRules(),
+		byID: map[string]*site{}, homes: map[*rule]*homes{}, byKeyspace: map[uint64][]*shard{},
 	}
-	for _, plan := range byKey(c.Shards) {
+	for i, node := range c.SortedNodes() {
+		v.sites = append(v.sites, v.site(node.NodeId))
+		v.sites[i].index = i
+	}
+	for _, plan := range c.Shards {
 		if id := plan.Record.GetShard().GetKeyspaceId(); c.kept(id) {
-			s := v.newShard(plan)
-			v.byKeyspace[id] = append(v.byKeyspace[id], s)
-			v.tally(s, 1)
+			v.byKeyspace[id] = append(v.byKeyspace[id], v.newShard(plan))
 		}
 	}
 	for _, keyspace := range c.keptKeyspaces() {
 		shards := v.byKeyspace[keyspace.Id]
-		slices.SortFunc(shards, func(a, b *shard) int { return bytes.Compare(a.Start, b.Start) })
+		slices.SortFunc(shards, func(a, b *shard) int {
+			return cmp.Or(bytes.Compare(a.Start, b.Start), cmp.Compare(a.ShardId, b.ShardId))
+		})
 		v.shards = append(v.shards, shards...)
+	}
+	v.gradeHeat()
+	for _, s := range v.shards {
+		v.tally(s, 1)
 	}
 	return v
 }
@@ -94,7 +108,7 @@ func (v *survey) site(id string) *site {
 		return n
 	}
 	plan := v.NodePlans[id]
-	n := &site{Node: v.Nodes[id], draining: plan.GetDraining(), removed: plan.GetRemoved()}
+	n := &site{Node: v.Nodes[id], index: -1, draining: plan.GetDraining(), removed: plan.GetRemoved()}
 	if n.NodeRecord == nil {
 		n.NodeRecord = &kaisov1.NodeRecord{NodeId: id, Name: cmp.Or(plan.GetName(), id)}
 	}
@@ -102,9 +116,10 @@ func (v *survey) site(id string) *site {
 	if plan != nil {
 		for _, tier := range n.Tiers() {
 			if tier.Role != "cache" {
-				n.capacity += float64(tier.CapacityBytes)
+				capacity := costmodel.CapacityInUse(tier)
+				n.capacity += float64(capacity)
 				// Cached copies count as room, since data takes their space back.
-				n.room += max(0, float64(tier.CapacityBytes+tier.CacheBytes)-float64(tier.UsedBytes))
+				n.room += max(0, float64(capacity+tier.CacheBytes)-float64(tier.UsedBytes))
 			}
 		}
 	}
@@ -114,7 +129,10 @@ func (v *survey) site(id string) *site {
 
 func (v *survey) newShard(plan *kaisov1.ShardPlan) *shard {
 	descriptor := plan.Record.Shard
-	s := &shard{ShardPlan: plan, ShardDescriptor: descriptor, keyspace: v.Keyspaces[descriptor.KeyspaceId]}
+	s := &shard{
+		ShardPlan: plan, ShardDescriptor: descriptor, homes: v.homesOf(descriptor.KeyspaceId),
+		keyspace: v.Keyspaces[descriptor.KeyspaceId], members: make([]member, 0, len(descriptor.Members)),
+	}
 	var term uint64
 	for _, listed := range descriptor.Members {
 		m := member{Member: listed, site: v.site(listed.NodeId)}
@@ -156,11 +174,17 @@ func (v *survey) tally(s *shard, sign int) {
 	if s.leader == nil {
 		return
 	}
-	v.site(cmp.Or(order.GetLeaderNodeId(), s.leader.NodeId)).leaders += sign
+	leader := s.leader
+	if id := order.GetLeaderNodeId(); id != "" {
+		leader = v.site(id)
+	}
+	leader.leaders += sign
+	leader.fastRoom -= float64(sign) * s.fastBytes()
 	if id := cmp.Or(order.GetAddLearnerNodeId(), order.GetPromoteNodeId()); id != "" {
 		v.fills += sign
 		v.site(id).fillsIn += sign
 		v.site(id).room -= float64(sign) * float64(s.bytes)
+		v.site(id).fastPromised += float64(sign) * s.fastBytes()
 		s.leader.fillsOut += sign
 	} else if order != nil && !v.overdue(s, stepTimeout) {
 		v.steps += sign
@@ -169,7 +193,7 @@ func (v *survey) tally(s *shard, sign int) {
 }
 
 // fit tells whether the node may be given a replica or a leadership.
-func (n *site) fit() bool { return n.Live && !n.sick() && !n.draining && n.capacity > 0 }
+func (n *site) fit() bool { return n.Live && !n.Sick() && !n.draining && n.capacity > 0 }
 
 // share is how full the node would be with more weight.
 func (n *site) share(more float64) float64 { return (n.weight + more) / max(n.capacity, 1) }
@@ -177,6 +201,8 @@ func (n *site) share(more float64) float64 { return (n.weight + more) / max(n.ca
 func (s *shard) weight() float64 { return float64(s.bytes) + float64(emptyWeight) }
 
 func (s *shard) wanted() int { return int(s.keyspace.Keyspace.GetReplicas()) }
+
+func (s *shard) working() int { return count(s.members, member.works) }
 
 // led tells whether the shard has a leader whose report is of the descriptor on record.
 func (s *shard) led() bool { return s.lead.GetShard().GetEpoch() == s.Epoch }
@@ -204,7 +230,7 @@ func (m member) works() bool {
 
 // ails tells whether the member is a voter that is unwell and left behind, although its node is up.
 func (m member) ails() bool {
-	return m.votes() && m.site.Live && m.lagging && (m.site.sick() || m.report == nil || m.report.Problem != "")
+	return m.votes() && m.site.Live && m.lagging && (m.site.Sick() || m.report == nil || m.report.Problem != "")
 }
 
 // lost tells whether the member will never take part again.

@@ -22,19 +22,21 @@ func (v *survey) best(allowed func(*site) bool, order func(a, b *site) int) (bes
 // target returns the best node for another replica of a shard, or nil.
 func (v *survey) target(s *shard) *site {
 	inZone := map[string]int{}
-	for _, zone := range v.zones {
+	for _, zone := range s.zones {
 		inZone[zone] = v.inZone(s, zone)
 	}
 	return v.best(func(n *site) bool { return v.canHost(s, n) }, func(a, b *site) int {
 		return cmp.Or(
 			cmp.Compare(s.failure(a), s.failure(b)),
+			trueFirst(s.leadsFrom(a) && inZone[s.leaderZone] == 0, s.leadsFrom(b) && inZone[s.leaderZone] == 0),
 			cmp.Compare(inZone[a.Zone], inZone[b.Zone]),
-			trueFirst(a.fillsIn < fillsPerNode, b.fillsIn < fillsPerNode))
+			trueFirst(a.fillsIn < fillsPerNode, b.fillsIn < fillsPerNode),
+			trueFirst(s.suits(a), s.suits(b)))
 	})
 }
 
 func (v *survey) canHost(s *shard, n *site) bool {
-	return n.fit() && s.on(n.NodeId) == nil && n.hasRoom(s.bytes) && (s.failure(n) == 0 || !v.resting(s))
+	return !s.bars(n) && n.fit() && s.on(n.NodeId) == nil && n.hasRoom(s.bytes) && (s.failure(n) == 0 || !v.resting(s))
 }
 
 // failure is 0 unless a new replica of the shard has failed on the node, and the greater the later that was.
@@ -47,11 +49,13 @@ func (v *survey) inZone(s *shard, zone string) int {
 	return count(s.members, func(m member) bool { return m.site.Zone == zone && v.whyLeaving(s, m) == "" })
 }
 
-// successor returns the voter that could take over as leader and leads the fewest shards, or nil.
+// successor returns a voter that could take over as leader, or nil. Of those in the leaders' zone, and then
+// of those with the fast room that the shard needs, it is the one that leads the fewest shards.
 func (s *shard) successor(allowed func(*site) bool) (best *site) {
 	for _, m := range s.members {
-		if m.site != s.leader && m.works() && m.site.fit() && allowed(m.site) && (best == nil || m.site.leaders < best.leaders) {
-			best = m.site
+		if n := m.site; n != s.leader && m.works() && n.fit() && allowed(n) && (best == nil || cmp.Or(
+			trueFirst(s.leadsFrom(n), s.leadsFrom(best)), trueFirst(s.suits(n), s.suits(best)), cmp.Compare(n.leaders, best.leaders)) < 0) {
+			best = n
 		}
 	}
 	return best

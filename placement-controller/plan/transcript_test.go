@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -83,6 +84,13 @@ func (s *script) do(words []string) (err error) {
 		g.broken = g.Members[indexOn(g.Members, words[2])].ReplicaId
 	case "grow": // SHARD SIZE [one-group]
 		s.groups[id].bytes, s.groups[id].oneGroup = uint64(must(size.Parse(words[2]))), words[3] != ""
+	case "fast": // NODE SIZE
+		m.fast = must(size.Parse(words[2]))
+	case "heat": // SHARD CALLS
+		s.groups[id].calls = must(strconv.ParseUint(words[2], 10, 64))
+	case "rebuild":
+		left := Status(s.Cluster).Rebuild
+		s.printf("%ds: to rebuild: %d, of %s, in %s", s.Now.Unix(), left.GetReplicas(), size.Bytes(left.GetBytes()), left.GetTimeLeft().AsDuration())
 	case "lose": // SHARD NODE
 		g := s.groups[id]
 		g.lost[g.Members[indexOn(g.Members, words[2])].ReplicaId] = true
@@ -105,8 +113,9 @@ func (s *script) do(words []string) (err error) {
 		}
 	case "status":
 		s.status()
-	case "keyspace": // NAME SPEC...
-		document := fmt.Sprintf("{apiVersion: kaiso.dev/v1alpha1, kind: Keyspace, metadata: {name: %s}, spec: {%s}}", words[1], strings.Join(words[2:], " "))
+	case "keyspace", "policy": // NAME SPEC...
+		kind := map[string]string{"keyspace": "Keyspace", "policy": "TierPolicy"}[words[0]]
+		document := fmt.Sprintf("{apiVersion: kaiso.dev/v1alpha1, kind: %s, metadata: {name: %s}, spec: {%s}}", kind, words[1], strings.Join(words[2:], " "))
 		progress.Changes, _, err = Admit(s.Cluster, must(resource.Read("script", strings.NewReader(document))))
 	case "delete": // ID GRACE
 		progress.Changes, err = Delete(s.Cluster, id, must(time.ParseDuration(words[2])))

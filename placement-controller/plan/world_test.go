@@ -29,7 +29,7 @@ type world struct {
 
 type machine struct {
 	zone                                      string
-	capacity                                  size.Bytes
+	capacity, fast                            size.Bytes
 	stopped, unleased, sick, refusesSnapshots bool
 	// A machine that hangs is sick, and its replicas do not answer. One that is full splits nothing.
 	hangs, full bool
@@ -42,6 +42,7 @@ type group struct {
 	leader string
 	term   uint64
 	bytes  uint64
+	calls  uint64
 	// broken is the ID of a replica that has a problem, or 0.
 	broken uint64
 	// oneGroup keeps it from splitting.
@@ -193,6 +194,9 @@ func (w *world) report(id string) {
 			}
 		}
 		node.Report = &kaisov1.NodeReport{AssignmentVersion: m.version, Storage: &kaisov1.StorageReport{Tiers: []*kaisov1.TierReport{tier}}}
+		if m.fast > 0 {
+			node.Report.Storage.Tiers = []*kaisov1.TierReport{{Role: "cache", CapacityBytes: uint64(m.fast)}, tier}
+		}
 		if m.sick || m.hangs {
 			node.Report.Sickness = "a device hangs"
 		}
@@ -213,6 +217,7 @@ func (w *world) replicaReport(g *group, m *kaisov1.Member) *kaisov1.ShardReport 
 	if !report.Leading {
 		return report
 	}
+	report.CallsPerSecond = g.calls
 	for _, other := range g.Members {
 		if other.Learner || !w.answers(g, other) {
 			report.LaggingReplicaIds = append(report.LaggingReplicaIds, other.ReplicaId)

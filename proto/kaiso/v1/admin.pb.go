@@ -380,7 +380,7 @@ type GetStatusResponse struct {
 	Usage []*KeyspaceUsage `protobuf:"bytes,10,rep,name=usage,proto3" json:"usage,omitempty"`
 	// Unset while no replica is being replaced.
 	Rebuild *Rebuild `protobuf:"bytes,11,opt,name=rebuild,proto3" json:"rebuild,omitempty"`
-	// The longest that planning took, of the rounds of the last minute or two.
+	// The longest planning round of the last 5 to 10 seconds, with its writes to etcd.
 	LongestRound  *durationpb.Duration `protobuf:"bytes,12,opt,name=longest_round,json=longestRound,proto3" json:"longest_round,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

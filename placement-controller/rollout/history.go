@@ -1,0 +1,130 @@
+package rollout
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"kaiso.dev/kaiso/placement-controller/plan"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+const (
+	onTrial    = kaisov1.SchemeOutcome_SCHEME_OUTCOME_ON_TRIAL
+	kept       = kaisov1.SchemeOutcome_SCHEME_OUTCOME_KEPT
+	rolledBack = kaisov1.SchemeOutcome_SCHEME_OUTCOME_ROLLED_BACK
+
+	maxHistory = 10
+	// After a rollback a node is held for firstHold, and twice as long after each further one.
+	firstHold, longestHold = 10 * time.Minute, 24 * time.Hour
+	// A rollout halts unless this many nodes have passed for each that it has harmed.
+	passedPerHarmed = 10
+)
+
+// last is nil until the node has had a scheme.
+func (n *node) last() *kaisov1.SchemeChange {
+	if changes := n.History.GetChanges(); len(changes) > 0 {
+		return changes[len(changes)-1]
+	}
+	return nil
+}
+
+// editLast is last, for the round to change.
+func (r *round) editLast(n *node) *kaisov1.SchemeChange {
+	r.editHistory(n)
+	return n.last()
+}
+
+// write gives a node a change's scheme, under a new version.
+func (r *round) write(n *node, change *kaisov1.SchemeChange) {
+	history, now := r.editHistory(n), timestamppb.New(r.Now)
+	// What the node has by its own rule, or from before etcd was restored, is the way back.
+	if inForce := n.InForce(); inForce != nil && (n.last() == nil || inForce.Version > n.last().Scheme.Version) {
+		history.Changes = append(history.Changes, &kaisov1.SchemeChange{Scheme: inForce, WrittenAt: now, Cause: "the node had it", Outcome: kept})
+	}
+	change.Scheme, change.WrittenAt = proto.CloneOf(change.Scheme), now
+	change.Scheme.Version = max(n.Scheme.GetVersion(), n.InForce().GetVersion()) + 1
+	history.Changes = append(history.Changes, change)
+	history.Changes = history.Changes[max(0, len(history.Changes)-maxHistory):]
+	n.Scheme, r.changes.Schemes[n.NodeId] = change.Scheme, change.Scheme
+	r.changedBytes += 2 * proto.Size(change)
+}
+
+// wayBack returns the latest change that was kept and placed things otherwise than the last, or nil.
+func (n *node) wayBack() *kaisov1.SchemeChange {
+	for _, change := range slices.Backward(n.History.GetChanges()) {
+		if change.Outcome == kept && !plan.SamePlacement(change.Scheme, n.last().Scheme) {
+			return change
+		}
+	}
+	return nil
+}
+
+// condemn marks a node's last change as rolled back, for revert to carry out, and stops what brought it.
+func (r *round) condemn(n *node, verdict string) {
+	history, last := r.editHistory(n), r.editLast(n)
+	for _, rollout := range r.rolloutsOf(n) {
+		rollout = r.editRollout(rollout.Name)
+		if rollout.Harmed++; last.Outcome == kept {
+			rollout.Passed -= min(rollout.Passed, 1)
+		}
+		if rollout.Passed < passedPerHarmed*rollout.Harmed && rollout.State != recalled {
+			rollout.State, rollout.Reason = halted, fmt.Sprintf("node %s was rolled back: %s", n.Name, verdict)
+		}
+	}
+	r.editControl().Waves = 0
+	last.Outcome, last.Verdict, history.Trial = rolledBack, verdict, nil
+	hold := firstHold
+	for i := uint32(0); i < history.Rollbacks && hold < longestHold; i++ {
+		hold *= 2
+	}
+	history.HeldUntil, history.Rollbacks = timestamppb.New(r.Now.Add(min(hold, longestHold))), history.Rollbacks+1
+}
+
+// rolloutsOf returns the rollouts that a node's trial is a part of, unless later ones have replaced them.
+func (r *round) rolloutsOf(n *node) (rollouts []*kaisov1.Rollout) {
+	for name, generation := range n.History.GetTrial().GetRollouts() {
+		if rollout := r.Rollouts[name]; rollout.GetGeneration() == generation {
+			rollouts = append(rollouts, rollout)
+		}
+	}
+	return rollouts
+}
+
+// revert writes the scheme that replaces a condemned one. It does so also while changes are paused.
+func (r *round) revert(n *node) {
+	bad := n.last()
+	if bad.GetOutcome() != rolledBack || r.crowded(n, plan.Node.OnTrial) {
+		return
+	}
+	back := n.wayBack()
+	scheme := proto.CloneOf(back.Scheme)
+	if scheme.Basis == nil {
+		scheme.Basis = &kaisov1.SchemeBasis{}
+	}
+	// Otherwise the planner would take the devices for new, and overrule the hold.
+	scheme.Basis.Devices = bad.Scheme.Basis.GetDevices()
+	r.write(n, &kaisov1.SchemeChange{
+		Scheme: scheme, Policies: back.Policies, Outcome: onTrial, Cause: fmt.Sprintf("a rollback to version %d", back.Scheme.Version),
+	})
+	n.History.Trial = &kaisov1.SchemeTrial{Before: n.baseline(), Exempt: true}
+}
+
+// Condemned returns the latest change that was rolled back, or nil.
+func Condemned(history *kaisov1.SchemeHistory) *kaisov1.SchemeChange {
+	for _, change := range slices.Backward(history.GetChanges()) {
+		if change.Outcome == rolledBack {
+			return change
+		}
+	}
+	return nil
+}
+
+// held tells whether a rollback still keeps a node from a scheme for these forms. A newer policy ends that.
+func (r *round) held(n *node, forms generations) bool {
+	return r.since(n.History.GetHeldUntil()) < 0 && (maps.Equal(forms, n.adopted()) || maps.Equal(forms, Condemned(n.History).GetPolicies()))
+}
