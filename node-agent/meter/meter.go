@@ -43,11 +43,11 @@ func (t *Tally) Begin(calls int) {
 	t.open += calls
 }
 
-// End notes that one has its reply.
-func (t *Tally) End() {
+// End notes that calls have their replies.
+func (t *Tally) End(calls int) {
 	t.advance(time.Since(epoch))
-	t.open--
-	t.answered++
+	t.open -= calls
+	t.answered += calls
 }
 
 // MoveTo adds what was tallied to a meter.

@@ -18,9 +18,9 @@ func TestReportsCoverTheSchemeInForce(t *testing.T) {
 		second := func(latency time.Duration) *kaisov1.CallReport {
 			tally.Begin(2)
 			time.Sleep(latency)
-			tally.End()
+			tally.End(1)
 			time.Sleep(2 * latency)
-			tally.End()
+			tally.End(1)
 			tally.MoveTo(&m)
 			time.Sleep(time.Second - 3*latency)
 			return w.Report(&m, storage, time.Now())
