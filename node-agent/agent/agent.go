@@ -171,7 +171,7 @@ func serve(ctx context.Context, config Config, listener net.Listener, p *parts, 
 			return control.Run(ctx, control.Options{
 				EtcdEndpoints: config.Etcd.Endpoints, Endpoint: config.Advertise, Keyring: p.keyring, SetPrincipals: p.grants.set,
 				Name: cmp.Or(config.Name, hostname), Zone: config.Zone, Labels: config.Labels,
-				Storage: node, Shards: shards, Log: log,
+				Storage: node, Shards: shards, Calls: server.Calls(), Log: log,
 			})
 		})
 	}

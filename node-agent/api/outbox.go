@@ -3,35 +3,41 @@ package api
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"kaiso.dev/kaiso/internal/admission"
+	"kaiso.dev/kaiso/node-agent/meter"
+	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-const (
-	// bulkReplyBytes is the size from which a reply travels alone, behind the small ones.
-	bulkReplyBytes = 64 << 10
-	// tightFrameBytes is the size below which a frame is copied before it is sent. gRPC bounds
-	// its queue by length, so a client that stops reading could pin thousands of empty frames.
-	tightFrameBytes = 4 << 10
-)
+// bulkReplyBytes is the size from which a reply travels alone, behind the small ones.
+const bulkReplyBytes = 64 << 10
 
 // outbox holds a stream's replies until its sender takes them. It never refuses one:
-// those who produce replies first wait for room.
+// those who produce replies first look for room.
 type outbox struct {
+	pool  framePool
+	calls *meter.Meter
+	// smallBytes is the size of the frames in small.
+	smallBytes atomic.Int64
+
 	mu          sync.Mutex
 	ready, room sync.Cond
 	small, bulk []*frame
 	bytes       int
 	unanswered  int
+	tally       meter.Tally
 	closed      bool  // No more calls are taken.
 	abandoned   bool  // No more replies are sent.
 	status      error // Ends the stream, once it is closed.
 }
 
-func newOutbox() *outbox {
-	o := &outbox{}
+func newOutbox(account *admission.Account, calls *meter.Meter) *outbox {
+	o := &outbox{pool: framePool{admission.Lender{Account: account}}, calls: calls}
 	o.ready.L, o.room.L = &o.mu, &o.mu
 	return o
 }
@@ -42,6 +48,7 @@ func (o *outbox) expect(calls int) bool {
 	defer o.mu.Unlock()
 	if !o.closed {
 		o.unanswered += calls
+		o.tally.Begin(calls)
 	}
 	return !o.closed
 }
@@ -52,26 +59,59 @@ func (o *outbox) add(reply *kaisov1.Reply) {
 	var err error
 	var own *frame
 	if size >= bulkReplyBytes {
-		own = new(make(frame, 0, framedSize(size)))
+		own = o.pool.exact(framedSize(size))
 		err = own.add(reply, size)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.unanswered--
+	o.tally.End(1)
 	o.bytes += framedSize(size)
 	switch {
+	case o.abandoned && own != nil:
+		o.pool.free(own)
 	case o.abandoned:
 	case own != nil:
 		o.bulk = append(o.bulk, own)
 	default:
-		if len(o.small) == 0 || len(*o.small[len(o.small)-1])+framedSize(size) > frameBytes {
-			o.small = append(o.small, newFrame())
-		}
-		err = o.small[len(o.small)-1].add(reply, size)
+		err = o.frameFor(size).add(reply, size)
 	}
 	if err != nil {
 		o.abandoned, o.status = true, err
 	}
+}
+
+// refuse is like add, for many calls with one error, which it encodes once.
+func (o *outbox) refuse(ids []uint64, refusal *kaisov1.Error) {
+	if len(ids) == 0 {
+		return
+	}
+	failure, _ := proto.Marshal(shard.Failure(refusal)) // Only a string that is not UTF-8 fails, and apierror makes none.
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.unanswered -= len(ids)
+	o.tally.End(len(ids))
+	if o.abandoned {
+		return
+	}
+	for _, id := range ids {
+		size := protowire.SizeTag(idField) + protowire.SizeVarint(id) + len(failure)
+		o.bytes += framedSize(size)
+		f := o.frameFor(size)
+		f.begin(size)
+		*f = append(protowire.AppendVarint(protowire.AppendTag(*f, idField, protowire.VarintType), id), failure...)
+	}
+}
+
+// frameFor returns a frame with room for a small reply. o.mu is held.
+func (o *outbox) frameFor(size int) *frame {
+	if last := len(o.small) - 1; last >= 0 && len(*o.small[last])+framedSize(size) <= cap(*o.small[last]) {
+		return o.small[last]
+	}
+	f := o.pool.shared(framedSize(size))
+	o.small = append(o.small, f)
+	o.smallBytes.Add(int64(cap(*f)))
+	return f
 }
 
 func (o *outbox) flush() { o.ready.Signal() }
@@ -83,6 +123,7 @@ func (o *outbox) take(preferBulk bool) (*frame, error) {
 	for !o.abandoned && len(o.small)+len(o.bulk) == 0 && (!o.closed || o.unanswered > 0) {
 		o.ready.Wait()
 	}
+	o.tally.MoveTo(o.calls)
 	queue := &o.small
 	if len(o.small) == 0 || (preferBulk && len(o.bulk) > 0) {
 		queue = &o.bulk
@@ -94,12 +135,17 @@ func (o *outbox) take(preferBulk bool) (*frame, error) {
 	*queue = slices.Delete(*queue, 0, 1)
 	o.bytes -= len(*f)
 	o.room.Broadcast()
-	if len(*f) < tightFrameBytes {
-		tight := slices.Clone(*f)
-		framePool{}.Put((*[]byte)(f))
-		return &tight, nil
+	if queue == &o.small {
+		o.smallBytes.Add(-int64(cap(*f)))
 	}
 	return f, nil
+}
+
+// unsent is the size of the replies that wait.
+func (o *outbox) unsent() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.bytes
 }
 
 // waitBelow waits until fewer bytes than this are unsent. It is false if they never will be.
@@ -116,7 +162,7 @@ func (o *outbox) waitBelow(bytes int) bool {
 func (o *outbox) close(status error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if !o.closed && !o.abandoned {
+	if o.status == nil && !o.abandoned {
 		o.status = status
 	}
 	o.closed = true
@@ -127,6 +173,9 @@ func (o *outbox) close(status error) {
 func (o *outbox) abandon(status error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	for _, f := range slices.Concat(o.small, o.bulk) {
+		o.pool.free(f)
+	}
 	o.closed, o.abandoned, o.status, o.small, o.bulk = true, true, status, nil, nil
 	o.ready.Signal()
 	o.room.Broadcast()

@@ -2,15 +2,14 @@ package api
 
 import (
 	"context"
-	"errors"
-	"io"
+	"math"
 	"time"
 
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"kaiso.dev/kaiso/internal/access"
-	"kaiso.dev/kaiso/internal/apierror"
+	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -18,8 +17,8 @@ import (
 const (
 	// With this many bytes unsent, a stream's lanes start no further read.
 	readAheadBytes = 8 << 20
-	// With this many, it takes no further call. Bulk replies alone seldom get that far.
-	unsentBytes = 64 << 20
+	// With this many in small replies, which are then mostly refusals, it takes no further call.
+	unreadBytes = 64 << 20
 	// smallFramesPerBulk keeps a flood of small replies from starving the bulk ones.
 	smallFramesPerBulk = 16
 )
@@ -28,56 +27,48 @@ const (
 // to the shards' writers and to its lanes. All replies meet in the outbox.
 type stream struct {
 	*service
-	ctx   context.Context
-	out   *outbox
-	lanes [readClasses]lane
+	intake
+	ctx      context.Context
+	deadline time.Time // Of ctx, or zero.
+	client   *admission.Client
+	out      *outbox
+	lanes    [readClasses]lane
 	// confirmed reads for the gets that had to wait for their shard's leader.
 	confirmed lane
 }
 
 // Pack is the stream's sender. It packs whatever replies have gathered during the last send.
 func (s *service) Pack(transport kaisov1.KeyValueService_PackServer) error {
-	p := &stream{service: s, ctx: transport.Context(), out: newOutbox()}
+	p := &stream{service: s, ctx: transport.Context(), client: admission.ClientOf(transport.Context())}
+	p.deadline, _ = p.ctx.Deadline()
+	p.out = newOutbox(p.client.Messages, &s.calls)
 	for class, bounds := range readBounds {
-		p.lanes[class] = lane{out: p.out, readers: &s.readers, idle: bounds.perStream, unsentBelow: readAheadBytes}
+		p.lanes[class] = p.newLane(bounds.perStream, readClass(class).priority(p.client), readAheadBytes)
 	}
-	p.confirmed = lane{out: p.out, readers: &s.readers, idle: 1, unsentBelow: unsentBytes}
+	p.confirmed, p.backlog = p.newLane(1, p.client.Priority, math.MaxInt), p.newLane(1, p.client.Priority, math.MaxInt)
 	// gRPC ends the context when this handler returns, too.
 	context.AfterFunc(p.ctx, func() { p.out.abandon(status.FromContextError(p.ctx.Err()).Err()) })
 	defer context.AfterFunc(s.stopping, func() { p.out.close(errStopping()) })()
-	s.readers.Go(func() { p.out.close(p.receive(transport)) })
+	s.readers.Go(func() {
+		p.out.close(p.receive())
+		p.client.Discard()
+	})
 	for sent := 1; ; sent++ {
 		f, err := p.out.take(sent%smallFramesPerBulk == 0)
 		if f == nil {
 			return err
 		}
-		if err := transport.SendMsg(f); err != nil {
+		if err := transport.SendMsg(p.out.pool.message(f)); err != nil {
 			return err
 		}
 	}
 }
 
-// receive starts calls until the stream must end, and returns its status.
-func (p *stream) receive(transport kaisov1.KeyValueService_PackServer) error {
-	for p.out.waitBelow(unsentBytes) {
-		var pack incomingPack
-		switch err := transport.RecvMsg(&pack); {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		case pack.refusal != nil:
-			return apierror.ToStatus(pack.refusal)
-		case !p.out.expect(len(pack.Calls)):
-			return nil
-		}
-		p.start(pack.Calls)
-	}
-	return nil
+func (p *stream) newLane(workers int, priority admission.Priority, unsentBelow int) lane {
+	return lane{out: p.out, readers: &p.readers, account: p.client.Reads, priority: priority, mostWorkers: workers, unsentBelow: unsentBelow}
 }
 
-func (p *stream) start(calls []*kaisov1.Call) {
-	received := time.Now()
+func (p *stream) start(calls []*kaisov1.Call, received time.Time) {
 	var groups []*getGroup
 	caller := access.CallerOf(p.ctx)
 	for _, call := range calls {
@@ -85,28 +76,23 @@ func (p *stream) start(calls []*kaisov1.Call) {
 			p.reply(call.Id, shard.Failure(refusal))
 			continue
 		}
-		var deadline time.Time
-		if call.TimeoutMs > 0 {
-			deadline = received.Add(time.Duration(call.TimeoutMs) * time.Millisecond)
-		} else {
-			deadline, _ = p.ctx.Deadline()
-		}
+		term := p.termOf(call, received)
 		switch request := call.Request.(type) {
 		case *kaisov1.Call_Get:
-			if target, refusal := p.routeGet(request.Get); refusal != nil {
+			if source, refusal := p.routeGet(request.Get, p.client.Priority); refusal != nil {
 				p.reply(call.Id, shard.Failure(refusal))
 			} else {
-				groups = addGet(groups, target, request.Get.MaxStaleness.AsDuration(), pendingGet{call.Id, request.Get.Key, deadline})
+				groups = addGet(groups, source, request.Get.MaxStaleness.AsDuration(), pendingGet{call.Id, request.Get.Key, term})
 			}
 		case *kaisov1.Call_MultiGet, *kaisov1.Call_Scan:
-			p.startRead(call, deadline)
+			p.startRead(call, term)
 		default:
-			rest := p.write(call, deadline, func(reply *kaisov1.Reply) {
+			rest := p.write(call, term, p.client.Priority, func(reply *kaisov1.Reply) {
 				p.reply(call.Id, reply)
 				p.out.flush()
 			})
 			if rest != nil {
-				p.queue(bulkRead, call, deadline, rest)
+				p.queue(bulkRead, call, term, rest)
 			}
 		}
 	}
@@ -116,26 +102,33 @@ func (p *stream) start(calls []*kaisov1.Call) {
 	p.out.flush()
 }
 
-func (p *stream) startRead(call *kaisov1.Call, deadline time.Time) {
-	r, refusal := p.planRead(call)
+func (p *stream) startRead(call *kaisov1.Call, term term) {
+	r, refusal := p.planRead(call, p.client.Priority)
 	if refusal != nil {
 		p.reply(call.Id, shard.Failure(refusal))
 		return
 	}
-	p.queue(r.class, call, deadline, func(ctx context.Context) { p.reply(call.Id, p.read(ctx, r)) })
+	p.queue(r.class, call, term, func(ctx context.Context) { p.reply(call.Id, p.read(ctx, r)) })
 }
 
 // queue has a lane run the part of a call that may block, or refuses the call.
-func (p *stream) queue(class readClass, call *kaisov1.Call, deadline time.Time, run func(context.Context)) {
-	bytes := proto.Size(call) + callOverhead + keyOverhead*len(call.GetMultiGet().GetKeys())
-	refusal := p.lanes[class].push(job{bytes, func() {
-		ctx, cancel := p.until(deadline)
+func (p *stream) queue(class readClass, call *kaisov1.Call, term term, run func(context.Context)) {
+	refusal := p.lanes[class].push(job{weighCall(call), func() {
+		if refusal := term.check(time.Now()); refusal != nil {
+			p.reply(call.Id, shard.Failure(refusal))
+			return
+		}
+		ctx, cancel := p.until(term.deadline)
 		defer cancel()
 		run(ctx)
 	}})
 	if refusal != nil {
 		p.reply(call.Id, shard.Failure(refusal))
 	}
+}
+
+func weighCall(call *kaisov1.Call) int {
+	return proto.Size(call) + callOverhead + keyOverhead*len(call.GetMultiGet().GetKeys())
 }
 
 func (p *stream) reply(id uint64, reply *kaisov1.Reply) {

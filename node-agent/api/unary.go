@@ -2,9 +2,11 @@ package api
 
 import (
 	"context"
+	"time"
 
 	"google.golang.org/grpc/status"
 
+	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -19,6 +21,7 @@ func (s *service) GetRoutes(_ context.Context, request *kaisov1.GetRoutesRequest
 }
 
 func (s *service) Get(ctx context.Context, request *kaisov1.GetRequest) (*kaisov1.GetResponse, error) {
+	defer s.calls.Answered(time.Now())
 	reply, err := unwrap(s.get(ctx, request))
 	return reply.GetGet(), err
 }
@@ -64,17 +67,25 @@ func (s *service) DeleteRange(ctx context.Context, request *kaisov1.DeleteRangeR
 }
 
 func (s *service) unaryRead(ctx context.Context, call *kaisov1.Call) (*kaisov1.Reply, error) {
-	r, refusal := s.planRead(call)
+	defer s.calls.Answered(time.Now())
+	client := admission.ClientOf(ctx)
+	r, refusal := s.planRead(call, client.Priority)
 	if refusal != nil {
 		return unwrap(shard.Failure(refusal))
 	}
+	bytes := weighCall(call)
+	if !client.Reads.Take(bytes, r.class.priority(client)) {
+		return unwrap(shard.Failure(readsFull(client.Reads)))
+	}
+	defer client.Reads.Give(bytes)
 	return unwrap(s.read(ctx, r))
 }
 
 func (s *service) unaryWrite(ctx context.Context, call *kaisov1.Call) (*kaisov1.Reply, error) {
+	defer s.calls.Answered(time.Now())
 	deadline, _ := ctx.Deadline()
 	done := make(chan *kaisov1.Reply, 1)
-	if rest := s.write(call, deadline, func(reply *kaisov1.Reply) { done <- reply }); rest != nil {
+	if rest := s.write(call, term{deadline: deadline}, admission.ClientOf(ctx).Priority, func(reply *kaisov1.Reply) { done <- reply }); rest != nil {
 		rest(ctx)
 	}
 	select {
