@@ -2,7 +2,7 @@ package api
 
 import (
 	"iter"
-	"sync"
+	"time"
 
 	"google.golang.org/grpc/encoding"
 	protocodec "google.golang.org/grpc/encoding/proto"
@@ -16,26 +16,13 @@ import (
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-// codec is gRPC's Protobuf codec, except that it sends frames as they are, and does not
+// codec is gRPC's Protobuf codec, except that it does not
 // decode more of a list than it takes to see that the list is too long.
 type codec struct {
 	encoding.CodecV2
 }
 
 func newCodec() codec { return codec{encoding.GetCodecV2(protocodec.Name)} }
-
-func (c codec) Marshal(message any) (mem.BufferSlice, error) {
-	if f, ok := message.(*frame); ok {
-		return mem.BufferSlice{mem.NewBuffer((*[]byte)(f), framePool{})}, nil
-	}
-	return c.CodecV2.Marshal(message)
-}
-
-// incomingPack is a PackRequest, or else the reason why it was not decoded.
-type incomingPack struct {
-	kaisov1.PackRequest
-	refusal *kaisov1.Error
-}
 
 func (c codec) Unmarshal(data mem.BufferSlice, message any) error {
 	request, ok := message.(proto.Message)
@@ -45,11 +32,7 @@ func (c codec) Unmarshal(data mem.BufferSlice, message any) error {
 	buffer := data.MaterializeToBuffer(buffers.Pool)
 	defer buffer.Free()
 	encoded := buffer.ReadOnlyData()
-	switch message := message.(type) {
-	case *incomingPack:
-		if message.refusal = checkPack(encoded); message.refusal != nil {
-			return nil
-		}
+	switch message.(type) {
 	case *kaisov1.BatchRequest, *kaisov1.MultiGetRequest:
 		encoded = clipList(encoded, keysField, limits.BatchKeys)
 	}
@@ -59,6 +42,8 @@ func (c codec) Unmarshal(data mem.BufferSlice, message any) error {
 // Field numbers of kv.proto.
 const (
 	packedField   = 1 // PackRequest.calls and PackResponse.replies.
+	idField       = 1 // In Call and Reply.
+	timeoutField  = 2 // In Call.
 	keysField     = 2 // BatchRequest.writes and MultiGetRequest.keys.
 	multiGetField = 4 // In Call.
 	batchField    = 9 // In Call.
@@ -67,30 +52,85 @@ const (
 // minElementBytes is what an empty element of a list takes on the wire.
 const minElementBytes = 2
 
-// checkPack counts an encoded pack's calls and keys, unless it is too short to hold too many.
+// checkPack counts an encoded pack's calls, and its keys unless it is too short to hold too many.
 // It counts the keys of all calls together, since each may keep within its own limit.
-func checkPack(encoded []byte) *kaisov1.Error {
-	if len(encoded) <= minElementBytes*limits.PackCalls {
-		return nil
-	}
+func checkPack(encoded []byte) (int, *kaisov1.Error) {
 	calls, keys, countKeys := 0, 0, len(encoded) > minElementBytes*limits.PackKeys
 	for number, call := range fields(encoded) {
 		if number != packedField {
 			continue
 		}
 		if calls++; calls > limits.PackCalls {
-			return apierror.Limit("pack_calls",
+			return 0, apierror.Limit("pack_calls",
 				"a message has more than the limit of %d calls, and none of them ran: split it", limits.PackCalls)
 		}
 		if countKeys {
 			keys += keysOfCall(call)
 		}
 		if keys > limits.PackKeys {
-			return apierror.Limit("pack_keys",
+			return 0, apierror.Limit("pack_keys",
 				"a message's Batch and MultiGet calls have more than the limit of %d keys, and no call of it ran: split it", limits.PackKeys)
 		}
 	}
-	return nil
+	return calls, nil
+}
+
+// withdraw takes the calls whose timeout is picked out of an encoded pack, which it overwrites.
+func withdraw(encoded []byte, pick func(timeout time.Duration) bool) (ids []uint64, rest []byte) {
+	rest = encoded[:0]
+	for len(encoded) > 0 {
+		number, call, size := nextField(encoded)
+		if size < 0 {
+			break // The decoder reports it.
+		}
+		if id, timeout := headOf(call); number == packedField && call != nil && pick(timeout) {
+			ids = append(ids, id)
+		} else {
+			rest = append(rest, encoded[:size]...)
+		}
+		encoded = encoded[size:]
+	}
+	return ids, append(rest, encoded...)
+}
+
+func headOf(call []byte) (id uint64, timeout time.Duration) {
+	for len(call) > 0 {
+		number, wireType, tagSize := protowire.ConsumeTag(call)
+		if tagSize < 0 {
+			break
+		}
+		value, size := protowire.ConsumeVarint(call[tagSize:])
+		switch {
+		case wireType != protowire.VarintType:
+			size = protowire.ConsumeFieldValue(number, wireType, call[tagSize:])
+		case number == idField:
+			id = value
+		case number == timeoutField:
+			timeout = time.Duration(uint32(value)) * time.Millisecond
+		}
+		if size < 0 {
+			break
+		}
+		call = call[tagSize+size:]
+	}
+	return id, timeout
+}
+
+// nextField reads a message's first field. Its content is nil unless it is length-delimited, and its size negative at damage.
+func nextField(encoded []byte) (number protowire.Number, content []byte, size int) {
+	number, wireType, tagSize := protowire.ConsumeTag(encoded)
+	switch {
+	case tagSize < 0:
+		return 0, nil, tagSize
+	case wireType == protowire.BytesType:
+		content, size = protowire.ConsumeBytes(encoded[tagSize:])
+	default:
+		size = protowire.ConsumeFieldValue(number, wireType, encoded[tagSize:])
+	}
+	if size < 0 {
+		return 0, nil, size
+	}
+	return number, content, tagSize + size
 }
 
 // keysOfCall looks at every request in a call, since Protobuf merges those that repeat.
@@ -112,15 +152,9 @@ func keysOfCall(call []byte) (keys int) {
 func fields(encoded []byte) iter.Seq2[protowire.Number, []byte] {
 	return func(yield func(protowire.Number, []byte) bool) {
 		for rest := encoded; len(rest) > 0; {
-			number, wireType, size := protowire.ConsumeField(rest)
-			if size < 0 {
+			number, content, size := nextField(rest)
+			if size < 0 || content != nil && !yield(number, content) {
 				return
-			}
-			if wireType == protowire.BytesType {
-				_, _, tagSize := protowire.ConsumeTag(rest)
-				if content, _ := protowire.ConsumeBytes(rest[tagSize:]); !yield(number, content) {
-					return
-				}
 			}
 			rest = rest[size:]
 		}
@@ -145,36 +179,4 @@ func clipList(encoded []byte, list protowire.Number, limit int) []byte {
 		}
 	}
 	return encoded
-}
-
-// frame is an encoded PackResponse. Replies are encoded straight into it, so that a value
-// is copied once between the storage library's buffer and gRPC's.
-type frame []byte
-
-// frameBytes is the size of a frame that many small replies share.
-const frameBytes = 256 << 10
-
-var frames = sync.Pool{New: func() any { return new(make([]byte, 0, frameBytes)) }}
-
-func newFrame() *frame { return (*frame)(frames.Get().(*[]byte)) }
-
-// add appends a reply whose proto.Size has just been taken.
-func (f *frame) add(reply *kaisov1.Reply, size int) (err error) {
-	header := protowire.AppendVarint(protowire.AppendTag(*f, packedField, protowire.BytesType), uint64(size))
-	*f, err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(header, reply)
-	return err
-}
-
-func framedSize(size int) int { return protowire.SizeTag(packedField) + protowire.SizeBytes(size) }
-
-// framePool takes frames back from gRPC, once they are on the wire.
-type framePool struct{}
-
-func (framePool) Get(size int) *[]byte { return new(make([]byte, size)) }
-
-func (framePool) Put(buffer *[]byte) {
-	if cap(*buffer) == frameBytes {
-		*buffer = (*buffer)[:0]
-		frames.Put(buffer)
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
 
 	"kaiso.dev/kaiso/internal/limits"
@@ -32,10 +31,8 @@ func TestAPackOfEmptyElementsIsRefusedUndecoded(t *testing.T) {
 		{Request: &kaisov1.Call_Batch{Batch: &kaisov1.BatchRequest{Writes: slices.Repeat([]*kaisov1.Write{{}}, limits.BatchKeys)}}},
 	} {
 		encoded := bytes.Repeat(must(proto.Marshal(&kaisov1.PackRequest{Calls: []*kaisov1.Call{call}})), 100)
-		var pack incomingPack
-		err := newCodec().Unmarshal(mem.BufferSlice{mem.SliceBuffer(encoded)}, &pack)
-		if err != nil || pack.refusal.GetLimit() != "pack_keys" || len(pack.Calls) > 0 {
-			t.Errorf("%T: decoded %d calls, with the refusal %v and the error %v", call.Request, len(pack.Calls), pack.refusal, err)
+		if _, refusal := checkPack(encoded); refusal.GetLimit() != "pack_keys" {
+			t.Errorf("%T: the refusal is %v", call.Request, refusal)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 
+	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/host"
 	"kaiso.dev/kaiso/node-agent/replica"
@@ -18,6 +19,9 @@ func (s *service) deleteRange(keyspace *host.Keyspace, proposal *replica.Proposa
 		return nil, refusal
 	}
 	c, refusal := newCursor(keyspace, deleteForward, request.Range, request.ResumeToken)
+	if refusal == nil {
+		refusal = keyspace.Meter.Admit(1, 0, proposal.Priority)
+	}
 	if refusal != nil {
 		return nil, refusal
 	}
@@ -51,10 +55,11 @@ func (s *service) listKeys(ctx context.Context, c cursor, target *replica.Replic
 	if refusal := target.AwaitReadable(ctx, replica.Linearizable); refusal != nil {
 		return refusal
 	}
-	if refusal := s.gates[bulkRead].enter(ctx); refusal != nil {
+	gate := s.gate(bulkRead, admission.ClientOf(ctx))
+	if refusal := gate.enter(ctx); refusal != nil {
 		return refusal
 	}
-	defer s.gates[bulkRead].leave()
+	defer gate.leave()
 	entries, next, err := c.page(ctx, target, shard.Query{
 		Span: routing.Span{Start: deletion.Start, End: deletion.End}, KeysOnly: true, Bytes: siftBytes,
 	})

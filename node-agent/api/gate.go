@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -30,6 +31,14 @@ var readBounds = [readClasses]struct{ perNode, perStream int }{
 	pointRead: {32, 16},
 	shortRead: {16, 8},
 	bulkRead:  {4, 2},
+}
+
+// priority is that of a client's reads of this class.
+func (c readClass) priority(client *admission.Client) admission.Priority {
+	if c == bulkRead {
+		return admission.Low
+	}
+	return client.Priority
 }
 
 // gate bounds the node's reads of one class.

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -21,9 +20,9 @@ const (
 )
 
 type pendingGet struct {
-	id       uint64
-	key      []byte
-	deadline time.Time
+	id   uint64
+	key  []byte
+	term term
 }
 
 // getGroup is a pack's gets for one shard that wait for the same thing.
@@ -33,15 +32,15 @@ type getGroup struct {
 }
 
 type getKind struct {
-	shard *replica.Replica
+	source
 	// Gets that are not readable wait for a round with the leader, which suits any staleness.
 	readable, stale bool
 }
 
 var getGroups = sync.Pool{New: func() any { return new(getGroup) }}
 
-func addGet(groups []*getGroup, target *replica.Replica, staleness time.Duration, get pendingGet) []*getGroup {
-	kind := getKind{target, target.Readable(staleness), staleness != replica.Linearizable}
+func addGet(groups []*getGroup, from source, staleness time.Duration, get pendingGet) []*getGroup {
+	kind := getKind{from, from.shard.Readable(staleness), staleness != replica.Linearizable}
 	at := slices.IndexFunc(groups, func(g *getGroup) bool { return g.getKind == kind })
 	if at < 0 {
 		group := getGroups.Get().(*getGroup)
@@ -69,11 +68,18 @@ func (p *stream) startGets(group *getGroup) {
 	if group.stale {
 		staleness = time.Nanosecond
 	}
+	if !p.client.Reads.Take(bytes, p.client.Priority) {
+		p.refuseAll(group.gets, readsFull(p.client.Reads))
+		return
+	}
 	p.readers.Add(1)
 	group.shard.WhenReadable(staleness, bytes, func(refusal *kaisov1.Error) {
 		defer p.readers.Done()
-		if refusal == nil {
-			refusal = p.confirmed.push(job{bytes, func() { p.getNow(group) }})
+		if p.client.Reads.Give(bytes); refusal == nil {
+			refusal = p.confirmed.push(job{bytes, func() {
+				group.gets = p.dropLate(group.gets)
+				p.getNow(group)
+			}})
 		}
 		if refusal != nil {
 			p.refuseAll(group.gets, refusal)
@@ -85,29 +91,33 @@ func (p *stream) startGets(group *getGroup) {
 // getNow answers the gets that need no slow device, and queues the others.
 func (p *stream) getNow(group *getGroup) {
 	defer getGroups.Put(group)
-	target := group.shard
-	later := p.answer(group.gets, func(lookup *shard.Lookup) { target.GetNow(lookup, getBytes) })
+	from, later := group.source, group.gets
+	if len(later) > 0 && p.out.smallBytes.Load() < readAheadBytes {
+		later = p.answer(from, later, func(lookup *shard.Lookup) { from.shard.GetNow(lookup, getBytes) })
+	} else {
+		later = slices.Clone(later)
+	}
 	for gets := range slices.Chunk(later, slowGetKeys) {
-		p.refuseAll(gets, p.lanes[pointRead].push(job{weigh(gets), func() { p.getSlowly(target, gets) }}))
+		p.refuseAll(gets, p.lanes[pointRead].push(job{weigh(gets), func() { p.getSlowly(from, gets) }}))
 	}
 }
 
-func (p *stream) getSlowly(target *replica.Replica, gets []pendingGet) {
+func (p *stream) getSlowly(from source, gets []pendingGet) {
+	gate := p.gate(pointRead, p.client)
 	for len(gets) > 0 && p.out.waitBelow(readAheadBytes) {
-		if gets = slices.DeleteFunc(gets, p.refuseIfLate); len(gets) == 0 {
+		if p.refuseAll(gets, gate.enter(p.ctx)) {
 			return
 		}
-		if p.refuseAll(gets, p.gates[pointRead].enter(p.ctx)) {
-			return
+		if gets = p.dropLate(gets); len(gets) > 0 {
+			gets = p.answer(from, gets, func(lookup *shard.Lookup) { from.shard.Get(p.ctx, lookup, getBytes) })
 		}
-		gets = p.answer(gets, func(lookup *shard.Lookup) { target.Get(p.ctx, lookup, getBytes) })
-		p.gates[pointRead].leave()
+		gate.leave()
 		p.out.flush()
 	}
 }
 
 // answer replies to the gets that read can serve, and returns the others.
-func (p *stream) answer(gets []pendingGet, read func(*shard.Lookup)) (later []pendingGet) {
+func (p *stream) answer(from source, gets []pendingGet, read func(*shard.Lookup)) (later []pendingGet) {
 	lookup := takeLookup()
 	defer lookups.Put(lookup)
 	for _, get := range gets {
@@ -117,9 +127,15 @@ func (p *stream) answer(gets []pendingGet, read func(*shard.Lookup)) (later []pe
 	// The outbox encodes each reply at once, so one message serves them all.
 	response, found := &kaisov1.GetResponse{}, &kaisov1.Entry{}
 	reply := &kaisov1.Reply{Response: &kaisov1.Reply_Get{Get: response}}
+	room, sent := p.client.Messages.Room(p.client.Priority), 0
 	for i, get := range gets {
 		switch entry, err := lookup.Entry(i); {
+		case err == nil && sent+len(entry.Value) > room && p.out.unsent() >= readAheadBytes:
+			later = append(later, get) // Its own stream will make room.
+		case err == nil && sent+len(entry.Value) > room:
+			p.reply(get.id, shard.Failure(p.client.MessagesFull()))
 		case err == nil:
+			sent += len(entry.Value)
 			shard.Describe(found, entry)
 			response.Entry = found
 			p.reply(get.id, reply)
@@ -132,6 +148,7 @@ func (p *stream) answer(gets []pendingGet, read func(*shard.Lookup)) (later []pe
 			p.reply(get.id, shard.Failure(shard.ReadError(err)))
 		}
 	}
+	from.meter.Charge(sent)
 	return later
 }
 
@@ -146,10 +163,14 @@ func (p *stream) refuseAll(gets []pendingGet, refusal *kaisov1.Error) bool {
 	return true
 }
 
-func (p *stream) refuseIfLate(get pendingGet) bool {
-	late := !get.deadline.IsZero() && time.Now().After(get.deadline)
-	if late {
-		p.reply(get.id, shard.Failure(shard.ReadError(context.DeadlineExceeded)))
-	}
-	return late
+// dropLate refuses the gets whose turn has come too late, and returns the others.
+func (p *stream) dropLate(gets []pendingGet) []pendingGet {
+	now := time.Now()
+	return slices.DeleteFunc(gets, func(get pendingGet) bool {
+		refusal := get.term.check(now)
+		if refusal != nil {
+			p.reply(get.id, shard.Failure(refusal))
+		}
+		return refusal != nil
+	})
 }

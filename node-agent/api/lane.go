@@ -3,7 +3,9 @@ package api
 import (
 	"sync"
 
+	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/apierror"
+	"kaiso.dev/kaiso/internal/size"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -11,21 +13,33 @@ const (
 	// laneBytes bounds the requests that wait in a lane, each of which counts callOverhead more.
 	laneBytes    = 16 << 20
 	callOverhead = 512
-	keyOverhead  = 32 // What a decoded key of a MultiGet takes beyond its bytes.
+	keyOverhead  = 64      // What a decoded key of a MultiGet takes beyond its bytes.
+	workerBytes  = 8 << 10 // A goroutine's stack.
 )
 
-// lane runs one stream's reads of one class, in order, on a bounded number of goroutines.
+var laneFull = apierror.Overloaded("stream_queue", "%d MiB of calls already wait on this stream: send fewer at once", laneBytes>>20)
+
+func readsFull(reads *admission.Account) *kaisov1.Error {
+	return apierror.Overloaded("node_queue_memory",
+		"this connection's share of the node's %s for waiting calls is in use: send fewer at once", size.Bytes(reads.Pool().Size()))
+}
+
+// lane runs one stream's jobs of one kind, in order, on a bounded number of goroutines.
 // A client that stops reading stalls its own lanes, which hold no slot of the node's meanwhile.
 type lane struct {
 	out     *outbox
 	readers *sync.WaitGroup
+	// Jobs count in account until they are done, and so do all goroutines but the first.
+	account     *admission.Account
+	priority    admission.Priority
+	mostWorkers int
 	// A job starts only while fewer bytes than this are unsent.
 	unsentBelow int
 
-	mu    sync.Mutex
-	jobs  []job
-	bytes int
-	idle  int // How many more goroutines may start.
+	mu      sync.Mutex
+	jobs    []job
+	bytes   int
+	workers int
 }
 
 type job struct {
@@ -38,25 +52,32 @@ func (l *lane) push(j job) *kaisov1.Error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.bytes >= laneBytes {
-		return apierror.Overloaded("stream_read_queue", "%d MiB of reads already wait on this stream: send fewer at once", laneBytes>>20)
+		return laneFull
+	}
+	if !l.account.Take(j.bytes, l.priority) {
+		return readsFull(l.account)
 	}
 	l.jobs = append(l.jobs, j)
 	l.bytes += j.bytes
-	if l.idle > 0 {
-		l.idle--
+	if l.workers == 0 || l.workers < l.mostWorkers && l.account.Take(workerBytes, l.priority) {
+		l.workers++
 		l.readers.Go(l.work)
 	}
 	return nil
 }
 
 func (l *lane) work() {
-	for l.out.waitBelow(l.unsentBelow) {
+	for {
+		wanted := l.out.waitBelow(l.unsentBelow)
 		j, ok := l.pop()
 		if !ok {
 			return
 		}
-		j.run()
-		l.out.flush()
+		if wanted {
+			j.run()
+			l.out.flush()
+		}
+		l.account.Give(j.bytes)
 	}
 }
 
@@ -64,7 +85,9 @@ func (l *lane) pop() (job, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.jobs) == 0 {
-		l.idle++
+		if l.workers--; l.workers > 0 {
+			l.account.Give(workerBytes)
+		}
 		return job{}, false
 	}
 	j := l.jobs[0]

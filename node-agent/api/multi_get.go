@@ -4,16 +4,24 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 
+	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/limits"
 	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/host"
 	"kaiso.dev/kaiso/node-agent/replica"
+	"kaiso.dev/kaiso/node-agent/shard"
 	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
+
+// stepBytes is how much a MultiGet reads before it looks whether there is room for more.
+const stepBytes = 4 << 20
+
+var notReadableInTime = shard.ReadError(context.DeadlineExceeded)
+
+var responseFull = &kaisov1.KeyResult{Error: apierror.Limit("batch_bytes", "the response is full at 32 MiB: ask for this key again")}
 
 // multiGet is a MultiGet in progress. A shard's refusal is the result of its own keys alone.
 type multiGet struct {
@@ -21,6 +29,7 @@ type multiGet struct {
 	keyspace *host.Keyspace
 	results  []*kaisov1.KeyResult
 	parts    []*multiGetPart
+	bytes    int // Of the values in results.
 }
 
 // multiGetPart is the keys of one shard.
@@ -30,14 +39,21 @@ type multiGetPart struct {
 	refusal   *kaisov1.Error
 }
 
-func (s *service) planMultiGet(request *kaisov1.MultiGetRequest) (plannedRead, *kaisov1.Error) {
+func (s *service) planMultiGet(request *kaisov1.MultiGetRequest, priority admission.Priority) (plannedRead, *kaisov1.Error) {
 	keyspace, refusal := s.shards.Keyspace(request.Keyspace, request.Route)
+	if refusal = cmp.Or(refusal, checkMultiGet(request)); refusal != nil {
+		return plannedRead{}, refusal
+	}
 	m := &multiGet{MultiGetRequest: request, keyspace: keyspace}
-	r := plannedRead{class: bulkRead, await: m.await, run: m.run}
+	r := plannedRead{class: bulkRead, meter: keyspace.Meter, await: m.await, run: m.run}
 	if len(request.Keys) <= shortReadKeys {
 		r.class = shortRead
 	}
-	return r, cmp.Or(refusal, checkMultiGet(request))
+	bytes := 0
+	for _, key := range request.Keys {
+		bytes += len(key)
+	}
+	return r, keyspace.Meter.Admit(max(len(request.Keys), 1), bytes, priority)
 }
 
 func (m *multiGet) await(ctx context.Context) *kaisov1.Error {
@@ -56,41 +72,80 @@ func (m *multiGet) await(ctx context.Context) *kaisov1.Error {
 		}
 		byTarget[target].positions = append(byTarget[target].positions, i)
 	}
-	var waiting sync.WaitGroup
-	for _, part := range m.parts {
-		if staleness := m.MaxStaleness.AsDuration(); !part.target.Readable(staleness) {
-			waiting.Go(func() { part.refusal = part.target.AwaitReadable(ctx, staleness) })
-		}
-	}
-	waiting.Wait()
+	m.awaitParts(ctx)
 	return nil
 }
 
-func (m *multiGet) run(ctx context.Context) *kaisov1.Reply {
-	room := limits.BatchBytes
-	noRoom := &kaisov1.KeyResult{Error: apierror.Limit("batch_bytes", "the response is full at 32 MiB: ask for this key again")}
+func (m *multiGet) awaitParts(ctx context.Context) {
+	type verdict struct {
+		part    *multiGetPart
+		refusal *kaisov1.Error
+	}
+	verdicts, awaited := make(chan verdict, len(m.parts)), 0
 	for _, part := range m.parts {
-		if part.refusal != nil {
-			for _, i := range part.positions {
-				m.results[i] = &kaisov1.KeyResult{Error: part.refusal}
+		if staleness := m.MaxStaleness.AsDuration(); !part.target.Readable(staleness) {
+			awaited, part.refusal = awaited+1, notReadableInTime
+			part.target.WhenReadable(staleness, 0, func(refusal *kaisov1.Error) { verdicts <- verdict{part, refusal} })
+		}
+	}
+	for range awaited {
+		select {
+		case v := <-verdicts:
+			v.part.refusal = v.refusal
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (m *multiGet) run(ctx context.Context) *kaisov1.Reply {
+	client, held := admission.ClientOf(ctx), 0
+	defer func() { client.Messages.Give(held) }()
+	for _, part := range m.parts {
+		for left := part.positions; len(left) > 0; {
+			if m.bytes >= held+stepBytes {
+				// As one claim, since a second would have to leave as much free as the first holds.
+				client.Messages.Give(held)
+				if held = 0; !client.Messages.Take(m.bytes, admission.Low) {
+					return shard.Failure(client.MessagesFull())
+				}
+				held = m.bytes
 			}
-			continue
+			left = m.step(ctx, part, left)
 		}
-		lookup := takeLookup()
-		for _, i := range part.positions {
-			lookup.Add(m.Keys[i])
-		}
-		part.target.Get(ctx, lookup, room+1)
-		for at, i := range part.positions {
-			entry, err := lookup.Entry(at)
-			if errors.Is(err, store.ErrBusy) || len(entry.Value) > room {
-				m.results[i] = noRoom
-				continue
-			}
-			room -= len(entry.Value)
-			m.results[i] = keyResult(entry, err)
-		}
-		lookups.Put(lookup)
 	}
 	return &kaisov1.Reply{Response: &kaisov1.Reply_MultiGet{MultiGet: &kaisov1.MultiGetResponse{Results: m.results}}}
+}
+
+// step gives some of a part's keys their results, and returns the positions of the others.
+func (m *multiGet) step(ctx context.Context, part *multiGetPart, positions []int) (left []int) {
+	if part.refusal != nil {
+		for _, i := range positions {
+			m.results[i] = &kaisov1.KeyResult{Error: part.refusal}
+		}
+		return nil
+	}
+	lookup := takeLookup()
+	defer lookups.Put(lookup)
+	for _, i := range positions {
+		lookup.Add(m.Keys[i])
+	}
+	room := limits.BatchBytes - m.bytes
+	part.target.Get(ctx, lookup, min(room+1, stepBytes))
+	last := room < stepBytes
+	for at, i := range positions {
+		switch entry, err := lookup.Entry(at); {
+		case errors.Is(err, store.ErrBusy) && !last:
+			left = append(left, i)
+		case errors.Is(err, store.ErrBusy) || m.bytes+len(entry.Value) > limits.BatchBytes:
+			m.results[i], last = responseFull, true
+		default:
+			m.bytes += len(entry.Value)
+			m.results[i] = keyResult(entry, err)
+		}
+	}
+	if len(left) == len(positions) {
+		part.refusal = shard.ReadError(store.ErrBusy)
+	}
+	return left
 }

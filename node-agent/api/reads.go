@@ -7,8 +7,12 @@ import (
 	"errors"
 	"sync"
 
+	"google.golang.org/protobuf/proto"
+
+	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/limits"
 	"kaiso.dev/kaiso/internal/routing"
+	"kaiso.dev/kaiso/node-agent/quota"
 	"kaiso.dev/kaiso/node-agent/replica"
 	"kaiso.dev/kaiso/node-agent/shard"
 	"kaiso.dev/kaiso/node-agent/store"
@@ -26,6 +30,7 @@ func takeLookup() *shard.Lookup {
 // plannedRead is a checked call that may block on a device.
 type plannedRead struct {
 	class readClass
+	meter *quota.Meter
 	// await, unless nil, waits until the replicas may be read. It holds none of the node's slots.
 	await func(context.Context) *kaisov1.Error
 	run   func(context.Context) *kaisov1.Reply
@@ -37,34 +42,57 @@ func (s *service) read(ctx context.Context, r plannedRead) *kaisov1.Reply {
 			return shard.Failure(refusal)
 		}
 	}
-	if refusal := s.gates[r.class].enter(ctx); refusal != nil {
+	client := admission.ClientOf(ctx)
+	gate := s.gate(r.class, client)
+	if refusal := gate.enter(ctx); refusal != nil {
 		return shard.Failure(refusal)
 	}
-	defer s.gates[r.class].leave()
-	return r.run(ctx)
+	defer gate.leave()
+	return r.account(client, r.run(ctx))
+}
+
+// account charges a reply to its keyspace, and replaces one that the client has no room for.
+func (r plannedRead) account(client *admission.Client, reply *kaisov1.Reply) *kaisov1.Reply {
+	size := proto.Size(reply)
+	if r.meter.Charge(size); !client.Messages.Affords(size, r.class.priority(client)) {
+		return shard.Failure(client.MessagesFull())
+	}
+	return reply
 }
 
 // planRead checks a MultiGet or a Scan.
-func (s *service) planRead(call *kaisov1.Call) (plannedRead, *kaisov1.Error) {
+func (s *service) planRead(call *kaisov1.Call, priority admission.Priority) (plannedRead, *kaisov1.Error) {
 	if request := call.GetMultiGet(); request != nil {
-		return s.planMultiGet(request)
+		return s.planMultiGet(request, priority)
 	}
-	return s.planScan(call.GetScan())
+	return s.planScan(call.GetScan(), priority)
+}
+
+// source is where a get reads, and whose quota it uses.
+type source struct {
+	shard *replica.Replica
+	meter *quota.Meter
 }
 
 // routeGet checks a request, turns its key into a routing key and finds its shard.
-func (s *service) routeGet(request *kaisov1.GetRequest) (*replica.Replica, *kaisov1.Error) {
+func (s *service) routeGet(request *kaisov1.GetRequest, priority admission.Priority) (source, *kaisov1.Error) {
 	keyspace, refusal := s.shards.Keyspace(request.Keyspace, request.Route)
-	if refusal = cmp.Or(refusal, checkKey(request.Key), checkDuration("max_staleness", request.MaxStaleness)); refusal != nil {
-		return nil, refusal
+	if refusal = cmp.Or(refusal, checkKey(request.Key), checkDuration("max_staleness", request.MaxStaleness)); refusal == nil {
+		refusal = keyspace.Meter.Admit(1, len(request.Key), priority)
+	}
+	if refusal != nil {
+		return source{}, refusal
 	}
 	request.Key = routing.Key(keyspace.Routes, request.Key)
-	return keyspace.ShardOf(request.Key, request.Route)
+	target, refusal := keyspace.ShardOf(request.Key, request.Route)
+	return source{target, keyspace.Meter}, refusal
 }
 
 // get serves a unary Get. The packed stream reads many keys at once instead.
 func (s *service) get(ctx context.Context, request *kaisov1.GetRequest) *kaisov1.Reply {
-	target, refusal := s.routeGet(request)
+	client := admission.ClientOf(ctx)
+	from, refusal := s.routeGet(request, client.Priority)
+	target := from.shard
 	if refusal == nil {
 		refusal = target.AwaitReadable(ctx, request.MaxStaleness.AsDuration())
 	}
@@ -81,14 +109,15 @@ func (s *service) get(ctx context.Context, request *kaisov1.GetRequest) *kaisov1
 		}
 		return &kaisov1.Reply{Response: &kaisov1.Reply_Get{Get: &kaisov1.GetResponse{Entry: result.Entry}}}
 	}
-	target.GetNow(lookup, limits.ValueBytes)
-	if _, err := lookup.Entry(0); !errors.Is(err, store.ErrWouldBlock) {
-		return reply()
-	}
-	return s.read(ctx, plannedRead{class: pointRead, run: func(ctx context.Context) *kaisov1.Reply {
+	r := plannedRead{class: pointRead, meter: from.meter, run: func(ctx context.Context) *kaisov1.Reply {
 		target.Get(ctx, lookup, limits.ValueBytes)
 		return reply()
-	}})
+	}}
+	target.GetNow(lookup, limits.ValueBytes)
+	if _, err := lookup.Entry(0); !errors.Is(err, store.ErrWouldBlock) {
+		return r.account(client, reply())
+	}
+	return s.read(ctx, r)
 }
 
 // keyResult copies an entry out of its lookup.

@@ -36,6 +36,8 @@ type rig struct {
 	storage store.Config
 	bounds  admission.Limits
 	clockMs atomic.Int64
+	// These take their defaults when 0.
+	writeBytes, sessionBytes int
 
 	node       *store.Node
 	shards     *host.Host
@@ -45,9 +47,9 @@ type rig struct {
 
 const remoteEndpoint = "other.invalid:7400"
 
-func newRig(t *testing.T) *rig { return newRigOf(t, 4<<30) }
+func newRig(t *testing.T, adjust ...func(*rig)) *rig { return newRigOf(t, 4<<30, adjust...) }
 
-func newRigOf(t *testing.T, capacityBytes uint64) *rig {
+func newRigOf(t *testing.T, capacityBytes uint64, adjust ...func(*rig)) *rig {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
@@ -56,6 +58,9 @@ func newRigOf(t *testing.T, capacityBytes uint64) *rig {
 	}}}}
 	r.bounds = admission.Limits{Connections: 1024, Streams: 2048, MessageBytes: limits.MessageBytes, MessageMemory: 128 << 20, ReadMemory: 32 << 20}
 	r.clockMs.Store(time.Now().UnixMilli())
+	for _, change := range adjust {
+		change(r)
+	}
 	r.start()
 	t.Cleanup(r.stop)
 	r.ok(r.shards.Assign(r.assignment()))
@@ -94,13 +99,17 @@ func (r *rig) start() {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	r.node = must(store.Open(r.storage))
 	r.shards = must(host.Open(r.node, host.Options{Endpoint: listener.Addr().String(),
-		Now: r.now, TickEvery: time.Hour, Log: slog.New(slog.DiscardHandler)}))
+		WriteBytes: r.writeBytes, SessionBytes: r.sessionBytes, Now: r.now, TickEvery: time.Hour, Log: slog.New(slog.DiscardHandler)}))
 	r.server = NewServer(r.shards, r.bounds)
 	go r.server.Serve(listener) //nolint:errcheck // Every call would fail.
-	r.connection = must(grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()),
+	r.connection = dial(listener.Addr().String())
+	r.KeyValueServiceClient = kaisov1.NewKeyValueServiceClient(r.connection)
+}
+
+func dial(endpoint string) *grpc.ClientConn {
+	return must(grpc.NewClient(endpoint, grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithStaticStreamWindowSize(limits.StreamWindowBytes),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.MessageBytes))))
-	r.KeyValueServiceClient = kaisov1.NewKeyValueServiceClient(r.connection)
 }
 
 func (r *rig) stop() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/limits"
 	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/replica"
@@ -19,9 +20,14 @@ const (
 	siftBytes = 1 << 20
 )
 
-func (s *service) planScan(request *kaisov1.ScanRequest) (plannedRead, *kaisov1.Error) {
+const leastPageBytes = 4 << 10
+
+func (s *service) planScan(request *kaisov1.ScanRequest, priority admission.Priority) (plannedRead, *kaisov1.Error) {
 	keyspace, refusal := s.shards.Keyspace(request.Keyspace, request.Route)
-	if refusal = cmp.Or(refusal, checkScan(request)); refusal != nil {
+	if refusal = cmp.Or(refusal, checkScan(request)); refusal == nil {
+		refusal = keyspace.Meter.Admit(1, 0, priority)
+	}
+	if refusal != nil {
 		return plannedRead{}, refusal
 	}
 	direction := scanForward
@@ -31,7 +37,7 @@ func (s *service) planScan(request *kaisov1.ScanRequest) (plannedRead, *kaisov1.
 	c, refusal := newCursor(keyspace, direction, request.Range, request.ResumeToken)
 	within := routing.Span{Start: request.RoutingStart, End: request.RoutingEnd}
 	c.whole, c.left = c.whole.Intersect(within), c.left.Intersect(within)
-	r := plannedRead{class: bulkRead, run: func(context.Context) *kaisov1.Reply { return scanReply(&kaisov1.ScanResponse{}) }}
+	r := plannedRead{class: bulkRead, meter: keyspace.Meter, run: func(context.Context) *kaisov1.Reply { return scanReply(&kaisov1.ScanResponse{}) }}
 	if c.exact && request.Limit > 0 && request.Limit <= shortReadKeys {
 		r.class = shortRead
 	}
@@ -54,9 +60,14 @@ func scanReply(response *kaisov1.ScanResponse) *kaisov1.Reply {
 
 // scan reads a page of one shard's part of a range, which goes on at past.
 func scan(ctx context.Context, c cursor, target *replica.Replica, part routing.Span, past []byte, request *kaisov1.ScanRequest) *kaisov1.Reply {
+	// While memory is short, pages are too.
+	client := admission.ClientOf(ctx)
+	bytes := min(int(cmp.Or(request.PageBytes, limits.DefaultPageBytes)), max(client.Messages.Room(admission.Low)/2, leastPageBytes))
+	client.Messages.Force(bytes)
+	defer client.Messages.Give(bytes)
 	entries, next, err := c.page(ctx, target, shard.Query{
 		Span: part, Reverse: request.Reverse, KeysOnly: request.KeysOnly,
-		Limit: int(request.Limit), Bytes: int(cmp.Or(request.PageBytes, limits.DefaultPageBytes)),
+		Limit: int(request.Limit), Bytes: bytes,
 	})
 	if err != nil {
 		return shard.Failure(shard.ReadError(err))

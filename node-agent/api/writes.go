@@ -3,11 +3,12 @@ package api
 import (
 	"cmp"
 	"context"
-	"time"
 
+	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/host"
+	"kaiso.dev/kaiso/node-agent/quota"
 	"kaiso.dev/kaiso/node-agent/replica"
 	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -21,8 +22,8 @@ type writeRequest interface {
 
 // write queues a call on its shard, or refuses it. It never blocks, and done is called once.
 // If the call must first read from the shard, it returns the rest of the work, which may block.
-func (s *service) write(call *kaisov1.Call, deadline time.Time, done func(*kaisov1.Reply)) (rest func(context.Context)) {
-	proposal := &replica.Proposal{Command: kaisov1.WriteCommand{Call: call}, Deadline: deadline, Done: done}
+func (s *service) write(call *kaisov1.Call, term term, priority admission.Priority, done func(*kaisov1.Reply)) (rest func(context.Context)) {
+	proposal := &replica.Proposal{Command: kaisov1.WriteCommand{Call: call}, Deadline: term.deadline, StartBy: term.startBy, Priority: priority, Done: done}
 	steps := shard.Steps(call)
 	request := requestOf(call, steps)
 	if request == nil {
@@ -64,6 +65,9 @@ func writeKeys(keyspace *host.Keyspace, route *kaisov1.Route, steps []*kaisov1.W
 	} else {
 		refusal = checkWrite(steps[0])
 	}
+	if refusal == nil && keyspace.Meter != nil {
+		refusal = meterWrite(keyspace.Meter, steps, proposal)
+	}
 	if refusal != nil {
 		return refusal
 	}
@@ -80,6 +84,17 @@ func writeKeys(keyspace *host.Keyspace, route *kaisov1.Route, steps []*kaisov1.W
 		target.Propose(proposal)
 	}
 	return refusal
+}
+
+func meterWrite(meter *quota.Meter, steps []*kaisov1.Write, proposal *replica.Proposal) *kaisov1.Error {
+	if full := meter.Full(); full != nil && !shard.OnlyDeletes(proposal.Command.Call) {
+		return full
+	}
+	bytes := 0
+	for _, step := range steps {
+		bytes += len(*keyField(step)) + len(step.GetPut().GetValue())
+	}
+	return meter.Admit(len(steps), bytes, proposal.Priority)
 }
 
 // keyField returns where a checked write holds its key.

@@ -1,0 +1,76 @@
+package api
+
+import (
+	"slices"
+	"sync"
+
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"kaiso.dev/kaiso/internal/admission"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+const (
+	// frameBytes is the size of a frame that many small replies share.
+	frameBytes = 256 << 10
+	// tightFrameBytes is the size below which a frame is copied before it is sent. gRPC bounds
+	// its queue by length, so a client that stops reading could pin thousands of empty frames.
+	tightFrameBytes = 4 << 10
+)
+
+// frame is an encoded PackResponse. Replies are encoded straight into it, so that a value
+// is copied once between the storage library's buffer and gRPC's.
+type frame []byte
+
+// add appends a reply whose proto.Size has just been taken.
+func (f *frame) add(reply *kaisov1.Reply, size int) (err error) {
+	f.begin(size)
+	*f, err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(*f, reply)
+	return err
+}
+
+func (f *frame) begin(replySize int) {
+	*f = protowire.AppendVarint(protowire.AppendTag(*f, packedField, protowire.BytesType), uint64(replySize))
+}
+
+func framedSize(size int) int { return protowire.SizeTag(packedField) + protowire.SizeBytes(size) }
+
+var frames = sync.Pool{New: func() any { return new(make([]byte, 0, frameBytes)) }}
+
+// framePool counts a connection's frames in its account, until gRPC has put them on the wire.
+type framePool struct{ admission.Lender }
+
+// exact returns a frame for one reply.
+func (p framePool) exact(bytes int) *frame {
+	f := (*frame)(p.Get(bytes))
+	*f = (*f)[:0]
+	return f
+}
+
+// shared returns a frame for a reply and those that follow it. It is small while memory is short.
+func (p framePool) shared(bytes int) *frame {
+	if p.Account.Take(frameBytes, admission.Normal) {
+		return (*frame)(frames.Get().(*[]byte))
+	}
+	return p.exact(max(bytes, tightFrameBytes))
+}
+
+func (p framePool) Put(buffer *[]byte) {
+	if p.Lender.Put(buffer); cap(*buffer) == frameBytes {
+		*buffer = (*buffer)[:0]
+		frames.Put(buffer)
+	}
+}
+
+func (p framePool) free(f *frame) { p.Put((*[]byte)(f)) }
+
+// message hands a frame over for sending.
+func (p framePool) message(f *frame) mem.Buffer {
+	if len(*f) < tightFrameBytes {
+		defer p.free(f)
+		return mem.SliceBuffer(slices.Clone(*f))
+	}
+	return mem.NewBuffer((*[]byte)(f), p)
+}
