@@ -129,6 +129,10 @@ func (c *call) attempt(target *shard) *Error {
 	if err := c.ctx.Err(); err != nil {
 		return c.interrupted(err, "before the call was sent")
 	}
+	brake := target.brakeOf(c)
+	if failure := brake.wait(c); failure != nil {
+		return failure
+	}
 	if c.anyReplica {
 		c.lastAgent = target.replicaAfter(c.lastAgent)
 	} else {
@@ -140,6 +144,7 @@ func (c *call) attempt(target *shard) *Error {
 		lane = c.lastAgent.bulk
 	}
 	failure := lane.exchange(c)
+	brake.note(c.keyspace.client.lifetime, failure)
 	if failure == nil && !c.anyReplica && target.leader.Load() != c.lastAgent {
 		target.leader.Store(c.lastAgent)
 	}

@@ -179,7 +179,9 @@ func (l *lane) claim(id uint64) *call {
 // run serves the lane for the life of one stream. The next call starts it again.
 func (l *lane) run() {
 	failure := l.stream()
-	l.agent.suspect.Store(true)
+	if !failure.Is(ErrOverloaded) {
+		l.agent.suspect.Store(true)
+	}
 	if l.agent.client.lifetime.Err() != nil {
 		failure = closedError().withOutcome(true)
 	}

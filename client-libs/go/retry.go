@@ -19,7 +19,7 @@ const (
 // routes and target are what the failed attempt used, and are nil if it did not get that far.
 func (c *call) prepareRetry(failure *Error, routes *routeTable, target *shard) error {
 	if !failure.retryable() {
-		if target != nil && c.lastAgent != nil && failure.Is(context.DeadlineExceeded) {
+		if target != nil && c.lastAgent != nil && failure.Is(context.DeadlineExceeded) && !failure.Is(ErrOverloaded) {
 			// The agent may be frozen, and this call too short-lived for its lane to notice.
 			c.lastAgent.suspect.Store(true)
 			c.keyspace.refreshRoutes(routes, target, c.lastAgent)

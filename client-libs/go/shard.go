@@ -12,6 +12,7 @@ type shard struct {
 	replicas      []*agent // Never empty.
 	// leader is a belief, and nil once the agent that it named has refused a call.
 	leader atomic.Pointer[agent]
+	brakes [4]brake
 }
 
 // pickAgent returns the leader, unless that has just refused the call. Any replica can
