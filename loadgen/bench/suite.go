@@ -27,12 +27,14 @@ type row struct {
 	startsEmpty    bool
 	opensItself    bool // Its measure gets no sides.
 	measure        measure
+	// program, if set, finds a further program that the row needs.
+	program func() (string, error)
 }
 
 type measure func(ctx context.Context, l *lab.Lab, ours, baseline *lab.Side) (Result, error)
 
 // suites list their rows in the order that lets each reuse the most of the earlier ones' work.
-var suites = map[string]func() []row{"core": core, "tiers": tiers, "devices": devices, "cluster": cluster, "control": control, "overload": overload}
+var suites = map[string]func() []row{"core": core, "tiers": tiers, "devices": devices, "cluster": cluster, "control": control, "overload": overload, "sdk": sdk}
 
 // Suite is the rows to run.
 type Suite struct {
@@ -127,6 +129,9 @@ func (r row) checkPrograms() (err error) {
 	}
 	if err == nil && r.baseline.Peer != "" {
 		_, err = r.baseline.Peer.Program()
+	}
+	if err == nil && r.program != nil {
+		_, err = r.program()
 	}
 	return err
 }
