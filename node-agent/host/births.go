@@ -55,7 +55,7 @@ func (h *Host) found(record *kaisov1.ShardRecord, keyspace *kaisov1.KeyspaceAssi
 	if err := unsupported(keyspace); err != nil {
 		return err
 	}
-	entry, opened, err := h.create(record.Shard.ShardId, func(label string) (*store.Instance, error) {
+	entry, opened, err := h.create(record.Shard, func(label string) (*store.Instance, error) {
 		instance, err := h.storage.OpenOrCreateInstance(label)
 		if err != nil {
 			return nil, err
@@ -98,7 +98,7 @@ func (h *Host) CreateChild(parent *shard.Shard, child *kaisov1.ShardDescriptor) 
 	if needless(old) {
 		return func(bool) { release() }, nil
 	}
-	entry, opened, err := h.create(child.ShardId, func(label string) (*store.Instance, error) {
+	entry, opened, err := h.create(child, func(label string) (*store.Instance, error) {
 		if err := parent.Checkpoint(label); err != nil {
 			return nil, err
 		}
@@ -123,14 +123,17 @@ func (h *Host) acceptSnapshot(offered *kaisov1.ShardDescriptor) (label string, f
 	if err != nil {
 		return "", nil, err
 	}
-	if err := h.checkOffer(offered, old); err != nil {
+	if err = h.checkOffer(offered, old); err == nil {
+		label, err = h.roster.newLabel(offered)
+	}
+	if err != nil {
 		release()
 		return "", nil, err
 	}
-	label = h.roster.newLabel(offered.ShardId)
 	return label, func(failure error) error {
 		defer release()
 		if failure != nil {
+			h.drop(label)
 			return failure
 		}
 		return h.install(label, offered.ShardId, old)

@@ -47,6 +47,14 @@ func openRoster(node *store.Node, alone bool) (*roster, error) {
 			return nil, fmt.Errorf("drop the unfinished instance %s: %w", label, err)
 		}
 	}
+	for _, entry := range r.stored.Entries {
+		if entry.Instance == "" {
+			continue
+		}
+		if err := node.SetKeyspace(entry.Instance, entry.KeyspaceId); err != nil {
+			return nil, err
+		}
+	}
 	if r.lastSerial = r.stored.LastSerial; len(r.stored.Entries) == 0 && (!found || r.stored.Alone != alone) {
 		r.stored.Alone = alone
 		err = saveRecord(node, rosterRecord, r.stored)
@@ -60,11 +68,13 @@ func (r *roster) snapshot() *kaisov1.Roster {
 	return r.stored
 }
 
-func (r *roster) newLabel(shardID uint64) string {
+// newLabel names the next instance of a shard, and tells the storage whose it will be.
+func (r *roster) newLabel(d *kaisov1.ShardDescriptor) (string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lastSerial++
-	return fmt.Sprintf("%s%d-%d", labelPrefix, shardID, r.lastSerial)
+	label := fmt.Sprintf("%s%d-%d", labelPrefix, d.ShardId, r.lastSerial)
+	return label, r.node.SetKeyspace(label, d.KeyspaceId)
 }
 
 // put replaces a shard's entry, durably. After a failure, a restart may find either.

@@ -119,8 +119,11 @@ func (h *Host) enrol(label string, opened *shard.Shard, old slot) (*kaisov1.Rost
 }
 
 // create makes a replica of a shard that this node has never had. fill gives its instance its state.
-func (h *Host) create(shardID uint64, fill func(label string) (*store.Instance, error)) (*kaisov1.RosterEntry, *shard.Shard, error) {
-	label := h.roster.newLabel(shardID)
+func (h *Host) create(d *kaisov1.ShardDescriptor, fill func(label string) (*store.Instance, error)) (*kaisov1.RosterEntry, *shard.Shard, error) {
+	label, err := h.roster.newLabel(d)
+	if err != nil {
+		return nil, nil, err
+	}
 	instance, err := fill(label)
 	var opened *shard.Shard
 	if err == nil {

@@ -115,6 +115,13 @@ func (n *Node) Instances() (labels []string, err error) {
 	return labels, err
 }
 
+// SetKeyspace says whose an instance is, for the scheme and the report, until the node is closed. It fails with
+// ErrBusy if the instance is open. For a label that is not in use, it holds for the next instance of that name,
+// or until DropInstance. A checkpoint is its source's.
+func (n *Node) SetKeyspace(label string, keyspaceID uint64) error {
+	return n.call("set_keyspace", map[string]any{"label": label, "keyspace": keyspaceID}, nil)
+}
+
 // DropInstance deletes a closed instance for good.
 func (n *Node) DropInstance(label string) error {
 	return n.call("drop_instance", label, nil)

@@ -150,14 +150,15 @@ TEST_P(Snapshot, DamagedOrMissingBytesLeaveNothing) {
 TEST(TrialInstance, StaysOutOfThePoolWhoseUpkeepWouldCompactIt) {
   const Rig rig({{"disk"}});
   Events events;
+  KeyspaceActivity activity;
   LsmPool pool(rig.config.engine, events);
   for (const bool is_trial : {true, false}) {
     rocksdb::Options options = pool.options();
     options.create_if_missing = true;
     options.disable_auto_compactions = is_trial;
     std::unique_ptr<Lsm> lsm;
-    ASSERT_OK(
-        Lsm::Open(pool, options, rocksdb::NewCompositeEnv(rocksdb::FileSystem::Default()), rig.PathOf("disk"), &lsm));
+    ASSERT_OK(Lsm::Open(pool, activity, options, rocksdb::NewCompositeEnv(rocksdb::FileSystem::Default()),
+                        rig.PathOf("disk"), &lsm));
     EXPECT_EQ(pool.size(), is_trial ? 0 : 1);
   }
 }

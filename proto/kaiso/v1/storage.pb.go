@@ -97,8 +97,10 @@ type Scheme struct {
 	CacheHitTarget float64 `protobuf:"fixed64,6,opt,name=cache_hit_target,json=cacheHitTarget,proto3" json:"cache_hit_target,omitempty"`
 	// For people: why the scheme is as it is.
 	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Keyspaces left out follow `levels`, and have no least or greatest share.
-	Keyspaces     []*KeyspaceScheme `protobuf:"bytes,8,rep,name=keyspaces,proto3" json:"keyspaces,omitempty"`
+	// At most 4,096. Keyspaces left out follow `levels`, and have no least or greatest share.
+	Keyspaces []*KeyspaceScheme `protobuf:"bytes,8,rep,name=keyspaces,proto3" json:"keyspaces,omitempty"`
+	// For the controller alone. Nodes neither keep nor report it.
+	Basis         *SchemeBasis `protobuf:"bytes,9,opt,name=basis,proto3" json:"basis,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -189,6 +191,76 @@ func (x *Scheme) GetKeyspaces() []*KeyspaceScheme {
 	return nil
 }
 
+func (x *Scheme) GetBasis() *SchemeBasis {
+	if x != nil {
+		return x.Basis
+	}
+	return nil
+}
+
+// SchemeBasis says what a scheme was planned for.
+type SchemeBasis struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Digests.
+	Policies uint64 `protobuf:"fixed64,1,opt,name=policies,proto3" json:"policies,omitempty"`
+	Devices  uint64 `protobuf:"fixed64,2,opt,name=devices,proto3" json:"devices,omitempty"`
+	// The cost model chose it, not the local rule.
+	Modelled      bool `protobuf:"varint,3,opt,name=modelled,proto3" json:"modelled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SchemeBasis) Reset() {
+	*x = SchemeBasis{}
+	mi := &file_kaiso_v1_storage_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SchemeBasis) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SchemeBasis) ProtoMessage() {}
+
+func (x *SchemeBasis) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_storage_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SchemeBasis.ProtoReflect.Descriptor instead.
+func (*SchemeBasis) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SchemeBasis) GetPolicies() uint64 {
+	if x != nil {
+		return x.Policies
+	}
+	return 0
+}
+
+func (x *SchemeBasis) GetDevices() uint64 {
+	if x != nil {
+		return x.Devices
+	}
+	return 0
+}
+
+func (x *SchemeBasis) GetModelled() bool {
+	if x != nil {
+		return x.Modelled
+	}
+	return false
+}
+
 // KeyspaceScheme is one keyspace's part of a node's tiers.
 type KeyspaceScheme struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -202,7 +274,7 @@ type KeyspaceScheme struct {
 
 func (x *KeyspaceScheme) Reset() {
 	*x = KeyspaceScheme{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[1]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -214,7 +286,7 @@ func (x *KeyspaceScheme) String() string {
 func (*KeyspaceScheme) ProtoMessage() {}
 
 func (x *KeyspaceScheme) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[1]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -227,7 +299,7 @@ func (x *KeyspaceScheme) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyspaceScheme.ProtoReflect.Descriptor instead.
 func (*KeyspaceScheme) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{1}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *KeyspaceScheme) GetKeyspaceId() uint64 {
@@ -265,7 +337,7 @@ type TierShare struct {
 
 func (x *TierShare) Reset() {
 	*x = TierShare{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[2]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -277,7 +349,7 @@ func (x *TierShare) String() string {
 func (*TierShare) ProtoMessage() {}
 
 func (x *TierShare) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[2]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -290,7 +362,7 @@ func (x *TierShare) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierShare.ProtoReflect.Descriptor instead.
 func (*TierShare) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{2}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TierShare) GetTier() string {
@@ -326,7 +398,7 @@ type LevelScheme struct {
 
 func (x *LevelScheme) Reset() {
 	*x = LevelScheme{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[3]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -338,7 +410,7 @@ func (x *LevelScheme) String() string {
 func (*LevelScheme) ProtoMessage() {}
 
 func (x *LevelScheme) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[3]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -351,7 +423,7 @@ func (x *LevelScheme) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelScheme.ProtoReflect.Descriptor instead.
 func (*LevelScheme) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{3}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LevelScheme) GetTier() string {
@@ -385,7 +457,7 @@ type TierScheme struct {
 
 func (x *TierScheme) Reset() {
 	*x = TierScheme{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[4]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -397,7 +469,7 @@ func (x *TierScheme) String() string {
 func (*TierScheme) ProtoMessage() {}
 
 func (x *TierScheme) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[4]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -410,7 +482,7 @@ func (x *TierScheme) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierScheme.ProtoReflect.Descriptor instead.
 func (*TierScheme) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{4}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TierScheme) GetName() string {
@@ -457,16 +529,21 @@ type DeviceProfile struct {
 	// Random reads of read_bytes each, in rising order of concurrency.
 	Reads []*ProfilePoint `protobuf:"bytes,3,rep,name=reads,proto3" json:"reads,omitempty"`
 	// Durable sequential writes of write_bytes each, likewise.
-	Writes        []*ProfilePoint `protobuf:"bytes,4,rep,name=writes,proto3" json:"writes,omitempty"`
-	ReadBytes     uint32          `protobuf:"varint,5,opt,name=read_bytes,json=readBytes,proto3" json:"read_bytes,omitempty"`
-	WriteBytes    uint32          `protobuf:"varint,6,opt,name=write_bytes,json=writeBytes,proto3" json:"write_bytes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Writes     []*ProfilePoint `protobuf:"bytes,4,rep,name=writes,proto3" json:"writes,omitempty"`
+	ReadBytes  uint32          `protobuf:"varint,5,opt,name=read_bytes,json=readBytes,proto3" json:"read_bytes,omitempty"`
+	WriteBytes uint32          `protobuf:"varint,6,opt,name=write_bytes,json=writeBytes,proto3" json:"write_bytes,omitempty"`
+	// One caller that reads, or writes, a table in order, 1 MiB at a time. These three are 0 when not known.
+	StreamReadBytesPerSecond  float64 `protobuf:"fixed64,7,opt,name=stream_read_bytes_per_second,json=streamReadBytesPerSecond,proto3" json:"stream_read_bytes_per_second,omitempty"`
+	StreamWriteBytesPerSecond float64 `protobuf:"fixed64,8,opt,name=stream_write_bytes_per_second,json=streamWriteBytesPerSecond,proto3" json:"stream_write_bytes_per_second,omitempty"`
+	// That writer's speed beside four random readers, as a share of its speed alone.
+	WriteSpeedBesideReads float64 `protobuf:"fixed64,9,opt,name=write_speed_beside_reads,json=writeSpeedBesideReads,proto3" json:"write_speed_beside_reads,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *DeviceProfile) Reset() {
 	*x = DeviceProfile{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[5]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -478,7 +555,7 @@ func (x *DeviceProfile) String() string {
 func (*DeviceProfile) ProtoMessage() {}
 
 func (x *DeviceProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[5]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -491,7 +568,7 @@ func (x *DeviceProfile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceProfile.ProtoReflect.Descriptor instead.
 func (*DeviceProfile) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{5}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DeviceProfile) GetSource() string {
@@ -536,6 +613,27 @@ func (x *DeviceProfile) GetWriteBytes() uint32 {
 	return 0
 }
 
+func (x *DeviceProfile) GetStreamReadBytesPerSecond() float64 {
+	if x != nil {
+		return x.StreamReadBytesPerSecond
+	}
+	return 0
+}
+
+func (x *DeviceProfile) GetStreamWriteBytesPerSecond() float64 {
+	if x != nil {
+		return x.StreamWriteBytesPerSecond
+	}
+	return 0
+}
+
+func (x *DeviceProfile) GetWriteSpeedBesideReads() float64 {
+	if x != nil {
+		return x.WriteSpeedBesideReads
+	}
+	return 0
+}
+
 type ProfilePoint struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
 	Concurrency       uint32                 `protobuf:"varint,1,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
@@ -548,7 +646,7 @@ type ProfilePoint struct {
 
 func (x *ProfilePoint) Reset() {
 	*x = ProfilePoint{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[6]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -560,7 +658,7 @@ func (x *ProfilePoint) String() string {
 func (*ProfilePoint) ProtoMessage() {}
 
 func (x *ProfilePoint) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[6]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -573,7 +671,7 @@ func (x *ProfilePoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfilePoint.ProtoReflect.Descriptor instead.
 func (*ProfilePoint) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{6}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ProfilePoint) GetConcurrency() uint32 {
@@ -626,7 +724,7 @@ type StorageReport struct {
 
 func (x *StorageReport) Reset() {
 	*x = StorageReport{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[7]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +736,7 @@ func (x *StorageReport) String() string {
 func (*StorageReport) ProtoMessage() {}
 
 func (x *StorageReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[7]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +749,7 @@ func (x *StorageReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StorageReport.ProtoReflect.Descriptor instead.
 func (*StorageReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{7}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StorageReport) GetScheme() *Scheme {
@@ -744,7 +842,7 @@ type TierReport struct {
 
 func (x *TierReport) Reset() {
 	*x = TierReport{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[8]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -756,7 +854,7 @@ func (x *TierReport) String() string {
 func (*TierReport) ProtoMessage() {}
 
 func (x *TierReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[8]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -769,7 +867,7 @@ func (x *TierReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierReport.ProtoReflect.Descriptor instead.
 func (*TierReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{8}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TierReport) GetName() string {
@@ -874,15 +972,19 @@ type DeviceReport struct {
 	// Unset until the device has been measured.
 	Profile *DeviceProfile `protobuf:"bytes,6,opt,name=profile,proto3" json:"profile,omitempty"`
 	// The mean number of writers inside the device, over the last seconds.
-	MeanWriters   float64     `protobuf:"fixed64,7,opt,name=mean_writers,json=meanWriters,proto3" json:"mean_writers,omitempty"`
-	State         DeviceState `protobuf:"varint,8,opt,name=state,proto3,enum=kaiso.v1.DeviceState" json:"state,omitempty"`
+	MeanWriters float64     `protobuf:"fixed64,7,opt,name=mean_writers,json=meanWriters,proto3" json:"mean_writers,omitempty"`
+	State       DeviceState `protobuf:"varint,8,opt,name=state,proto3,enum=kaiso.v1.DeviceState" json:"state,omitempty"`
+	// The replicas that keep to it.
+	Replicas uint32 `protobuf:"varint,9,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	// It is draining or slow, and nothing is left on it.
+	Emptied       bool `protobuf:"varint,10,opt,name=emptied,proto3" json:"emptied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeviceReport) Reset() {
 	*x = DeviceReport{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -894,7 +996,7 @@ func (x *DeviceReport) String() string {
 func (*DeviceReport) ProtoMessage() {}
 
 func (x *DeviceReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -907,7 +1009,7 @@ func (x *DeviceReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceReport.ProtoReflect.Descriptor instead.
 func (*DeviceReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{9}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeviceReport) GetId() string {
@@ -966,6 +1068,20 @@ func (x *DeviceReport) GetState() DeviceState {
 	return DeviceState_DEVICE_STATE_UNSPECIFIED
 }
 
+func (x *DeviceReport) GetReplicas() uint32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *DeviceReport) GetEmptied() bool {
+	if x != nil {
+		return x.Emptied
+	}
+	return false
+}
+
 // WorkloadReport holds moving averages over the last seconds.
 type WorkloadReport struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -977,14 +1093,24 @@ type WorkloadReport struct {
 	// The 32 largest, by ID.
 	Keyspaces []*KeyspaceWorkload `protobuf:"bytes,5,rep,name=keyspaces,proto3" json:"keyspaces,omitempty"`
 	// The mean number of foreground reads inside the devices.
-	Readers       float64 `protobuf:"fixed64,6,opt,name=readers,proto3" json:"readers,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Readers float64 `protobuf:"fixed64,6,opt,name=readers,proto3" json:"readers,omitempty"`
+	// The mean number of foreground calls inside the engines and the commit log. A batch is one call.
+	Callers float64 `protobuf:"fixed64,7,opt,name=callers,proto3" json:"callers,omitempty"`
+	// The process's processor seconds a second, and the cores that it may use.
+	BusyCores         float64 `protobuf:"fixed64,8,opt,name=busy_cores,json=busyCores,proto3" json:"busy_cores,omitempty"`
+	Cores             uint32  `protobuf:"varint,9,opt,name=cores,proto3" json:"cores,omitempty"`
+	BackgroundThreads uint32  `protobuf:"varint,10,opt,name=background_threads,json=backgroundThreads,proto3" json:"background_threads,omitempty"`
+	LogBytesPerSecond float64 `protobuf:"fixed64,11,opt,name=log_bytes_per_second,json=logBytesPerSecond,proto3" json:"log_bytes_per_second,omitempty"`
+	// What the log and L0 reach at their fullest.
+	LogReserveBytes    uint64 `protobuf:"varint,12,opt,name=log_reserve_bytes,json=logReserveBytes,proto3" json:"log_reserve_bytes,omitempty"`
+	Level0ReserveBytes uint64 `protobuf:"varint,13,opt,name=level0_reserve_bytes,json=level0ReserveBytes,proto3" json:"level0_reserve_bytes,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *WorkloadReport) Reset() {
 	*x = WorkloadReport{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[10]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -996,7 +1122,7 @@ func (x *WorkloadReport) String() string {
 func (*WorkloadReport) ProtoMessage() {}
 
 func (x *WorkloadReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[10]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1009,7 +1135,7 @@ func (x *WorkloadReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkloadReport.ProtoReflect.Descriptor instead.
 func (*WorkloadReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{10}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WorkloadReport) GetReadsPerSecond() float64 {
@@ -1054,6 +1180,55 @@ func (x *WorkloadReport) GetReaders() float64 {
 	return 0
 }
 
+func (x *WorkloadReport) GetCallers() float64 {
+	if x != nil {
+		return x.Callers
+	}
+	return 0
+}
+
+func (x *WorkloadReport) GetBusyCores() float64 {
+	if x != nil {
+		return x.BusyCores
+	}
+	return 0
+}
+
+func (x *WorkloadReport) GetCores() uint32 {
+	if x != nil {
+		return x.Cores
+	}
+	return 0
+}
+
+func (x *WorkloadReport) GetBackgroundThreads() uint32 {
+	if x != nil {
+		return x.BackgroundThreads
+	}
+	return 0
+}
+
+func (x *WorkloadReport) GetLogBytesPerSecond() float64 {
+	if x != nil {
+		return x.LogBytesPerSecond
+	}
+	return 0
+}
+
+func (x *WorkloadReport) GetLogReserveBytes() uint64 {
+	if x != nil {
+		return x.LogReserveBytes
+	}
+	return 0
+}
+
+func (x *WorkloadReport) GetLevel0ReserveBytes() uint64 {
+	if x != nil {
+		return x.Level0ReserveBytes
+	}
+	return 0
+}
+
 // KeyspaceWorkload is the part of a node's data and load that belongs to one keyspace.
 type KeyspaceWorkload struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -1062,7 +1237,7 @@ type KeyspaceWorkload struct {
 	WritesPerSecond float64                `protobuf:"fixed64,3,opt,name=writes_per_second,json=writesPerSecond,proto3" json:"writes_per_second,omitempty"`
 	// L0 to L6.
 	Levels []*LevelWorkload `protobuf:"bytes,4,rep,name=levels,proto3" json:"levels,omitempty"`
-	// Keys and values before compression.
+	// The keys and values in its tables before compression, with 34 bytes of headers each.
 	LogicalBytes uint64 `protobuf:"varint,5,opt,name=logical_bytes,json=logicalBytes,proto3" json:"logical_bytes,omitempty"`
 	// Tables and cached copies, one for each tier.
 	TableBytes    []uint64 `protobuf:"varint,6,rep,packed,name=table_bytes,json=tableBytes,proto3" json:"table_bytes,omitempty"`
@@ -1073,7 +1248,7 @@ type KeyspaceWorkload struct {
 
 func (x *KeyspaceWorkload) Reset() {
 	*x = KeyspaceWorkload{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[11]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1260,7 @@ func (x *KeyspaceWorkload) String() string {
 func (*KeyspaceWorkload) ProtoMessage() {}
 
 func (x *KeyspaceWorkload) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[11]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1273,7 @@ func (x *KeyspaceWorkload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyspaceWorkload.ProtoReflect.Descriptor instead.
 func (*KeyspaceWorkload) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{11}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *KeyspaceWorkload) GetKeyspaceId() uint64 {
@@ -1167,7 +1342,7 @@ type LevelWorkload struct {
 
 func (x *LevelWorkload) Reset() {
 	*x = LevelWorkload{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[12]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1179,7 +1354,7 @@ func (x *LevelWorkload) String() string {
 func (*LevelWorkload) ProtoMessage() {}
 
 func (x *LevelWorkload) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[12]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1192,7 +1367,7 @@ func (x *LevelWorkload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelWorkload.ProtoReflect.Descriptor instead.
 func (*LevelWorkload) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{12}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LevelWorkload) GetBytes() uint64 {
@@ -1234,7 +1409,7 @@ var File_kaiso_v1_storage_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\n" +
-	"\x16kaiso/v1/storage.proto\x12\bkaiso.v1\"\xcf\x02\n" +
+	"\x16kaiso/v1/storage.proto\x12\bkaiso.v1\"\xfc\x02\n" +
 	"\x06Scheme\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x19\n" +
 	"\blog_tier\x18\x02 \x01(\tR\alogTier\x12-\n" +
@@ -1243,7 +1418,12 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\x1amigration_bytes_per_second\x18\x05 \x01(\x04R\x17migrationBytesPerSecond\x12(\n" +
 	"\x10cache_hit_target\x18\x06 \x01(\x01R\x0ecacheHitTarget\x12\x16\n" +
 	"\x06reason\x18\a \x01(\tR\x06reason\x126\n" +
-	"\tkeyspaces\x18\b \x03(\v2\x18.kaiso.v1.KeyspaceSchemeR\tkeyspaces\"\x8d\x01\n" +
+	"\tkeyspaces\x18\b \x03(\v2\x18.kaiso.v1.KeyspaceSchemeR\tkeyspaces\x12+\n" +
+	"\x05basis\x18\t \x01(\v2\x15.kaiso.v1.SchemeBasisR\x05basis\"_\n" +
+	"\vSchemeBasis\x12\x1a\n" +
+	"\bpolicies\x18\x01 \x01(\x06R\bpolicies\x12\x18\n" +
+	"\adevices\x18\x02 \x01(\x06R\adevices\x12\x1a\n" +
+	"\bmodelled\x18\x03 \x01(\bR\bmodelled\"\x8d\x01\n" +
 	"\x0eKeyspaceScheme\x12\x1f\n" +
 	"\vkeyspace_id\x18\x01 \x01(\x04R\n" +
 	"keyspaceId\x12-\n" +
@@ -1265,7 +1445,7 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"cacheBytes\x12!\n" +
 	"\fwriter_limit\x18\x03 \x01(\rR\vwriterLimit\x12,\n" +
 	"\x12migrate_below_free\x18\x04 \x01(\x01R\x10migrateBelowFree\x12(\n" +
-	"\x10force_below_free\x18\x05 \x01(\x01R\x0eforceBelowFree\"\xf9\x01\n" +
+	"\x10force_below_free\x18\x05 \x01(\x01R\x0eforceBelowFree\"\xb4\x03\n" +
 	"\rDeviceProfile\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x122\n" +
 	"\x15measured_unix_seconds\x18\x02 \x01(\x03R\x13measuredUnixSeconds\x12,\n" +
@@ -1274,7 +1454,10 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\n" +
 	"read_bytes\x18\x05 \x01(\rR\treadBytes\x12\x1f\n" +
 	"\vwrite_bytes\x18\x06 \x01(\rR\n" +
-	"writeBytes\"\xb4\x01\n" +
+	"writeBytes\x12>\n" +
+	"\x1cstream_read_bytes_per_second\x18\a \x01(\x01R\x18streamReadBytesPerSecond\x12@\n" +
+	"\x1dstream_write_bytes_per_second\x18\b \x01(\x01R\x19streamWriteBytesPerSecond\x127\n" +
+	"\x18write_speed_beside_reads\x18\t \x01(\x01R\x15writeSpeedBesideReads\"\xb4\x01\n" +
 	"\fProfilePoint\x12 \n" +
 	"\vconcurrency\x18\x01 \x01(\rR\vconcurrency\x12$\n" +
 	"\x0eops_per_second\x18\x02 \x01(\x01R\fopsPerSecond\x12.\n" +
@@ -1312,7 +1495,7 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	" \x01(\x04R\x05reads\x12#\n" +
 	"\rwritten_bytes\x18\v \x01(\x04R\fwrittenBytes\x12\x1a\n" +
 	"\bvolatile\x18\f \x01(\bR\bvolatile\x120\n" +
-	"\adevices\x18\r \x03(\v2\x16.kaiso.v1.DeviceReportR\adevices\"\x91\x02\n" +
+	"\adevices\x18\r \x03(\v2\x16.kaiso.v1.DeviceReportR\adevices\"\xc7\x02\n" +
 	"\fDeviceReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12%\n" +
@@ -1322,7 +1505,10 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\x05notes\x18\x05 \x03(\tR\x05notes\x121\n" +
 	"\aprofile\x18\x06 \x01(\v2\x17.kaiso.v1.DeviceProfileR\aprofile\x12!\n" +
 	"\fmean_writers\x18\a \x01(\x01R\vmeanWriters\x12+\n" +
-	"\x05state\x18\b \x01(\x0e2\x15.kaiso.v1.DeviceStateR\x05state\"\x8c\x02\n" +
+	"\x05state\x18\b \x01(\x0e2\x15.kaiso.v1.DeviceStateR\x05state\x12\x1a\n" +
+	"\breplicas\x18\t \x01(\rR\breplicas\x12\x18\n" +
+	"\aemptied\x18\n" +
+	" \x01(\bR\aemptied\"\x99\x04\n" +
 	"\x0eWorkloadReport\x12(\n" +
 	"\x10reads_per_second\x18\x01 \x01(\x01R\x0ereadsPerSecond\x12*\n" +
 	"\x11writes_per_second\x18\x02 \x01(\x01R\x0fwritesPerSecond\x12\x1f\n" +
@@ -1330,7 +1516,16 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"logWriters\x12/\n" +
 	"\x06levels\x18\x04 \x03(\v2\x17.kaiso.v1.LevelWorkloadR\x06levels\x128\n" +
 	"\tkeyspaces\x18\x05 \x03(\v2\x1a.kaiso.v1.KeyspaceWorkloadR\tkeyspaces\x12\x18\n" +
-	"\areaders\x18\x06 \x01(\x01R\areaders\"\xa1\x02\n" +
+	"\areaders\x18\x06 \x01(\x01R\areaders\x12\x18\n" +
+	"\acallers\x18\a \x01(\x01R\acallers\x12\x1d\n" +
+	"\n" +
+	"busy_cores\x18\b \x01(\x01R\tbusyCores\x12\x14\n" +
+	"\x05cores\x18\t \x01(\rR\x05cores\x12-\n" +
+	"\x12background_threads\x18\n" +
+	" \x01(\rR\x11backgroundThreads\x12/\n" +
+	"\x14log_bytes_per_second\x18\v \x01(\x01R\x11logBytesPerSecond\x12*\n" +
+	"\x11log_reserve_bytes\x18\f \x01(\x04R\x0flogReserveBytes\x120\n" +
+	"\x14level0_reserve_bytes\x18\r \x01(\x04R\x12level0ReserveBytes\"\xa1\x02\n" +
 	"\x10KeyspaceWorkload\x12\x1f\n" +
 	"\vkeyspace_id\x18\x01 \x01(\x04R\n" +
 	"keyspaceId\x12(\n" +
@@ -1370,46 +1565,48 @@ func file_kaiso_v1_storage_proto_rawDescGZIP() []byte {
 }
 
 var file_kaiso_v1_storage_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_kaiso_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_kaiso_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_kaiso_v1_storage_proto_goTypes = []any{
 	(DeviceState)(0),         // 0: kaiso.v1.DeviceState
 	(*Scheme)(nil),           // 1: kaiso.v1.Scheme
-	(*KeyspaceScheme)(nil),   // 2: kaiso.v1.KeyspaceScheme
-	(*TierShare)(nil),        // 3: kaiso.v1.TierShare
-	(*LevelScheme)(nil),      // 4: kaiso.v1.LevelScheme
-	(*TierScheme)(nil),       // 5: kaiso.v1.TierScheme
-	(*DeviceProfile)(nil),    // 6: kaiso.v1.DeviceProfile
-	(*ProfilePoint)(nil),     // 7: kaiso.v1.ProfilePoint
-	(*StorageReport)(nil),    // 8: kaiso.v1.StorageReport
-	(*TierReport)(nil),       // 9: kaiso.v1.TierReport
-	(*DeviceReport)(nil),     // 10: kaiso.v1.DeviceReport
-	(*WorkloadReport)(nil),   // 11: kaiso.v1.WorkloadReport
-	(*KeyspaceWorkload)(nil), // 12: kaiso.v1.KeyspaceWorkload
-	(*LevelWorkload)(nil),    // 13: kaiso.v1.LevelWorkload
+	(*SchemeBasis)(nil),      // 2: kaiso.v1.SchemeBasis
+	(*KeyspaceScheme)(nil),   // 3: kaiso.v1.KeyspaceScheme
+	(*TierShare)(nil),        // 4: kaiso.v1.TierShare
+	(*LevelScheme)(nil),      // 5: kaiso.v1.LevelScheme
+	(*TierScheme)(nil),       // 6: kaiso.v1.TierScheme
+	(*DeviceProfile)(nil),    // 7: kaiso.v1.DeviceProfile
+	(*ProfilePoint)(nil),     // 8: kaiso.v1.ProfilePoint
+	(*StorageReport)(nil),    // 9: kaiso.v1.StorageReport
+	(*TierReport)(nil),       // 10: kaiso.v1.TierReport
+	(*DeviceReport)(nil),     // 11: kaiso.v1.DeviceReport
+	(*WorkloadReport)(nil),   // 12: kaiso.v1.WorkloadReport
+	(*KeyspaceWorkload)(nil), // 13: kaiso.v1.KeyspaceWorkload
+	(*LevelWorkload)(nil),    // 14: kaiso.v1.LevelWorkload
 }
 var file_kaiso_v1_storage_proto_depIdxs = []int32{
-	4,  // 0: kaiso.v1.Scheme.levels:type_name -> kaiso.v1.LevelScheme
-	5,  // 1: kaiso.v1.Scheme.tiers:type_name -> kaiso.v1.TierScheme
-	2,  // 2: kaiso.v1.Scheme.keyspaces:type_name -> kaiso.v1.KeyspaceScheme
-	4,  // 3: kaiso.v1.KeyspaceScheme.levels:type_name -> kaiso.v1.LevelScheme
-	3,  // 4: kaiso.v1.KeyspaceScheme.shares:type_name -> kaiso.v1.TierShare
-	7,  // 5: kaiso.v1.DeviceProfile.reads:type_name -> kaiso.v1.ProfilePoint
-	7,  // 6: kaiso.v1.DeviceProfile.writes:type_name -> kaiso.v1.ProfilePoint
-	1,  // 7: kaiso.v1.StorageReport.scheme:type_name -> kaiso.v1.Scheme
-	1,  // 8: kaiso.v1.StorageReport.proposed_scheme:type_name -> kaiso.v1.Scheme
-	9,  // 9: kaiso.v1.StorageReport.tiers:type_name -> kaiso.v1.TierReport
-	11, // 10: kaiso.v1.StorageReport.workload:type_name -> kaiso.v1.WorkloadReport
-	10, // 11: kaiso.v1.TierReport.devices:type_name -> kaiso.v1.DeviceReport
-	6,  // 12: kaiso.v1.DeviceReport.profile:type_name -> kaiso.v1.DeviceProfile
-	0,  // 13: kaiso.v1.DeviceReport.state:type_name -> kaiso.v1.DeviceState
-	13, // 14: kaiso.v1.WorkloadReport.levels:type_name -> kaiso.v1.LevelWorkload
-	12, // 15: kaiso.v1.WorkloadReport.keyspaces:type_name -> kaiso.v1.KeyspaceWorkload
-	13, // 16: kaiso.v1.KeyspaceWorkload.levels:type_name -> kaiso.v1.LevelWorkload
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	5,  // 0: kaiso.v1.Scheme.levels:type_name -> kaiso.v1.LevelScheme
+	6,  // 1: kaiso.v1.Scheme.tiers:type_name -> kaiso.v1.TierScheme
+	3,  // 2: kaiso.v1.Scheme.keyspaces:type_name -> kaiso.v1.KeyspaceScheme
+	2,  // 3: kaiso.v1.Scheme.basis:type_name -> kaiso.v1.SchemeBasis
+	5,  // 4: kaiso.v1.KeyspaceScheme.levels:type_name -> kaiso.v1.LevelScheme
+	4,  // 5: kaiso.v1.KeyspaceScheme.shares:type_name -> kaiso.v1.TierShare
+	8,  // 6: kaiso.v1.DeviceProfile.reads:type_name -> kaiso.v1.ProfilePoint
+	8,  // 7: kaiso.v1.DeviceProfile.writes:type_name -> kaiso.v1.ProfilePoint
+	1,  // 8: kaiso.v1.StorageReport.scheme:type_name -> kaiso.v1.Scheme
+	1,  // 9: kaiso.v1.StorageReport.proposed_scheme:type_name -> kaiso.v1.Scheme
+	10, // 10: kaiso.v1.StorageReport.tiers:type_name -> kaiso.v1.TierReport
+	12, // 11: kaiso.v1.StorageReport.workload:type_name -> kaiso.v1.WorkloadReport
+	11, // 12: kaiso.v1.TierReport.devices:type_name -> kaiso.v1.DeviceReport
+	7,  // 13: kaiso.v1.DeviceReport.profile:type_name -> kaiso.v1.DeviceProfile
+	0,  // 14: kaiso.v1.DeviceReport.state:type_name -> kaiso.v1.DeviceState
+	14, // 15: kaiso.v1.WorkloadReport.levels:type_name -> kaiso.v1.LevelWorkload
+	13, // 16: kaiso.v1.WorkloadReport.keyspaces:type_name -> kaiso.v1.KeyspaceWorkload
+	14, // 17: kaiso.v1.KeyspaceWorkload.levels:type_name -> kaiso.v1.LevelWorkload
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_storage_proto_init() }
@@ -1417,14 +1614,14 @@ func file_kaiso_v1_storage_proto_init() {
 	if File_kaiso_v1_storage_proto != nil {
 		return
 	}
-	file_kaiso_v1_storage_proto_msgTypes[2].OneofWrappers = []any{}
+	file_kaiso_v1_storage_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kaiso_v1_storage_proto_rawDesc), len(file_kaiso_v1_storage_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -28,6 +28,7 @@ Status Run(Node& node, std::string_view command, const Json& argument, std::stri
   if (command == "join_cluster") return node.JoinCluster(argument.get<std::string>());
   if (command == "profile") return node.Profile(argument.get<std::string>());
   if (command == "settle") return node.Settle();
+  if (command == "set_keyspace") return node.instances().SetKeyspace(argument.at("label"), argument.at("keyspace"));
   if (command == "health") {
     const Health health = node.health();
     return Reply(Dump({{"problem", health.problem}, {"full", health.full}}), reply);

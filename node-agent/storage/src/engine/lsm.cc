@@ -91,14 +91,15 @@ rocksdb::Status AddTo(rocksdb::WriteBatch& batch, const Write& write, std::strin
 
 }  // namespace
 
-Lsm::Lsm(LsmPool& pool, std::shared_ptr<rocksdb::Env> env)
+Lsm::Lsm(LsmPool& pool, KeyspaceActivity& keyspace, std::shared_ptr<rocksdb::Env> env)
     : pool_(pool),
+      keyspace_(keyspace),
       env_(std::make_shared<WakeOnClose>(std::move(env), closing_)),
       expiry_filter_(NewExpiryFilter(expiry_time_.ms())) {}
 
-Status Lsm::Open(LsmPool& pool, rocksdb::Options options, std::shared_ptr<rocksdb::Env> env, const std::string& path,
-                 std::unique_ptr<Lsm>* lsm) {
-  std::unique_ptr<Lsm> opened(new Lsm(pool, std::move(env)));
+Status Lsm::Open(LsmPool& pool, KeyspaceActivity& keyspace, rocksdb::Options options, std::shared_ptr<rocksdb::Env> env,
+                 const std::string& path, std::unique_ptr<Lsm>* lsm) {
+  std::unique_ptr<Lsm> opened(new Lsm(pool, keyspace, std::move(env)));
   options.env = opened->env_.get();
   options.compaction_filter = opened->expiry_filter_.get();
   options.listeners.push_back(std::make_shared<SpaceListener>(opened->out_of_space_));
@@ -118,6 +119,7 @@ Lsm::~Lsm() {
 }
 
 Status Lsm::Apply(std::span<const Write> writes, int64_t time_ms) {
+  const WriterMeter::Sample timed(keyspace_.callers);
   size_t bytes = 16;  // The batch's header and its end mark.
   size_t data_writes = 0;
   bool garbage = false;
@@ -142,7 +144,7 @@ Status Lsm::Apply(std::span<const Write> writes, int64_t time_ms) {
   if (written.IsNoSpace()) out_of_space_ = true;
   KAISO_RETURN_IF_ERROR(written);
 
-  pool_.writes.fetch_add(data_writes, std::memory_order_relaxed);
+  keyspace_.writes.fetch_add(data_writes, std::memory_order_relaxed);
   if (garbage) memtable_has_garbage_ = true;
   expiry_time_.OnApplied(options.sync ? 0 : db_->GetLatestSequenceNumber(), time_ms);
   return Status::OK();

@@ -15,6 +15,7 @@
 #include "engine/expiry_time.h"
 #include "engine/lsm_pool.h"
 #include "engine/records.h"
+#include "tier/activity.h"
 
 namespace kaiso::storage {
 
@@ -31,8 +32,8 @@ class Lsm {
   using ScanVisitor = std::function<bool(std::string_view key, const Value& value)>;
 
   // `options` are the pool's, with the caller's choice of where files go. The instance keeps `env` alive.
-  static Status Open(LsmPool& pool, rocksdb::Options options, std::shared_ptr<rocksdb::Env> env,
-                     const std::string& path, std::unique_ptr<Lsm>* lsm);
+  static Status Open(LsmPool& pool, KeyspaceActivity& keyspace, rocksdb::Options options,
+                     std::shared_ptr<rocksdb::Env> env, const std::string& path, std::unique_ptr<Lsm>* lsm);
   ~Lsm();
 
   // Durability: atomic, and synced on OK. In an unlogged pool it is durable only once flushed, and
@@ -66,14 +67,16 @@ class Lsm {
   void FollowCompression();
   void Reclaim(std::chrono::milliseconds least_age);
 
+  const KeyspaceActivity& keyspace() const { return keyspace_; }
   rocksdb::DB& db() const { return *db_; }
 
  private:
-  Lsm(LsmPool& pool, std::shared_ptr<rocksdb::Env> env);
+  Lsm(LsmPool& pool, KeyspaceActivity& keyspace, std::shared_ptr<rocksdb::Env> env);
 
   Status CompactRange(const rocksdb::Slice* first, const rocksdb::Slice* last);
 
   LsmPool& pool_;
+  KeyspaceActivity& keyspace_;
   const std::shared_ptr<rocksdb::Env> env_;
   ExpiryTime expiry_time_;
   std::atomic<bool> out_of_space_ = false;

@@ -121,11 +121,13 @@ LsmPool::LsmPool(const EngineConfig& config, Events& events)
       memory_keeper_(100ms, [this](const std::stop_token&) { FlushLargestIfOverBudget(); }),
       repairer_(500ms,
                 [this, trimmer = HeapTrimmer()](const std::stop_token&) mutable {
-                  if (config_.unlogged) trimmer.TrimIfDue(reads + writes);
-                  ForEach([](Lsm& lsm) {
+                  uint64_t calls = 0;
+                  ForEach([&](Lsm& lsm) {
+                    calls += lsm.keyspace().reads + lsm.keyspace().writes;
                     lsm.ResumeIfOutOfSpace();
                     lsm.FollowCompression();
                   });
+                  if (config_.unlogged) trimmer.TrimIfDue(calls);
                 }),
       reclaimer_(std::min<Clock::duration>(Clock::duration(config.reclaim_within) / 4, 15min),
                  [this](const std::stop_token&) { Reclaim(); }) {
@@ -156,17 +158,17 @@ size_t LsmPool::size() const {
   return seats_.size();
 }
 
-void LsmPool::SetCompression(const std::array<Compression, kLevels>& by_level) {
+void LsmPool::FollowCompression(std::shared_ptr<const Scheme> scheme) {
   {
     std::scoped_lock lock(mutex_);
-    if (std::exchange(compression_, by_level) == by_level) return;
+    scheme_ = std::move(scheme);
   }
   ForEach([](Lsm& lsm) { lsm.FollowCompression(); });
 }
 
-std::array<Compression, kLevels> LsmPool::compression() const {
+std::array<Compression, kLevels> LsmPool::CompressionOf(KeyspaceId keyspace) const {
   std::scoped_lock lock(mutex_);
-  return compression_;
+  return scheme_->CompressionOf(keyspace);
 }
 
 void LsmPool::ForEach(const std::function<void(Lsm&)>& visit) const {

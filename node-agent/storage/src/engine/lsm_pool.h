@@ -46,12 +46,8 @@ class LsmPool {
   // Starts to reclaim all garbage, whatever its age. It does not block.
   void ReclaimNow();
 
-  void SetCompression(const std::array<Compression, kLevels>& by_level);
-  std::array<Compression, kLevels> compression() const;
-
-  // Users' keys read and written.
-  std::atomic<uint64_t> reads = 0;
-  std::atomic<uint64_t> writes = 0;
+  void FollowCompression(std::shared_ptr<const Scheme> scheme);
+  std::array<Compression, kLevels> CompressionOf(KeyspaceId keyspace) const;
 
  private:
   void ForEach(const std::function<void(Lsm&)>& visit) const;
@@ -64,7 +60,7 @@ class LsmPool {
 
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<Seat>> seats_;
-  std::array<Compression, kLevels> compression_{};
+  std::shared_ptr<const Scheme> scheme_ = std::make_shared<Scheme>();
   std::atomic<bool> reclaim_all_ = false;
 
   // Three threads, since resuming and reclaiming block for long.

@@ -1,5 +1,6 @@
 #include <rocksdb/perf_level.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "driver/batch_read.h"
@@ -16,8 +17,9 @@ constexpr size_t kMaxBatchedBlockBytes = 64 * kKiB;
 
 class Lookups {
  public:
-  Lookups(rocksdb::DB& db, std::span<const Key> keys, Lsm::Seeing seeing, const Lsm::GetVisitor& visit)
-      : db_(db), keys_(keys), visit_(visit) {
+  Lookups(rocksdb::DB& db, WriterMeter& readers, std::span<const Key> keys, Lsm::Seeing seeing,
+          const Lsm::GetVisitor& visit)
+      : db_(db), readers_(readers), keys_(keys), visit_(visit) {
     if (seeing == Lsm::Seeing::kDurable) options_.read_tier = rocksdb::kPersistedTier;
   }
 
@@ -55,7 +57,12 @@ class Lookups {
       reads.push_back({block.copy->reader.get(), block.offset, block.bytes});
       blocks.push_back(&block);
     }
-    ReadBatch(reads);
+    {
+      const auto at_once =
+          std::ranges::count_if(reads, [](const auto& read) { return read.reader->descriptor().has_value(); });
+      const WriterMeter::Scope timed(readers_, std::max<int64_t>(at_once, 1));
+      ReadBatch(reads);
+    }
     for (size_t i = 0; i < reads.size(); ++i) {
       if (!reads[i].status.ok()) blocks[i]->bytes.clear();  // The lookup meets the error by itself.
     }
@@ -67,6 +74,7 @@ class Lookups {
 
  private:
   rocksdb::DB& db_;
+  WriterMeter& readers_;
   const std::span<const Key> keys_;
   const Lsm::GetVisitor& visit_;
   rocksdb::ReadOptions options_{rocksdb::Env::IOActivity::kGet};
@@ -80,8 +88,9 @@ class Lookups {
 }  // namespace
 
 void Lsm::Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visit, Seeing seeing) {
+  const WriterMeter::Sample timed(keyspace_.callers);
   rocksdb::SetPerfLevel(rocksdb::PerfLevel::kDisable);
-  Lookups lookups(*db_, keys, seeing, visit);
+  Lookups lookups(*db_, keyspace_.readers, keys, seeing, visit);
   const bool wait_at_once = waiting == Waiting::kAllowed && keys.size() == 1;
   for (size_t index = 0; index < keys.size() && !lookups.stopped(); ++index) {
     std::optional<WantedBlock> wanted = lookups.Try(index, wait_at_once);
@@ -93,15 +102,16 @@ void Lsm::Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visi
     }
   }
   lookups.FinishDeferred();
-  pool_.reads.fetch_add(lookups.answered(), std::memory_order_relaxed);
+  keyspace_.reads.fetch_add(lookups.answered(), std::memory_order_relaxed);
 }
 
 Status Lsm::Scan(const Range& range, const ScanVisitor& visit, bool* more) {
+  const WriterMeter::Sample timed(keyspace_.callers);
   rocksdb::SetPerfLevel(rocksdb::PerfLevel::kDisable);
   *more = false;
   const StoredRange stored(range);
   if (stored.start >= stored.end) return Status::OK();
-  if (range.space == KeySpace::kData) pool_.reads.fetch_add(1, std::memory_order_relaxed);
+  if (range.space == KeySpace::kData) keyspace_.reads.fetch_add(1, std::memory_order_relaxed);
 
   const std::unique_ptr<rocksdb::Iterator> entry(db_->NewIterator(stored.Bounds()));
   bool wanted = true;

@@ -48,7 +48,7 @@ void Lsm::ResumeIfOutOfSpace() {
 // Schemes name absolute levels, but RocksDB's list goes L0, then from the base level on, which moves.
 void Lsm::FollowCompression() {
   std::scoped_lock lock(compression_mutex_);
-  const std::array<Compression, kLevels> by_level = pool_.compression();
+  const std::array<Compression, kLevels> by_level = pool_.CompressionOf(keyspace_.id);
   if (compression_.empty() && by_level == decltype(by_level){}) return;
   std::string wanted = OptionName(by_level[0]);
   const uint64_t base = std::clamp<uint64_t>(IntProperty(*db_, rocksdb::DB::Properties::kBaseLevel), 1, kLastLevel);

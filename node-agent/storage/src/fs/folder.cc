@@ -16,6 +16,23 @@ Use UseOf(std::string_view name) {
   return name.ends_with(".log") ? Use::kLog : Use::kMetadata;
 }
 
+Folder::Folder(TierSet& tiers, std::string directory, std::vector<Device*> homes, std::vector<DeviceIndex> route)
+    : tiers_(tiers),
+      directory_(std::move(directory)),
+      homes_(std::move(homes)),
+      route_(std::move(route)),
+      keyspace_(&tiers.activity().Of(0)) {
+  ++keyspace().instances;
+}
+
+void Folder::SetKeyspace(KeyspaceId id) {
+  std::scoped_lock lock(mutex_);
+  --keyspace().instances;
+  keyspace_ = &tiers_.activity().Of(id);
+  ++keyspace().instances;
+  for (const auto& entry : files_) entry.second->SetKeyspace(keyspace());
+}
+
 Status Folder::MakeDirectories() {
   for (const Device* device : homes_) {
     KAISO_RETURN_IF_ERROR(MakeDirectory(tiers_.system(), JoinPath(device->path, directory_)));

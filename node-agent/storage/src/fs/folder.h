@@ -27,8 +27,12 @@ class Folder {
   enum class Durability : uint8_t { kSynced, kUnsynced };
 
   // `homes` are the devices with a directory; the first takes the metadata. `route` is its device in each tier.
-  Folder(TierSet& tiers, std::string directory, std::vector<Device*> homes, std::vector<DeviceIndex> route)
-      : tiers_(tiers), directory_(std::move(directory)), homes_(std::move(homes)), route_(std::move(route)) {}
+  Folder(TierSet& tiers, std::string directory, std::vector<Device*> homes, std::vector<DeviceIndex> route);
+  ~Folder() { --keyspace().instances; }
+
+  KeyspaceActivity& keyspace() const { return *keyspace_; }
+  // No engine may have the folder open.
+  void SetKeyspace(KeyspaceId id);
 
   Status MakeDirectories();
   Status SyncDirectories();
@@ -64,6 +68,7 @@ class Folder {
   const std::string directory_;
   const std::vector<Device*> homes_;
   const std::vector<DeviceIndex> route_;
+  std::atomic<KeyspaceActivity*> keyspace_;
 
   mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<StoredFile>> files_;

@@ -81,7 +81,7 @@ Status Folder::Recover(Inodes* inodes) {
   for (const auto& [name, found] : found_files) {
     std::shared_ptr<StoredFile>& file = (*inodes)[{found.device->index, found.info.inode}];
     if (file == nullptr) {
-      file = std::make_shared<StoredFile>(KindOf(name), route_);
+      file = std::make_shared<StoredFile>(KindOf(name), route_, keyspace());
       file->size = found.info.size;
       file->SwapHome(std::make_shared<Copy>(*found.device, UseOf(name)));
       file->home()->charge.Set(found.info.size);

@@ -24,10 +24,10 @@ class PlacedWriter : public rocksdb::FSWritableFile {
       : folder_(folder),
         tiers_(folder.tiers()),
         name_(std::move(name)),
-        file_(std::make_shared<StoredFile>(KindOf(name_), folder.route())),
+        file_(std::make_shared<StoredFile>(KindOf(name_), folder.route(), folder.keyspace())),
         use_(is_table() && purpose.level == 0 && !purpose.imported ? Use::kFlush : UseOf(name_)),
         urgency_(!is_table() ? Urgency::kLog : (use_ == Use::kFlush ? Urgency::kFlush : Urgency::kCompaction)),
-        level_(is_table() ? &tiers_.activity().levels[purpose.level] : nullptr),
+        level_(is_table() ? &folder.keyspace().levels[purpose.level] : nullptr),
         expected_bytes_(is_table() ? purpose.expected_bytes : kLeastStep) {
     if (is_table()) file_->level = purpose.level;
   }
@@ -91,7 +91,8 @@ class PlacedWriter : public rocksdb::FSWritableFile {
   template <typename Write>
   Status Admit(uint64_t bytes, Write write) {
     const WriterMeter::Scope timed(level_ != nullptr ? level_->writers : tiers_.activity().log_writers);
-    if (level_ != nullptr) level_->written_bytes.fetch_add(bytes, std::memory_order_relaxed);
+    (level_ != nullptr ? level_->written_bytes : tiers_.activity().log_bytes)
+        .fetch_add(bytes, std::memory_order_relaxed);
     return copy_->device.Admit(urgency_, bytes, write);
   }
 
@@ -101,7 +102,14 @@ class PlacedWriter : public rocksdb::FSWritableFile {
 
   TierIndex WantedTier() const {
     const std::shared_ptr<const Scheme> scheme = tiers_.scheme();
-    return is_table() ? scheme->level_tiers[file_->level] : scheme->log_tier;
+    return is_table() ? scheme->TierOf(file_->keyspace().id, file_->level) : scheme->log_tier;
+  }
+
+  bool HasRoom(const Device& device, uint64_t bytes) const {
+    const KeyspaceActivity& keyspace = file_->keyspace();
+    const uint64_t most = is_table() ? tiers_.scheme()->ShareOn(device.tier_index, keyspace.id).max_bytes : UINT64_MAX;
+    return std::cmp_greater_equal(device.space.Room(use_), bytes) &&
+           keyspace.table_bytes[device.tier_index] + bytes <= most;
   }
 
   // The wanted tier, the slower ones, and last the faster ones; those with room come first.
@@ -116,8 +124,7 @@ class PlacedWriter : public rocksdb::FSWritableFile {
     const auto wanted = std::ranges::find(devices, WantedTier(), &Device::tier_index);
     std::reverse(devices.begin(), wanted);
     std::ranges::rotate(devices, wanted);
-    std::ranges::stable_partition(devices,
-                                  [&](const Device* d) { return std::cmp_greater_equal(d->space.Room(use_), bytes); });
+    std::ranges::stable_partition(devices, [&](const Device* d) { return HasRoom(*d, bytes); });
     return devices;
   }
 
@@ -202,7 +209,7 @@ class PlacedWriter : public rocksdb::FSWritableFile {
   const std::shared_ptr<StoredFile> file_;
   const Use use_;
   const Urgency urgency_;
-  Activity::Level* const level_;
+  KeyspaceActivity::Level* const level_;
   const uint64_t expected_bytes_;
 
   std::mutex mutex_;

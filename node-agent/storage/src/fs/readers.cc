@@ -59,25 +59,30 @@ class TableReader : public rocksdb::FSRandomAccessFile {
       return Status::Busy();
     }
 
-    Count(copy->device, options.io_activity);
+    const bool foreground = Count(copy->device, options.io_activity);
     if (fetched != nullptr) {
       std::ranges::copy(*fetched, buffer.begin());
     } else if (scope != nullptr && !mapped.empty() && scope->Borrow(copy)) {
       *result = mapped.substr(offset, buffer.size());
+    } else if (foreground && mapped.empty()) {
+      const WriterMeter::Scope timed(table_->keyspace().readers);
+      return reader.Read(offset, buffer);
     } else {
       return reader.Read(offset, buffer);
     }
     return Status::OK();
   }
 
-  void Count(Device& device, rocksdb::Env::IOActivity activity) const {
+  // Returns whether a user waits for the read.
+  bool Count(Device& device, rocksdb::Env::IOActivity activity) const {
     using enum rocksdb::Env::IOActivity;
-    if (activity != kGet && activity != kMultiGet && activity != kDBIterator) return;
+    if (activity != kGet && activity != kMultiGet && activity != kDBIterator) return false;
     table_->recent_reads.fetch_add(1, std::memory_order_relaxed);
     device.reads.fetch_add(1, std::memory_order_relaxed);
     if (const int level = table_->level; level != kUnknownLevel) {
-      tiers_.activity().levels[level].reads.fetch_add(1, std::memory_order_relaxed);
+      table_->keyspace().levels[level].reads.fetch_add(1, std::memory_order_relaxed);
     }
+    return true;
   }
 
   void DropCached(const std::string& cause) const {

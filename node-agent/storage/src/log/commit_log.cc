@@ -121,6 +121,7 @@ Status CommitLog::WriteAt(uint64_t offset, std::string_view header, std::string_
   const uint64_t bytes = header.size() + record.size();
   const std::string_view padding(kZeros.data(), RoundUp(bytes, kFrameAlignment) - bytes);
   const WriterMeter::Scope timed(tiers_.activity().log_writers);
+  tiers_.activity().log_bytes.fetch_add(bytes, std::memory_order_relaxed);
   Status status = device.Admit(Urgency::kLog, bytes + padding.size(), [&] {
     for (const std::string_view part : {header, record, padding}) KAISO_RETURN_IF_ERROR(writer->Append(part));
     return Status::OK();

@@ -66,6 +66,7 @@ std::vector<Move> Mover::Plan(const TableList& tables, Patience patience) {
   std::vector<DeviceView> devices;
   for (const auto& device : tiers_.devices()) devices.push_back(ViewOf(*device, *scheme));
   std::vector<TableView> views;
+  std::map<std::pair<KeyspaceId, TierIndex>, uint64_t> cached_bytes;
   const Clock::time_point now = Clock::now();
   for (const auto& table : tables) {
     const std::shared_ptr<Copy> cached = table->cached();
@@ -78,7 +79,14 @@ std::vector<Move> Mover::Plan(const TableList& tables, Patience patience) {
         .devices = table->devices,
         .cacheable = table->cacheable,
         .young = patience == Patience::kLeaveYoungTables && now - table->created < kYoungFor,
+        .keyspace = table->keyspace().id,
     });
+    if (cached != nullptr) cached_bytes[{views.back().keyspace, cached->device.tier_index}] += table->size;
+  }
+  for (const auto& [place, bytes] : cached_bytes) {
+    const auto [id, tier] = place;
+    KeyspaceActivity& keyspace = tiers_.activity().Of(id);
+    keyspace.shielded[tier] = keyspace.table_bytes[tier] + bytes <= scheme->ShareOn(tier, id).min_bytes;
   }
   return PlanMoves(*scheme, std::move(devices), views);
 }

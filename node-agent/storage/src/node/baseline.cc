@@ -85,8 +85,8 @@ Status Baseline::OpenInstance(const std::string& label, bool create, std::unique
   }
   std::shared_ptr<rocksdb::FileSystem> files = std::make_shared<DirectOnDisksOnly>();
   if (!modelled.empty()) files = NewModelFileSystem(files, std::move(modelled));
-  return Lsm::Open(pool_, options, rocksdb::NewCompositeEnv(files), folder(kind_ == "stock" ? bulk : tiers_.front()),
-                   lsm);
+  return Lsm::Open(pool_, activity_, options, rocksdb::NewCompositeEnv(files),
+                   folder(kind_ == "stock" ? bulk : tiers_.front()), lsm);
 }
 
 void Baseline::SetModelDelays(bool on) {

@@ -36,6 +36,7 @@ class Baseline {
   const std::string kind_;
   std::vector<Tier> tiers_;
   Events events_;
+  KeyspaceActivity activity_;
   LsmPool pool_;
   std::mutex writers_mutex_;
   Clock::time_point sampled_at_ = Clock::now();

@@ -123,6 +123,19 @@ std::vector<std::string> Instances::Labels() const {
   return labels;
 }
 
+Status Instances::SetKeyspace(const std::string& label, KeyspaceId keyspace) {
+  std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(label);
+  if (found == entries_.end()) {
+    foretold_[label] = keyspace;
+  } else if (found->second.in_use.expired()) {
+    found->second.folder->SetKeyspace(keyspace);
+  } else {
+    return Status::Busy(std::format("instance \"{}\" is open", label));
+  }
+  return Status::OK();
+}
+
 Instances::Entry Instances::EntryOf(const std::string& label) const {
   std::scoped_lock lock(mutex_);
   return entries_.at(label);
@@ -167,7 +180,8 @@ Status Instances::OpenEngine(const std::shared_ptr<Folder>& folder, Opening open
   options.disable_auto_compactions = opening == Opening::kTrial;
   options.listeners.push_back(NewPlacementListener(folder));
   std::unique_ptr<Lsm> opened;
-  KAISO_RETURN_IF_ERROR(Lsm::Open(pool_, options, {kept, kept->second.get()}, DatabasePath(*folder), &opened));
+  KAISO_RETURN_IF_ERROR(
+      Lsm::Open(pool_, folder->keyspace(), options, {kept, kept->second.get()}, DatabasePath(*folder), &opened));
   if (!pool_.config().unlogged) KAISO_RETURN_IF_ERROR(WitnessNewestLog(*folder));
   KAISO_RETURN_IF_ERROR(DescribeTables(opened->db(), *folder));
   *lsm = std::move(opened);
@@ -175,6 +189,10 @@ Status Instances::OpenEngine(const std::shared_ptr<Folder>& folder, Opening open
 }
 
 Status Instances::Drop(const std::string& label) {
+  {
+    std::scoped_lock lock(mutex_);
+    foretold_.erase(label);
+  }
   Entry entry;
   std::shared_ptr<void> claim;
   KAISO_RETURN_IF_ERROR(Claim(label, &entry, &claim));

@@ -31,6 +31,9 @@ class Instances {
   Status Recover();
 
   std::vector<std::string> Labels() const;
+  // Says whose the instance is, until the node closes. Busy when it is open. For a label that is not in use, it
+  // holds for the next instance of that name, or until Drop. A checkpoint is its source's.
+  Status SetKeyspace(const std::string& label, KeyspaceId keyspace);
   // NotFound when unlisted, Corruption when files are lost, Busy when already open.
   // Durability: a new instance is listed, durably, on OK.
   Status Open(const std::string& label, IfAbsent if_absent, std::unique_ptr<Lsm>* lsm);
@@ -89,6 +92,7 @@ class Instances {
   mutable std::mutex mutex_;  // Never held across I/O.
   std::map<std::string, Entry> entries_;
   std::set<std::string> drafts_;
+  std::map<std::string, KeyspaceId> foretold_;
 };
 
 // A new instance, made of the bytes of an Export. A crash, or destroying this, before Finish leaves nothing of it.

@@ -12,8 +12,10 @@ Instances::Draft::~Draft() {
 
 Status Instances::NewDraft(const std::string& label, Listing listing, std::unique_ptr<Draft>* draft) {
   KAISO_RETURN_IF_ERROR(CheckName("the instance label", label));
+  KeyspaceId keyspace = 0;
   {
     std::scoped_lock lock(mutex_);
+    if (const auto told = foretold_.extract(label)) keyspace = told.mapped();
     if (entries_.contains(label)) return Status::InvalidArgument(std::format("instance \"{}\" already exists", label));
     if (!drafts_.insert(label).second) return Status::Busy(std::format("instance \"{}\" is being made", label));
   }
@@ -26,6 +28,7 @@ Status Instances::NewDraft(const std::string& label, Listing listing, std::uniqu
   if (listing.family == 0) listing.family = listing.serial;
   made->listing = std::move(listing);
   KAISO_RETURN_IF_ERROR(NewFolder(label, made->listing, &made->folder));
+  made->folder->SetKeyspace(keyspace);
   KAISO_RETURN_IF_ERROR(made->folder->MakeDirectories());
   *draft = std::move(made);
   return Status::OK();
@@ -67,6 +70,7 @@ Status Instances::Checkpoint(const std::string& source_label, Lsm& source, const
   const Entry parent = EntryOf(source_label);
   std::unique_ptr<Draft> draft;
   KAISO_RETURN_IF_ERROR(NewDraft(label, parent.listing, &draft));
+  draft->folder->SetKeyspace(parent.folder->keyspace().id);
   KAISO_RETURN_IF_ERROR(source.Flush());
   KAISO_RETURN_IF_ERROR(WriteCheckpoint(source.db(), *parent.folder, *draft->folder));
   KAISO_RETURN_IF_ERROR(Prove(*draft, [](rocksdb::DB&) { return Status::OK(); }));

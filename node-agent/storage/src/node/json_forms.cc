@@ -4,6 +4,7 @@ namespace kaiso::storage {
 namespace {
 
 constexpr size_t kMaxProfilePoints = 64;
+constexpr size_t kMaxKeyspaceSchemes = 4096;
 constexpr uint64_t kLeastMigrationRate = 64 * kKiB;
 
 Status Refuse(const std::string& problem) { return Status::InvalidArgument("the scheme " + problem); }
@@ -38,6 +39,70 @@ Status ParseTierScheme(const Json& json, TierScheme* tier) {
   return Refuse("needs free-space marks between 0 and 1, with the forcing one no higher than the other");
 }
 
+// These two serve a Scheme and a KeyspaceScheme.
+template <typename Placement>
+Status ParseLevels(const Json& levels, const std::vector<TierConfig>& tiers, Placement* placement) {
+  if (levels.size() != kLevels) return Refuse(std::format("has {} levels, and needs {}", levels.size(), kLevels));
+  for (int level = 0; level < kLevels; ++level) {
+    KAISO_RETURN_IF_ERROR(FindDataTier(tiers, levels[level].value("tier", ""), &placement->level_tiers[level]));
+    KAISO_RETURN_IF_ERROR(ParseChoice(kCompressionNames, levels[level].value("compression", ""),
+                                      "the scheme's compression", &placement->compression[level]));
+  }
+  return Status::OK();
+}
+
+template <typename Placement>
+Json LevelsJson(const Placement& placement, const std::vector<TierConfig>& tiers) {
+  Json json;
+  for (int level = 0; level < kLevels; ++level) {
+    json.push_back({{"tier", tiers[placement.level_tiers[level]].name},
+                    {"compression", kCompressionNames[static_cast<size_t>(placement.compression[level])]}});
+  }
+  return json;
+}
+
+Status ParseKeyspaceScheme(const Json& json, const std::vector<TierConfig>& tiers, KeyspaceScheme* keyspace) {
+  const Json levels = ArrayAt(json, "levels");
+  keyspace->has_levels = !levels.empty();
+  if (keyspace->has_levels) KAISO_RETURN_IF_ERROR(ParseLevels(levels, tiers, keyspace));
+  for (const Json& entry : ArrayAt(json, "shares")) {
+    TierIndex tier = 0;
+    KAISO_RETURN_IF_ERROR(FindTier(tiers, entry.value("tier", ""), &tier));
+    TierShare share{NumberAt<uint64_t>(entry, "minBytes"), NumberAt<uint64_t>(entry, "maxBytes", UINT64_MAX)};
+    if (share.min_bytes > share.max_bytes) return Refuse("has a share whose least size is above its greatest");
+    const auto slower = std::span(tiers).subspan(tier + 1);
+    if (tiers[tier].role == TierRole::kData && std::ranges::count(slower, TierRole::kData, &TierConfig::role) == 0) {
+      share.max_bytes = UINT64_MAX;
+    }
+    keyspace->shares[tier] = share;
+  }
+  return Status::OK();
+}
+
+Json KeyspaceSchemeJson(KeyspaceId id, const KeyspaceScheme& keyspace, const std::vector<TierConfig>& tiers) {
+  Json json = {{"keyspaceId", id}};
+  if (keyspace.has_levels) json["levels"] = LevelsJson(keyspace, tiers);
+  for (const auto& [tier, share] : keyspace.shares) {
+    json["shares"].push_back({{"tier", tiers[tier].name}, {"minBytes", share.min_bytes}});
+    if (share.max_bytes != UINT64_MAX) json["shares"].back()["maxBytes"] = share.max_bytes;
+  }
+  return json;
+}
+
+// What a Workload and a KeyspaceWorkload have in common.
+template <typename Load>
+Json LoadJson(const Load& load) {
+  Json json = {{"readsPerSecond", load.reads_per_second}, {"writesPerSecond", load.writes_per_second}};
+  for (const LevelWorkload& level : load.levels) {
+    json["levels"].push_back({{"bytes", level.bytes},
+                              {"writers", level.writers},
+                              {"writtenBytesPerSecond", level.written_bytes_per_second},
+                              {"readsPerSecond", level.reads_per_second},
+                              {"readShares", level.read_shares}});
+  }
+  return json;
+}
+
 Status ParsePoints(const Json& json, std::vector<ProfilePoint>* points) {
   for (const Json& entry : json) {
     const ProfilePoint point{NumberAt<uint32_t>(entry, "concurrency"), NumberAt<double>(entry, "opsPerSecond"),
@@ -69,12 +134,15 @@ Json PointsJson(const std::vector<ProfilePoint>& points) {
 Status ParseScheme(const Json& json, const std::vector<TierConfig>& tiers, Scheme* scheme) {
   *scheme = {.version = NumberAt<uint64_t>(json, "version"), .reason = json.value("reason", "")};
   KAISO_RETURN_IF_ERROR(FindDataTier(tiers, json.value("logTier", ""), &scheme->log_tier));
-  const Json levels = ArrayAt(json, "levels");
-  if (levels.size() != kLevels) return Refuse(std::format("has {} levels, and needs {}", levels.size(), kLevels));
-  for (int level = 0; level < kLevels; ++level) {
-    KAISO_RETURN_IF_ERROR(FindDataTier(tiers, levels[level].value("tier", ""), &scheme->level_tiers[level]));
-    KAISO_RETURN_IF_ERROR(ParseChoice(kCompressionNames, levels[level].value("compression", ""),
-                                      "the scheme's compression", &scheme->compression[level]));
+  KAISO_RETURN_IF_ERROR(ParseLevels(ArrayAt(json, "levels"), tiers, scheme));
+  const Json keyspaces = ArrayAt(json, "keyspaces");
+  if (keyspaces.size() > kMaxKeyspaceSchemes) {
+    return Refuse(std::format("names {} keyspaces; the limit is {}", keyspaces.size(), kMaxKeyspaceSchemes));
+  }
+  for (const Json& keyspace : keyspaces) {
+    const auto [added, is_new] = scheme->keyspaces.try_emplace(NumberAt<KeyspaceId>(keyspace, "keyspaceId"));
+    if (!is_new) return Refuse(std::format("names keyspace {} twice", added->first));
+    KAISO_RETURN_IF_ERROR(ParseKeyspaceScheme(keyspace, tiers, &added->second));
   }
   scheme->tiers.resize(tiers.size());
   for (const Json& tier : ArrayAt(json, "tiers")) {
@@ -95,11 +163,10 @@ Json SchemeJson(const Scheme& scheme, const std::vector<TierConfig>& tiers) {
                {"logTier", tiers[scheme.log_tier].name},
                {"migrationBytesPerSecond", scheme.migration_bytes_per_second},
                {"cacheHitTarget", scheme.cache_hit_target},
+               {"levels", LevelsJson(scheme, tiers)},
                {"reason", scheme.reason}};
-  for (int level = 0; level < kLevels; ++level) {
-    json["levels"].push_back({{"tier", tiers[scheme.level_tiers[level]].name},
-                              {"compression", kCompressionNames[static_cast<size_t>(scheme.compression[level])]}});
-  }
+  for (const auto& [id, keyspace] : scheme.keyspaces)
+    json["keyspaces"].push_back(KeyspaceSchemeJson(id, keyspace, tiers));
   for (TierIndex index = 0; index < tiers.size(); ++index) {
     const TierScheme& tier = scheme.tiers[index];
     json["tiers"].push_back({{"name", tiers[index].name},
@@ -115,26 +182,45 @@ Status ParseProfile(const Json& json, DeviceProfile* profile) {
   *profile = {.source = json.value("source", ""),
               .measured_unix_seconds = NumberAt<int64_t>(json, "measuredUnixSeconds"),
               .read_bytes = NumberAt<uint32_t>(json, "readBytes"),
-              .write_bytes = NumberAt<uint32_t>(json, "writeBytes")};
+              .write_bytes = NumberAt<uint32_t>(json, "writeBytes"),
+              .stream_read_bytes_per_second = NumberAt<double>(json, "streamReadBytesPerSecond"),
+              .stream_write_bytes_per_second = NumberAt<double>(json, "streamWriteBytesPerSecond"),
+              .write_speed_beside_reads = NumberAt<double>(json, "writeSpeedBesideReads")};
+  if (std::min({profile->stream_read_bytes_per_second, profile->stream_write_bytes_per_second,
+                profile->write_speed_beside_reads}) < 0 ||
+      profile->write_speed_beside_reads > 1) {
+    return Status::InvalidArgument("a profile needs stream rates of 0 or more, and a writeSpeedBesideReads of 0 to 1");
+  }
   KAISO_RETURN_IF_ERROR(ParsePoints(ArrayAt(json, "reads"), &profile->reads));
   return ParsePoints(ArrayAt(json, "writes"), &profile->writes);
 }
 
 Json ProfileJson(const DeviceProfile& profile) {
-  return {{"source", profile.source},           {"measuredUnixSeconds", profile.measured_unix_seconds},
-          {"reads", PointsJson(profile.reads)}, {"writes", PointsJson(profile.writes)},
-          {"readBytes", profile.read_bytes},    {"writeBytes", profile.write_bytes}};
+  return {{"source", profile.source},
+          {"measuredUnixSeconds", profile.measured_unix_seconds},
+          {"reads", PointsJson(profile.reads)},
+          {"writes", PointsJson(profile.writes)},
+          {"readBytes", profile.read_bytes},
+          {"writeBytes", profile.write_bytes},
+          {"streamReadBytesPerSecond", profile.stream_read_bytes_per_second},
+          {"streamWriteBytesPerSecond", profile.stream_write_bytes_per_second},
+          {"writeSpeedBesideReads", profile.write_speed_beside_reads}};
 }
 
 Json WorkloadJson(const Workload& workload) {
-  Json json = {{"readsPerSecond", workload.reads_per_second},
-               {"writesPerSecond", workload.writes_per_second},
-               {"logWriters", workload.log_writers}};
-  for (const LevelWorkload& level : workload.levels) {
-    json["levels"].push_back({{"bytes", level.bytes},
-                              {"writers", level.writers},
-                              {"writtenBytesPerSecond", level.written_bytes_per_second},
-                              {"readsPerSecond", level.reads_per_second}});
+  Json json = LoadJson(workload);
+  json.update({{"logWriters", workload.log_writers},
+               {"readers", workload.readers},
+               {"callers", workload.callers},
+               {"busyCores", workload.busy_cores},
+               {"logBytesPerSecond", workload.log_bytes_per_second}});
+  for (const KeyspaceWorkload& keyspace : workload.keyspaces) {
+    json["keyspaces"]
+        .emplace_back(LoadJson(keyspace))
+        .update({{"keyspaceId", keyspace.id},
+                 {"logicalBytes", keyspace.logical_bytes},
+                 {"tableBytes", keyspace.table_bytes},
+                 {"cacheBytes", keyspace.cache_bytes}});
   }
   return json;
 }

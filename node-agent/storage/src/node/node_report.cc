@@ -1,5 +1,6 @@
 #include "node/json_forms.h"
 #include "node/node.h"
+#include "profile/round.h"
 
 namespace kaiso::storage {
 namespace {
@@ -56,7 +57,7 @@ std::string Node::Report() {
     ++totals.files[level];
   }
 
-  const Tuner::Snapshot tuned = tuner_->snapshot();
+  Tuner::Snapshot tuned = tuner_->snapshot();
   Json report = {{"scheme", SchemeJson(*tiers_->scheme(), configs)},
                  {"proposedScheme", SchemeJson(tuned.proposed, configs)},
                  {"workload", WorkloadJson(tuned.workload)},
@@ -65,6 +66,10 @@ std::string Node::Report() {
                  {"cacheFills", mover_.totals().cache_fills.load()},
                  {"cacheEvictions", tiers_->tables().evictions()},
                  {"spills", tiers_->activity().spills.load()}};
+  report["workload"].update({{"cores", CoreCount()},
+                             {"backgroundThreads", pool_.config().background_threads},
+                             {"logReserveBytes", tuned.log_bytes},
+                             {"level0ReserveBytes", tuned.level0_bytes}});
   for (TierIndex index = 0; index < configs.size(); ++index) {
     const std::vector<Device*> devices = tiers_->DevicesOf(index);
     Json tier = TierJson(configs[index], devices, levels[index]);

@@ -84,7 +84,8 @@ RuleInput Tuner::Observe() {
 
 Status Tuner::Tick(Haste haste) {
   std::scoped_lock lock(mutex_);
-  const Scheme chosen = ApplyLocalRule(Observe());
+  const RuleInput input = Observe();
+  const Scheme chosen = ApplyLocalRule(input);
   // After a restart, the stored scheme knows more about the workload than an idle node does.
   const bool differs = chosen != proposed_ && (!restored_ || sampler_.has_been_busy());
   ticks_in_disagreement_ = differs ? ticks_in_disagreement_ + 1 : 0;
@@ -96,8 +97,7 @@ Status Tuner::Tick(Haste haste) {
     stored = Store(*tiers_.scheme());
   }
 
-  Snapshot latest{*proposed_, sampler_.Recent()};
-  for (const auto& device : tiers_.devices()) latest.mean_writers.push_back(sampler_.MeanWriters(*device));
+  Snapshot latest{*proposed_, sampler_.Recent(), sampler_.MeanWriters(), input.log_bytes, input.level0_bytes};
   std::scoped_lock snapshot_lock(snapshot_mutex_);
   snapshot_ = std::move(latest);
   return stored;
@@ -124,7 +124,7 @@ Status Tuner::Store(const Scheme& in_force) {
 
 void Tuner::Enforce(const Scheme& scheme) {
   tiers_.SetScheme(scheme);
-  pool_.SetCompression(scheme.compression);
+  pool_.FollowCompression(tiers_.scheme());
 }
 
 }  // namespace kaiso::storage

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "engine/lsm_pool.h"
 #include "node/profiles.h"
@@ -21,11 +21,18 @@ class Tuner {
   struct Snapshot {
     Scheme proposed;
     Workload workload;
-    std::vector<double> mean_writers;  // By device.
+    std::map<DeviceIndex, double> mean_writers;
+    // As in RuleInput.
+    uint64_t log_bytes = 0;
+    uint64_t level0_bytes = 0;
   };
 
   Tuner(TierSet& tiers, LsmPool& pool, const Profiles& profiles, std::string path)
-      : tiers_(tiers), pool_(pool), profiles_(profiles), path_(std::move(path)), sampler_(tiers, pool) {}
+      : tiers_(tiers),
+        pool_(pool),
+        profiles_(profiles),
+        path_(std::move(path)),
+        sampler_(tiers, pool.config().unlogged) {}
 
   Status Load();
   // Samples the workload and runs the local rule. Call it about every second.

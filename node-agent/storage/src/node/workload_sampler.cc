@@ -1,50 +1,153 @@
 #include "node/workload_sampler.h"
 
+#include <algorithm>
+#include <ctime>
+#include <numeric>
+
 namespace kaiso::storage {
 namespace {
 
 // Fewer operations than this in a sample are a health check or a person, not a workload.
-constexpr uint64_t kBusyOperations = 20;
+constexpr double kBusyOperations = 20;
+constexpr size_t kMaxReportedKeyspaces = 32;
 
 double Total(const std::atomic<uint64_t>& counter) { return static_cast<double>(counter.load()); }
+double Total(const WriterMeter& meter) { return meter.total().count(); }
+
+template <typename Part>
+double Sum(std::span<KeyspaceActivity* const> keyspaces, Part part) {
+  double sum = 0;
+  for (const KeyspaceActivity* keyspace : keyspaces) sum += Total(std::invoke(part, *keyspace));
+  return sum;
+}
+
+double ProcessorSeconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+using HeatByLevel = std::array<std::vector<FileHeat>, kLevels>;
+
+void Describe(HeatByLevel& files, std::array<LevelWorkload, kLevels>& levels) {
+  for (int level = 0; level < kLevels; ++level) {
+    for (const FileHeat& file : files[level]) levels[level].bytes += file.bytes;
+    levels[level].read_shares = ReadShares(files[level]);
+  }
+}
 
 }  // namespace
+
+void WorkloadSampler::Window::Sample(Keyspaces keyspaces, Seconds elapsed, bool counted) {
+  reads.Sample(Sum(keyspaces, &KeyspaceActivity::reads), elapsed, counted);
+  writes.Sample(Sum(keyspaces, &KeyspaceActivity::writes), elapsed, counted);
+  for (int level = 0; level < kLevels; ++level) {
+    const auto sample = [&](Rate& rate, auto part) {
+      const auto of_level = [&](const KeyspaceActivity& k) -> const auto& { return k.levels[level].*part; };
+      rate.Sample(Sum(keyspaces, of_level), elapsed, counted);
+    };
+    sample(levels[level].writers, &KeyspaceActivity::Level::writers);
+    sample(levels[level].written_bytes, &KeyspaceActivity::Level::written_bytes);
+    sample(levels[level].reads, &KeyspaceActivity::Level::reads);
+  }
+}
+
+template <typename Load>
+void WorkloadSampler::Window::Fill(Load* load) const {
+  load->reads_per_second = reads.per_second();
+  load->writes_per_second = writes.per_second();
+  for (int level = 0; level < kLevels; ++level) {
+    load->levels[level].writers = levels[level].writers.per_second();
+    load->levels[level].written_bytes_per_second = levels[level].written_bytes.per_second();
+    load->levels[level].reads_per_second = levels[level].reads.per_second();
+  }
+}
+
+WorkloadSampler::WorkloadSampler(TierSet& tiers, bool unlogged) : tiers_(tiers), unlogged_(unlogged) {
+  processor_.Sample(ProcessorSeconds(), {}, /*counted=*/false);
+}
 
 void WorkloadSampler::Sample() {
   const Clock::time_point now = Clock::now();
   const Seconds elapsed = now - std::exchange(sampled_at_, now);
-  const uint64_t operations = pool_.reads + pool_.writes;
+  Activity& activity = tiers_.activity();
+  const std::vector<KeyspaceActivity*> keyspaces = activity.Keyspaces();
+  const double operations = Sum(keyspaces, &KeyspaceActivity::reads) + Sum(keyspaces, &KeyspaceActivity::writes);
   const bool busy = operations - std::exchange(operations_, operations) >= kBusyOperations;
   has_been_busy_ |= busy;
-  SampleInto(recent_, elapsed, true);
-  SampleInto(busy_, elapsed, busy);
-  for (const auto& device : tiers_.devices()) {
-    device_writers_[device->index].Sample(device->writers.total().count(), elapsed);
-  }
-  level_bytes_ = {};
-  for (const auto& table : tiers_.tables().All()) level_bytes_[table->LevelOrLast()] += table->size;
+  recent_.Sample(keyspaces, elapsed, true);
+  busy_.Sample(keyspaces, elapsed, busy);
+  const double in_log = Total(activity.log_writers);
+  log_writers_.Sample(in_log, elapsed);
+  busy_log_writers_.Sample(in_log, elapsed, busy);
+  log_bytes_.Sample(Total(activity.log_bytes), elapsed);
+  readers_.Sample(Sum(keyspaces, &KeyspaceActivity::readers), elapsed);
+  callers_.Sample(Sum(keyspaces, &KeyspaceActivity::callers) + (unlogged_ ? in_log : 0), elapsed);
+  processor_.Sample(ProcessorSeconds(), elapsed);
+  for (const auto& device : tiers_.devices()) device_writers_[device->index].Sample(Total(device->writers), elapsed);
+
+  Workload workload{.log_writers = log_writers_.per_second(),
+                    .readers = readers_.per_second(),
+                    .callers = callers_.per_second(),
+                    .busy_cores = processor_.per_second(),
+                    .log_bytes_per_second = log_bytes_.per_second()};
+  recent_.Fill(&workload);
+  SampleTables(keyspaces, &workload);
+  SampleKeyspaces(elapsed, &workload);
+  recent_workload_ = std::move(workload);
 }
 
-void WorkloadSampler::SampleInto(Window& window, Seconds elapsed, bool counted) {
-  const Activity& activity = tiers_.activity();
-  window.reads.Sample(Total(pool_.reads), elapsed, counted);
-  window.writes.Sample(Total(pool_.writes), elapsed, counted);
-  window.log_writers.Sample(activity.log_writers.total().count(), elapsed, counted);
-  for (int level = 0; level < kLevels; ++level) {
-    window.levels[level].writers.Sample(activity.levels[level].writers.total().count(), elapsed, counted);
-    window.levels[level].written_bytes.Sample(Total(activity.levels[level].written_bytes), elapsed, counted);
-    window.levels[level].reads.Sample(Total(activity.levels[level].reads), elapsed, counted);
+// Chooses the keyspaces to report, and gives them and the node's levels their sizes.
+void WorkloadSampler::SampleTables(Keyspaces keyspaces, Workload* workload) const {
+  std::vector<std::pair<int64_t, KeyspaceId>> by_size;
+  for (const KeyspaceActivity* keyspace : keyspaces) {
+    if (keyspace->id == 0 || keyspace->instances == 0) continue;
+    const auto& bytes = keyspace->table_bytes;
+    by_size.emplace_back(-std::accumulate(bytes.begin(), bytes.end(), int64_t{0}), keyspace->id);
+  }
+  std::ranges::sort(by_size);
+  by_size.resize(std::min(by_size.size(), kMaxReportedKeyspaces));
+  std::map<KeyspaceId, std::pair<KeyspaceWorkload, HeatByLevel>> reported;
+  const std::vector<uint64_t> zeros(tiers_.tiers().size());
+  for (const auto& [size, id] : by_size) reported[id].first = {.id = id, .table_bytes = zeros, .cache_bytes = zeros};
+
+  HeatByLevel all;
+  for (const auto& table : tiers_.tables().All()) {
+    const FileHeat file{table->size, table->heat};
+    const int level = table->LevelOrLast();
+    all[level].push_back(file);
+    const auto found = reported.find(table->keyspace().id);
+    if (found == reported.end()) continue;
+    auto& [keyspace, files] = found->second;
+    files[level].push_back(file);
+    keyspace.logical_bytes += table->logical_bytes;
+    keyspace.table_bytes[table->home()->device.tier_index] += file.bytes;
+    if (const auto cached = table->cached()) keyspace.cache_bytes[cached->device.tier_index] += file.bytes;
+  }
+  Describe(all, workload->levels);
+  for (auto& [id, entry] : reported) {
+    Describe(entry.second, entry.first.levels);
+    workload->keyspaces.push_back(std::move(entry.first));
   }
 }
 
-Workload WorkloadSampler::WorkloadOf(const Window& window) const {
-  Workload workload{window.reads.per_second(), window.writes.per_second(), window.log_writers.per_second()};
-  for (int level = 0; level < kLevels; ++level) {
-    const Window::Level& rates = window.levels[level];
-    workload.levels[level] = {level_bytes_[level], rates.writers.per_second(), rates.written_bytes.per_second(),
-                              rates.reads.per_second()};
+void WorkloadSampler::SampleKeyspaces(Seconds elapsed, Workload* workload) {
+  std::map<KeyspaceId, Window> kept;
+  for (KeyspaceWorkload& keyspace : workload->keyspaces) {
+    const bool known = kept.insert(by_keyspace_.extract(keyspace.id)).inserted;
+    const std::array activity{&tiers_.activity().Of(keyspace.id)};
+    kept[keyspace.id].Sample(activity, elapsed, /*counted=*/known);
+    kept[keyspace.id].Fill(&keyspace);
   }
+  by_keyspace_ = std::move(kept);
+}
+
+Workload WorkloadSampler::WhenBusy() const {
+  Workload workload{.log_writers = busy_log_writers_.per_second(), .levels = recent_workload_.levels};
+  busy_.Fill(&workload);
   return workload;
+}
+
+std::map<DeviceIndex, double> WorkloadSampler::MeanWriters() const {
+  std::map<DeviceIndex, double> writers;
+  for (const auto& [index, rate] : device_writers_) writers[index] = rate.per_second();
+  return writers;
 }
 
 }  // namespace kaiso::storage

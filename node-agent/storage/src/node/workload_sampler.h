@@ -1,11 +1,11 @@
 #pragma once
 
 #include <array>
-#include <optional>
+#include <map>
+#include <span>
 #include <vector>
 
 #include "base/rate.h"
-#include "engine/lsm_pool.h"
 #include "plan/workload.h"
 #include "tier/tier_set.h"
 
@@ -14,42 +14,57 @@ namespace kaiso::storage {
 // Turns the node's running totals into rates. Threading: one thread at a time.
 class WorkloadSampler {
  public:
-  WorkloadSampler(TierSet& tiers, const LsmPool& pool)
-      : tiers_(tiers), pool_(pool), device_writers_(tiers.devices().size()) {}
+  // `unlogged` says that the log's writers are not inside an engine.
+  WorkloadSampler(TierSet& tiers, bool unlogged);
 
   void Sample();
 
-  Workload Recent() const { return WorkloadOf(recent_); }
+  const Workload& Recent() const { return recent_workload_; }
   // The last seconds in which there was any load, so that a pause does not look like a new workload.
-  Workload WhenBusy() const { return WorkloadOf(busy_); }
+  // It has only what the local rule needs.
+  Workload WhenBusy() const;
   bool has_been_busy() const { return has_been_busy_; }
-  double MeanWriters(const Device& device) const { return device_writers_[device.index].per_second(); }
+  std::map<DeviceIndex, double> MeanWriters() const;
 
  private:
+  using Keyspaces = std::span<KeyspaceActivity* const>;
+
+  // The rates of some keyspaces together.
   struct Window {
     struct Level {
       Rate writers;
       Rate written_bytes;
       Rate reads;
     };
+
+    void Sample(Keyspaces keyspaces, Seconds elapsed, bool counted);
+    template <typename Load>
+    void Fill(Load* load) const;
+
     Rate reads;
     Rate writes;
-    Rate log_writers;
     std::array<Level, kLevels> levels;
   };
 
-  void SampleInto(Window& window, Seconds elapsed, bool counted);
-  Workload WorkloadOf(const Window& window) const;
+  void SampleTables(Keyspaces keyspaces, Workload* workload) const;
+  void SampleKeyspaces(Seconds elapsed, Workload* workload);
 
   TierSet& tiers_;
-  const LsmPool& pool_;
+  const bool unlogged_;
   Clock::time_point sampled_at_ = Clock::now();
-  uint64_t operations_ = 0;
+  double operations_ = 0;
   bool has_been_busy_ = false;
   Window recent_;
   Window busy_;
-  std::vector<Rate> device_writers_;
-  std::array<uint64_t, kLevels> level_bytes_{};
+  std::map<KeyspaceId, Window> by_keyspace_;  // Of those that are reported.
+  Rate log_writers_;
+  Rate busy_log_writers_;
+  Rate log_bytes_;
+  Rate readers_;
+  Rate callers_;
+  Rate processor_;
+  std::map<DeviceIndex, Rate> device_writers_;
+  Workload recent_workload_;
 };
 
 }  // namespace kaiso::storage

@@ -22,6 +22,9 @@ struct DeviceProfile {
   std::vector<ProfilePoint> writes;
   uint32_t read_bytes = 0;
   uint32_t write_bytes = 0;
+  double stream_read_bytes_per_second = 0;
+  double stream_write_bytes_per_second = 0;
+  double write_speed_beside_reads = 0;
 };
 
 }  // namespace kaiso::storage

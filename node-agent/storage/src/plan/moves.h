@@ -9,7 +9,7 @@
 
 namespace kaiso::storage {
 
-// A position in the node's devices, which are listed tier by tier.
+// A position in the node's devices.
 using DeviceIndex = size_t;
 
 struct DeviceView {
@@ -23,6 +23,8 @@ struct DeviceView {
   int64_t cache_room_bytes = 0;
   uint64_t cache_budget_bytes = 0;
   uint64_t cached_bytes = 0;
+  bool leaving = false;  // It takes nothing, and gives up what it has.
+  bool works = true;     // Otherwise it takes nothing, and cannot be read.
 };
 
 struct TableView {
@@ -34,6 +36,7 @@ struct TableView {
   std::span<const DeviceIndex> devices;  // Its instance's device in each tier.
   bool cacheable = true;
   bool young = false;  // Likely to be compacted soon, so not worth moving up.
+  KeyspaceId keyspace = 0;
 };
 
 struct Move {

@@ -7,6 +7,7 @@
 #include <memory>
 #include <random>
 #include <ranges>
+#include <thread>
 #include <vector>
 
 #include "base/file.h"
@@ -21,6 +22,8 @@ constexpr uint64_t kMostLogBytes = kMiB;
 constexpr int kPasses = 8;
 
 constexpr Seconds kTableTime{1};
+constexpr Seconds kStreamTime{0.25};
+constexpr int kReadersBesideStream = 4;
 constexpr Seconds kPointTime{0.5};
 constexpr Seconds kCurveTime{10};
 
@@ -54,6 +57,13 @@ void LevelPastTheCores(std::vector<ProfilePoint>& curve) {
   }
 }
 
+struct Stream {
+  uint64_t bytes = 0;
+  Seconds took{0};
+
+  double per_second() const { return static_cast<double>(bytes) / took.count(); }
+};
+
 class Profiler {
  public:
   Profiler(System& system, Driver& driver, const std::string& directory, uint64_t space_bytes,
@@ -63,8 +73,9 @@ class Profiler {
   Status MeasureReads(std::vector<ProfilePoint>* curve) {
     const Clock::time_point start = Clock::now();
     const std::string path = JoinPath(directory_, "table");
-    uint64_t size = 0;
-    KAISO_RETURN_IF_ERROR(WriteTable(path, &size));
+    Stream written;
+    KAISO_RETURN_IF_ERROR(WriteTable(path, space_bytes_, kTableTime, &written));
+    const uint64_t size = written.bytes;
     std::unique_ptr<Reader> reader;
     KAISO_RETURN_IF_ERROR(driver_.Open(path, FileKind::kTable, size, &reader));
 
@@ -106,6 +117,39 @@ class Profiler {
     return Sweep(Clock::now(), run, curve);
   }
 
+  Status MeasureStreams(DeviceProfile* profile) {
+    KAISO_RETURN_IF_ERROR(RemoveFiles());
+    const std::string path = JoinPath(directory_, "table");
+    Stream alone;
+    KAISO_RETURN_IF_ERROR(WriteTable(path, space_bytes_ / 2, kStreamTime, &alone));
+    std::unique_ptr<Reader> reader;
+    KAISO_RETURN_IF_ERROR(driver_.Open(path, FileKind::kTable, alone.bytes, &reader));
+    Stream read;
+    std::string piece(std::min(kMiB, alone.bytes), 0);
+    for (const auto start = Clock::now(); read.bytes < alone.bytes && read.took < kStreamTime;
+         read.took = Clock::now() - start) {
+      KAISO_RETURN_IF_ERROR(reader->Read(read.bytes, piece));
+      read.bytes += piece.size();
+    }
+
+    std::vector<std::jthread> readers;
+    while (readers.size() < kReadersBesideStream) {
+      readers.emplace_back([&](const std::stop_token& done) {
+        std::minstd_rand random(std::random_device{}());
+        std::string block(kCallBytes, 0);
+        while (!done.stop_requested() && reader->Read(random() % (alone.bytes / kCallBytes) * kCallBytes, block).ok()) {
+          std::this_thread::yield();  // Reads of memory never wait, and would only take the writer's core.
+        }
+      });
+    }
+    Stream beside;
+    KAISO_RETURN_IF_ERROR(WriteTable(path + "-beside", space_bytes_ / 2, kStreamTime, &beside));
+    profile->stream_read_bytes_per_second = read.per_second();
+    profile->stream_write_bytes_per_second = alone.per_second();
+    profile->write_speed_beside_reads = std::min(beside.per_second() / alone.per_second(), 1.0);
+    return Status::OK();
+  }
+
   // It syncs, so that the file system has done freeing their blocks before the next round.
   Status RemoveFiles() {
     std::vector<std::string> names;
@@ -118,18 +162,19 @@ class Profiler {
   Status CheckStop() const { return stop_.stop_requested() ? Status::Aborted("profiling was stopped") : Status::OK(); }
 
   // As large as the space and the time allow.
-  Status WriteTable(const std::string& path, uint64_t* size) {
-    const std::string piece = Noise(kLeastProfileBytes);
-    const auto deadline = Clock::now() + kTableTime;
+  Status WriteTable(const std::string& path, uint64_t most_bytes, Seconds most_time, Stream* written) {
+    const std::string piece = Noise(std::min(kMiB, RoundDown(most_bytes, kPageBytes)));
     std::unique_ptr<Writer> table;
     KAISO_RETURN_IF_ERROR(driver_.Create(path, FileKind::kTable, Staging::kInPlace, &table));
-    KAISO_RETURN_IF_ERROR(table->Allocate(RoundDown(space_bytes_, piece.size())));
+    KAISO_RETURN_IF_ERROR(table->Allocate(RoundDown(most_bytes, piece.size())));
+    const Clock::time_point start = Clock::now();
     do {
       KAISO_RETURN_IF_ERROR(CheckStop());
       KAISO_RETURN_IF_ERROR(table->Append(piece));
-      *size += piece.size();
-    } while (*size + piece.size() <= space_bytes_ && Clock::now() < deadline);
+      written->bytes += piece.size();
+    } while (written->bytes + piece.size() <= most_bytes && Clock::now() - start < most_time);
     KAISO_RETURN_IF_ERROR(table->Sync());
+    written->took = Clock::now() - start;
     return table->Close();
   }
 
@@ -184,6 +229,9 @@ Status MeasureDevice(System& system, Driver& driver, const std::string& director
   DeviceProfile measured{.source = "measured", .read_bytes = kCallBytes, .write_bytes = kCallBytes};
   Status status = profiler.MeasureReads(&measured.reads);
   if (status.ok()) status = profiler.MeasureWrites(&measured.writes);
+  // Streams would take too long on a very slow device.
+  if (status.ok() && measured.reads.front().ops_per_second * kStreamTime.count() >= 1)
+    status = profiler.MeasureStreams(&measured);
   Status removed = profiler.RemoveFiles();
   if (!status.ok()) return status;
   if (!removed.ok()) return removed;

@@ -3,23 +3,60 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <map>
+#include <mutex>
+#include <vector>
 
 #include "driver/writer_meter.h"
 #include "plan/scheme.h"
 
 namespace kaiso::storage {
 
-// Running totals of what a node does. The hot paths add to them, and a sampler takes differences.
-struct Activity {
+// Running totals of what one keyspace does on a node. The hot paths add to them, and a sampler takes differences.
+struct KeyspaceActivity {
   struct Level {
     WriterMeter writers;  // Counts time at the gate too, so it shows demand.
     std::atomic<uint64_t> written_bytes = 0;
     std::atomic<uint64_t> reads = 0;
   };
 
-  WriterMeter log_writers;
+  const KeyspaceId id = 0;
+  // Users' keys read and written.
+  std::atomic<uint64_t> reads = 0;
+  std::atomic<uint64_t> writes = 0;
+  WriterMeter callers;  // Inside an engine.
+  WriterMeter readers;  // Inside a device.
   std::array<Level, kLevels> levels;
+
+  std::atomic<int> instances = 0;
+  std::array<std::atomic<int64_t>, kMaxTiers> table_bytes{};  // By tier, with the tables being written.
+  // By tier, as of the last round of moves: it holds no more than its least share.
+  std::array<std::atomic<bool>, kMaxTiers> shielded{};
+};
+
+// The same for a node. Threading: any thread.
+class Activity {
+ public:
+  // It lives as long as the node, so that sums over keyspaces never fall.
+  KeyspaceActivity& Of(KeyspaceId id) {
+    std::scoped_lock lock(mutex_);
+    return keyspaces_.try_emplace(id, id).first->second;
+  }
+
+  std::vector<KeyspaceActivity*> Keyspaces() {
+    std::scoped_lock lock(mutex_);
+    std::vector<KeyspaceActivity*> all;
+    for (auto& entry : keyspaces_) all.push_back(&entry.second);
+    return all;
+  }
+
+  WriterMeter log_writers;
+  std::atomic<uint64_t> log_bytes = 0;
   std::atomic<uint64_t> spills = 0;
+
+ private:
+  std::mutex mutex_;
+  std::map<KeyspaceId, KeyspaceActivity> keyspaces_;
 };
 
 }  // namespace kaiso::storage

@@ -72,15 +72,26 @@ Space::Verdict Charge::TryGrow(uint64_t total_bytes) {
   if (space_.DataBytes() + space_.BytesOf(Use::kCache) + more > space_.Ceiling(use_)) {
     return use_ == Use::kCache ? Space::Verdict::kFull : Space::Verdict::kEvictFirst;
   }
-  space_.BytesOf(use_) += more;
-  bytes_ += more;
+  Add(more);
   return Space::Verdict::kGranted;
 }
 
 void Charge::Set(uint64_t total_bytes) {
   std::scoped_lock lock(space_.mutex_);
-  space_.BytesOf(use_) += Pages(total_bytes) - bytes_;
-  bytes_ = Pages(total_bytes);
+  Add(Pages(total_bytes) - bytes_);
+}
+
+void Charge::CountIn(std::atomic<int64_t>* total) {
+  std::scoped_lock lock(space_.mutex_);
+  if (total_ != nullptr) *total_ -= bytes_;
+  total_ = total;
+  if (total_ != nullptr) *total_ += bytes_;
+}
+
+void Charge::Add(int64_t bytes) {
+  space_.BytesOf(use_) += bytes;
+  bytes_ += bytes;
+  if (total_ != nullptr) *total_ += bytes;
 }
 
 void Charge::ChangeUse(Use use) {

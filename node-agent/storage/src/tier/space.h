@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 
@@ -57,11 +58,16 @@ class Charge {
   // Never refused: for bytes that are already there.
   void Set(uint64_t total_bytes);
   void ChangeUse(Use use);
+  // Counts the bytes in this total too, in place of the last one. Null for none.
+  void CountIn(std::atomic<int64_t>* total);
 
  private:
+  void Add(int64_t bytes);
+
   Space& space_;
-  Use use_;  // Guarded by the ledger's mutex, like bytes_.
+  Use use_;  // Guarded by the ledger's mutex, like the rest.
   int64_t bytes_ = 0;
+  std::atomic<int64_t>* total_ = nullptr;
 };
 
 }  // namespace kaiso::storage

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "tier/activity.h"
 #include "tier/device.h"
 
 namespace kaiso::storage {
@@ -24,8 +25,16 @@ struct Copy {
 // One file with all of its hard links: a home, and perhaps a cached copy on a faster tier.
 class StoredFile {
  public:
-  StoredFile(FileKind its_kind, std::vector<DeviceIndex> its_devices)
-      : kind(its_kind), devices(std::move(its_devices)) {}
+  StoredFile(FileKind its_kind, std::vector<DeviceIndex> its_devices, KeyspaceActivity& keyspace)
+      : kind(its_kind), devices(std::move(its_devices)), keyspace_(&keyspace) {}
+
+  KeyspaceActivity& keyspace() const { return *keyspace_; }
+
+  void SetKeyspace(KeyspaceActivity& keyspace) {
+    std::scoped_lock lock(mutex_);
+    keyspace_ = &keyspace;
+    CountHome();
+  }
 
   std::shared_ptr<Copy> home() const {
     std::scoped_lock lock(mutex_);
@@ -47,7 +56,10 @@ class StoredFile {
   // These return the copy that was replaced.
   std::shared_ptr<Copy> SwapHome(std::shared_ptr<Copy> copy) {
     std::scoped_lock lock(mutex_);
-    return std::exchange(home_, std::move(copy));
+    if (home_ != nullptr) home_->charge.CountIn(nullptr);
+    home_.swap(copy);
+    CountHome();
+    return copy;
   }
 
   std::shared_ptr<Copy> SwapCached(std::shared_ptr<Copy> copy) {
@@ -71,6 +83,7 @@ class StoredFile {
   const std::vector<DeviceIndex> devices;  // Its instance's device in each tier.
   const Clock::time_point created = Clock::now();
   std::atomic<uint64_t> size = 0;
+  std::atomic<uint64_t> logical_bytes = 0;  // Known with its unique ID.
   std::atomic<int> level = kUnknownLevel;
   std::atomic<uint64_t> recent_reads = 0;  // Not yet counted in `heat`.
   std::atomic<double> heat = 0;
@@ -81,6 +94,11 @@ class StoredFile {
   std::vector<std::string> links;  // "<directory>/<name>" under the home's device. Empty once deleted.
 
  private:
+  void CountHome() {
+    if (kind == FileKind::kTable) home_->charge.CountIn(&keyspace().table_bytes[home_->device.tier_index]);
+  }
+
+  std::atomic<KeyspaceActivity*> keyspace_;
   mutable std::mutex mutex_;
   std::shared_ptr<Copy> home_;
   std::shared_ptr<Copy> cached_;

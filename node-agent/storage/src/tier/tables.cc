@@ -143,12 +143,13 @@ bool Tables::EvictOne(const Device& device) {
     return true;
   }
   std::shared_ptr<StoredFile> coldest;
-  double least_density = 0;
+  std::pair<bool, double> least;
   for (const auto& [table, unique_id] : unique_ids_) {
     const std::shared_ptr<Copy> copy = table->cached();
     if (copy == nullptr || &copy->device != &device) continue;
-    const double density = table->heat / static_cast<double>(table->size);
-    if (coldest == nullptr || density < least_density) std::tie(coldest, least_density) = std::tie(table, density);
+    const std::pair<bool, double> worth(table->keyspace().shielded[device.tier_index].load(),
+                                        table->heat / static_cast<double>(table->size));
+    if (coldest == nullptr || worth < least) std::tie(coldest, least) = std::tie(table, worth);
   }
   lock.unlock();
   if (coldest != nullptr) Evict(coldest);

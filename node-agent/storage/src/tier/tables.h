@@ -43,7 +43,8 @@ class Tables {
   // Serves the table from a copy at `path`, which is CachePath, or removes that if the table has gone.
   void Install(const std::shared_ptr<StoredFile>& table, std::shared_ptr<Copy> copy, const std::string& path);
   void Evict(const std::shared_ptr<StoredFile>& table);
-  // Evicts an unclaimed copy, or else the coldest. False when the device has none.
+  // Evicts an unclaimed copy, or else the coldest, and last of all those within a least share.
+  // False when the device has none.
   bool EvictOne(const Device& device);
 
   uint64_t evictions() const { return evictions_; }

@@ -38,7 +38,6 @@ struct TierConfig {
   std::optional<ModelConfig> model;
 };
 
-inline constexpr size_t kMaxTiers = 8;
 inline constexpr size_t kMaxDevicesPerTier = 64;
 inline constexpr uint64_t kLeastCapacityBytes = 2 * kMiB;
 inline constexpr uint64_t kMostCapacityBytes = kGiB * kGiB;
