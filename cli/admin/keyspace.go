@@ -109,7 +109,7 @@ func onKeyspace(flags *connect.Flags, verb, short string, preferDeleted bool, ru
 
 func policyCommand(flags *connect.Flags) *cobra.Command {
 	return group("policy", "Delete tier policies", &cobra.Command{
-		Use: "delete NAME", Short: "Delete a tier policy; its nodes follow the next one, or their local rule", Args: takes(1),
+		Use: "delete NAME", Short: "Delete a tier policy; its nodes follow the next one, or are tuned automatically", Args: takes(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			response, err := call(command.Context(), flags, 0, kaisov1.AdminServiceClient.DeletePolicy, &kaisov1.DeletePolicyRequest{Name: arguments[0]})
 			if err != nil {

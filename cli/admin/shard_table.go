@@ -25,6 +25,22 @@ func (p page) keyspaces(keyspaces []keyspaceView) {
 	}
 }
 
+// usage lists the keyspaces that have tables.
+func (p page) usage(keyspaces []keyspaceView) {
+	keyspaces = where(keyspaces, func(k keyspaceView) bool { return k.PhysicalBytes > 0 })
+	if len(keyspaces) > 0 {
+		p.row()
+		p.row("KEYSPACE", "LOGICAL", "PHYSICAL", "TIER", "TABLES", "CACHE")
+	}
+	for _, k := range keyspaces {
+		totals := []string{k.Name, bytesOrDash(k.LogicalBytes), bytesOrDash(k.PhysicalBytes)}
+		for _, tier := range k.Tiers {
+			p.row(append(totals, tier.Tier, bytesOrDash(tier.TableBytes), bytesOrDash(tier.CacheBytes))...)
+			totals = make([]string, len(totals))
+		}
+	}
+}
+
 func (k keyspaceView) deleted() bool { return !k.PurgeAt.IsZero() }
 
 func (p page) shards(cluster clusterView, all bool) {

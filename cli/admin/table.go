@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"kaiso.dev/kaiso/cli/terminal"
 	"kaiso.dev/kaiso/internal/resource"
@@ -26,6 +27,16 @@ func writeStatus(w io.Writer, cluster clusterView, allShards bool) error {
 	for _, problem := range cluster.Problems {
 		p.line("  problem: %s", problem)
 	}
+	if cluster.SchemesPaused {
+		p.line("  schemes are paused, until `kaiso scheme resume`")
+	}
+	if rebuild := cluster.Rebuild; rebuild != nil {
+		left := "some cannot be rebuilt for now, and their shards say why"
+		if rebuild.SecondsLeft > 0 {
+			left = fmt.Sprintf("about %s left", time.Duration(rebuild.SecondsLeft)*time.Second)
+		}
+		p.line("  replicas to rebuild: %d, of %s; %s", rebuild.Replicas, size.Bytes(rebuild.Bytes), left)
+	}
 	for _, node := range cluster.Nodes {
 		p.row()
 		p.node(node)
@@ -33,21 +44,10 @@ func writeStatus(w io.Writer, cluster clusterView, allShards bool) error {
 	if len(cluster.Keyspaces) > 0 {
 		p.row()
 		p.keyspaces(cluster.Keyspaces)
+		p.usage(cluster.Keyspaces)
 	}
 	p.shards(cluster, allShards)
-	if len(cluster.Policies) > 0 {
-		p.row()
-		p.row("POLICY", "PRIORITY", "NODES")
-	}
-	for _, policy := range cluster.Policies {
-		followers := 0
-		for _, node := range cluster.Nodes {
-			if node.Policy == policy.Name {
-				followers++
-			}
-		}
-		p.row(policy.Name, fmt.Sprint(policy.Priority), fmt.Sprint(followers))
-	}
+	p.policies(cluster.Policies)
 	return p.Flush()
 }
 
@@ -68,7 +68,10 @@ func (p page) node(node nodeView) {
 	if node.WantedSchemeVersion > node.SchemeVersion {
 		version += fmt.Sprintf(" (%d is pending)", node.WantedSchemeVersion)
 	}
-	p.line("  scheme %s: %s", version, placement(node))
+	if node.SchemePaused {
+		version += ", paused"
+	}
+	p.line("  scheme %s: %s", version, placement(node.LogTier, node.LevelTiers))
 	p.line("  reason: %s", node.SchemeReason)
 
 	heading := []string{"  TIER", "DRIVER", "ROLE", "USED", "CAPACITY", "LOG", "CACHE"}
@@ -97,21 +100,25 @@ func (p page) node(node nodeView) {
 }
 
 // placement reads like "log on fast, L0-L4 on fast, L5-L6 on slow".
-func placement(node nodeView) string {
-	parts := []string{"log on " + node.LogTier}
+func placement(logTier string, levelTiers []string) string {
+	return strings.Join(append([]string{"log on " + logTier}, levelRuns(levelTiers, "on")...), ", ")
+}
+
+// levelRuns has a phrase for each run of levels with one value.
+func levelRuns(values []string, preposition string) (runs []string) {
 	first := 0
-	for level, tier := range node.LevelTiers {
-		if level+1 < len(node.LevelTiers) && node.LevelTiers[level+1] == tier {
+	for level, value := range values {
+		if level+1 < len(values) && values[level+1] == value {
 			continue
 		}
 		if first == level {
-			parts = append(parts, fmt.Sprintf("L%d on %s", level, tier))
+			runs = append(runs, fmt.Sprintf("L%d %s %s", level, preposition, value))
 		} else {
-			parts = append(parts, fmt.Sprintf("L%d-L%d on %s", first, level, tier))
+			runs = append(runs, fmt.Sprintf("L%d-L%d %s %s", first, level, preposition, value))
 		}
 		first = level + 1
 	}
-	return strings.Join(parts, ", ")
+	return runs
 }
 
 func bytesOrDash(count uint64) string {

@@ -10,13 +10,15 @@ import (
 // The views are the output of --json. They are not protojson, which quotes 64-bit numbers.
 
 type clusterView struct {
-	ClusterID    string         `json:"clusterId"`
-	FeatureLevel uint32         `json:"featureLevel"`
-	Nodes        []nodeView     `json:"nodes"`
-	Keyspaces    []keyspaceView `json:"keyspaces"`
-	Shards       []shardView    `json:"shards"`
-	Policies     []policyView   `json:"policies"`
-	Problems     []string       `json:"problems"`
+	ClusterID     string         `json:"clusterId"`
+	FeatureLevel  uint32         `json:"featureLevel"`
+	Nodes         []nodeView     `json:"nodes"`
+	Keyspaces     []keyspaceView `json:"keyspaces"`
+	Shards        []shardView    `json:"shards"`
+	Policies      []policyView   `json:"policies"`
+	Problems      []string       `json:"problems"`
+	SchemesPaused bool           `json:"schemesPaused"`
+	Rebuild       *rebuildView   `json:"rebuild,omitempty"`
 }
 
 type nodeView struct {
@@ -35,6 +37,7 @@ type nodeView struct {
 	SchemeVersion       uint64            `json:"schemeVersion"`
 	WantedSchemeVersion uint64            `json:"wantedSchemeVersion"`
 	SchemeReason        string            `json:"schemeReason"`
+	SchemePaused        bool              `json:"schemePaused"`
 	Policy              string            `json:"policy,omitempty"`
 	LogTier             string            `json:"logTier"`
 	LevelTiers          []string          `json:"levelTiers"`
@@ -65,15 +68,18 @@ type deviceView struct {
 }
 
 type keyspaceView struct {
-	Name         string    `json:"name"`
-	ID           uint64    `json:"id"`
-	Replicas     uint32    `json:"replicas"`
-	Engine       string    `json:"engine"`
-	DefaultTTL   string    `json:"defaultTTL,omitempty"`
-	Partitioning string    `json:"partitioning"`
-	Shards       int       `json:"shards"`
-	Bytes        uint64    `json:"bytes"`
-	PurgeAt      time.Time `json:"purgeAt,omitzero"`
+	Name          string      `json:"name"`
+	ID            uint64      `json:"id"`
+	Replicas      uint32      `json:"replicas"`
+	Engine        string      `json:"engine"`
+	DefaultTTL    string      `json:"defaultTTL,omitempty"`
+	Partitioning  string      `json:"partitioning"`
+	Shards        int         `json:"shards"`
+	Bytes         uint64      `json:"bytes"`
+	LogicalBytes  uint64      `json:"logicalBytes"`
+	PhysicalBytes uint64      `json:"physicalBytes"`
+	Tiers         []usageView `json:"tiers"`
+	PurgeAt       time.Time   `json:"purgeAt,omitzero"`
 }
 
 type shardView struct {
@@ -101,18 +107,25 @@ type memberView struct {
 	Problem    string `json:"problem,omitempty"`
 }
 
-type policyView struct {
-	Name     string `json:"name"`
-	Priority int32  `json:"priority"`
+type usageView struct {
+	Tier       string `json:"tier"`
+	TableBytes uint64 `json:"tableBytes"`
+	CacheBytes uint64 `json:"cacheBytes"`
+}
+
+type rebuildView struct {
+	Replicas    uint32 `json:"replicas"`
+	Bytes       uint64 `json:"bytes"`
+	SecondsLeft int64  `json:"secondsLeft,omitempty"`
 }
 
 func viewOfCluster(response *kaisov1.GetStatusResponse) clusterView {
 	cluster := clusterView{
-		ClusterID: response.ClusterId, FeatureLevel: response.FeatureLevel,
+		ClusterID: response.ClusterId, FeatureLevel: response.FeatureLevel, SchemesPaused: response.SchemesPaused,
 		Nodes:     each(response.Nodes, viewOfNode),
 		Keyspaces: each(response.Keyspaces, viewOfKeyspace),
 		Shards:    each(response.Shards, viewOfShard),
-		Policies:  each(response.Policies, func(policy *kaisov1.TierPolicy) policyView { return policyView{policy.Name, policy.Priority} }),
+		Policies:  viewsOfPolicies(response),
 		Problems:  list(response.Problems),
 	}
 	keyspaces := cluster.keyspacesByID()
@@ -121,6 +134,18 @@ func viewOfCluster(response *kaisov1.GetStatusResponse) clusterView {
 			keyspace.Shards++
 			keyspace.Bytes += shard.Bytes
 		}
+	}
+	for _, usage := range response.Usage {
+		if keyspace := keyspaces[usage.KeyspaceId]; keyspace != nil {
+			keyspace.LogicalBytes = usage.LogicalBytes
+			for _, tier := range usage.Tiers {
+				keyspace.Tiers = append(keyspace.Tiers, usageView{tier.Tier, tier.TableBytes, tier.CacheBytes})
+				keyspace.PhysicalBytes += tier.TableBytes + tier.CacheBytes
+			}
+		}
+	}
+	if rebuild := response.Rebuild; rebuild != nil {
+		cluster.Rebuild = &rebuildView{rebuild.Replicas, rebuild.Bytes, rebuild.TimeLeft.GetSeconds()}
 	}
 	return cluster
 }
@@ -151,7 +176,7 @@ func viewOfNode(status *kaisov1.NodeStatus) nodeView {
 		Draining: status.Draining, Sickness: status.Sickness, FeatureLevel: status.FeatureLevel,
 		Replicas: status.Replicas, Leaders: status.Leaders, ReplicaBytes: status.ReplicaBytes,
 		Endpoint: node.GetEndpoint(), Zone: node.GetZone(), Labels: node.GetLabels(),
-		SchemeVersion: scheme.GetVersion(), WantedSchemeVersion: status.WantedSchemeVersion, SchemeReason: scheme.GetReason(),
+		SchemeVersion: scheme.GetVersion(), WantedSchemeVersion: status.WantedSchemeVersion, SchemeReason: scheme.GetReason(), SchemePaused: status.SchemePaused,
 		Policy: status.Policy, LogTier: scheme.GetLogTier(), LevelTiers: each(scheme.GetLevels(), (*kaisov1.LevelScheme).GetTier),
 		Tiers: each(status.Storage.GetTiers(), viewOfTier), Problems: list(status.Problems),
 	}
@@ -172,7 +197,7 @@ func viewOfKeyspace(record *kaisov1.KeyspaceRecord) keyspaceView {
 	keyspace := record.Keyspace
 	view := keyspaceView{
 		Name: keyspace.GetName(), ID: record.Id, Replicas: keyspace.GetReplicas(), Engine: keyspace.GetEngine(),
-		Partitioning: enumWord(keyspace.GetPartitioning(), "PARTITIONING_"),
+		Partitioning: enumWord(keyspace.GetPartitioning(), "PARTITIONING_"), Tiers: []usageView{},
 	}
 	if record.PurgeAt != nil {
 		view.PurgeAt = record.PurgeAt.AsTime()
