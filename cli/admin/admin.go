@@ -19,7 +19,7 @@ const pollEvery = 500 * time.Millisecond
 // Commands returns the commands.
 func Commands(flags *connect.Flags) []*cobra.Command {
 	return []*cobra.Command{
-		applyCommand(flags), statusCommand(flags), profileCommand(flags),
+		applyCommand(flags), statusCommand(flags), explainCommand(flags), schemeCommand(flags), profileCommand(flags),
 		nodeCommand(flags), keyspaceCommand(flags), policyCommand(flags), shardCommand(flags), featureLevelCommand(flags),
 		certsCommand(), tokenCommand(flags), accessCommand(flags),
 	}

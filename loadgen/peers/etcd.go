@@ -1,6 +1,7 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ func (s *Server) startEtcd(ctx context.Context, program string, options Options)
 			"--listen-client-urls", clientURL, "--advertise-client-urls", clientURL,
 			"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", peerURL,
 			"--initial-cluster", strings.Join(members, ","),
-			"--quota-backend-bytes", fmt.Sprint(etcdQuotaBytes), "--log-level", "error")
+			"--quota-backend-bytes", fmt.Sprint(cmp.Or(options.QuotaBytes, etcdQuotaBytes)), "--log-level", "error")
 		if err != nil {
 			return err
 		}
@@ -46,7 +47,7 @@ func (s *Server) startEtcd(ctx context.Context, program string, options Options)
 	if err != nil {
 		return err
 	}
-	s.client = etcdClient{client}
+	s.client, s.Endpoints = etcdClient{client}, endpoints
 	leader := ""
 	for i, endpoint := range endpoints {
 		if err := s.processes[i].Await(func() error {

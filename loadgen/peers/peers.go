@@ -43,6 +43,8 @@ type Options struct {
 	Dir     string
 	Members int // Of etcd.
 	Callers int
+	// QuotaBytes is etcd's. 0 means the most that it advises.
+	QuotaBytes uint64
 	// Engine gives Kvrocks its memory, threads and sizes.
 	Engine store.Config
 }
@@ -58,6 +60,8 @@ type client interface {
 type Server struct {
 	client
 	processes []*child.Process
+	// Endpoints are those of etcd's members.
+	Endpoints []string
 }
 
 // Start returns once the peer serves. It runs until Stop, or until ctx ends.

@@ -59,6 +59,6 @@ func newCommand() *cobra.Command {
 		},
 	}
 	root.PersistentFlags().StringVar(&cpuProfile, "cpuprofile", "", "write a Go CPU profile to `FILE`")
-	root.AddCommand(loadCommand(), runCommand(), verifyCommand(), benchCommand(), ycsbCommand(), demoCommand())
+	root.AddCommand(loadCommand(), runCommand(), verifyCommand(), benchCommand(), fleetCommand(), ycsbCommand(), demoCommand())
 	return root
 }
