@@ -1,0 +1,23 @@
+// The operations that take more than one call.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "call.h"
+#include "kaiso/future.h"
+
+namespace kaiso::internal {
+
+template <typename R>
+using Promise = std::shared_ptr<Rendezvous<R>>;
+
+void StartMultiGet(const Errand& errand, std::vector<std::string> keys, std::chrono::milliseconds max_staleness,
+                   Promise<Result<std::vector<Result<Entry>>>> promise);
+
+// Without a timeout, each step gets the client's.
+void StartDeleteRange(Core& core, RouteCache& routes, const Range& range, Timeout timeout, Promise<Status> promise);
+
+}  // namespace kaiso::internal
