@@ -39,7 +39,13 @@ func clientFor(cmd *cobra.Command, flags *connect.Flags, inBackground bool) (*ka
 	if flags.Timeout <= 0 {
 		return nil, fmt.Errorf("--timeout must be positive, not %v", flags.Timeout)
 	}
-	config := kaiso.Config{Endpoints: flags.Endpoints(), Timeout: flags.Timeout}
+	config, err := flags.Config()
+	if err != nil {
+		return nil, err
+	}
+	if inBackground && !cmd.Flags().Changed("low-priority") {
+		config.LowPriority = true
+	}
 	if inBackground && !cmd.Flags().Changed("timeout") {
 		config.Timeout = backgroundTimeout
 	}

@@ -2,10 +2,17 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 )
 
 func exportOf(keys ...string) (lines string) {
@@ -80,6 +87,25 @@ func TestImportIfAbsentOverwritesNothing(t *testing.T) {
 	}
 	s.run(exitDone, lines, "import", "-")
 	s.wantOutput("b\tsecond\n", "scan")
+}
+
+func TestTransfersRunAtLowPriority(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	echo := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+		return status.Errorf(codes.InvalidArgument, "priority %v", metadata.ValueFromIncomingContext(stream.Context(), "kaiso-priority"))
+	}))
+	go func() { _ = echo.Serve(listener) }() // It ends at Stop.
+	defer echo.Stop()
+	for command, want := range map[string]string{
+		"import -": "[low]", "export": "[low]", "checksum": "[low]", "export --low-priority=false": "[]", "scan": "[]",
+	} {
+		var stderr strings.Builder
+		run(append(strings.Fields(command), "--endpoint", listener.Addr().String()), strings.NewReader(""), io.Discard, &stderr)
+		shell{T: t}.wantParts(command+": "+stderr.String(), "priority "+want)
+	}
 }
 
 func TestMistakesInTransfersNameTheirCause(t *testing.T) {
