@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -90,4 +91,22 @@ func TestKilledTransfersResumeToTheSameChecksum(t *testing.T) {
 			t.Errorf("an export of %s is not in the order of a scan", keyspace)
 		}
 	}
+}
+
+func TestAnImportNoticesThatItsKeyspaceWasReplaced(t *testing.T) {
+	d, pipe := newDev(t).up(), filepath.Join(t.TempDir(), "pipe")
+	d.apply("Keyspace", "orders", "").exits(0)
+	must(t, syscall.Mkfifo(pipe, 0o600))
+	importer := d.kaiso("import", pipe, "--key", "id", "--keyspace", "orders")
+	var writer *os.File
+	eventually(t, "the import to open its input", func() bool {
+		writer, _ = os.OpenFile(pipe, os.O_WRONLY|syscall.O_NONBLOCK, 0) // This fails while nobody reads.
+		return writer != nil
+	})
+	d.kaiso("keyspace", "delete", "orders").exits(0)
+	d.apply("Keyspace", "orders", "").exits(0)
+	d.kaiso("put", "k", "v", "--keyspace", "orders").exits(0)
+	_, err := writer.WriteString("id\n1\n")
+	must(t, errors.Join(err, writer.Close()))
+	importer.exits(2, `"orders" was replaced meanwhile`)
 }

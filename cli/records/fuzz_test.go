@@ -34,7 +34,7 @@ func FuzzReadText(f *testing.F) {
 		}
 		line := 1
 		for _, r := range whole.records {
-			if len(r.Key) == 0 || r.Line < line || keyField != "" && !(json.Valid(r.Value) && utf8.Valid(r.Value)) {
+			if len(r.Key) == 0 || r.Line < line || keyField != "" && (!json.Valid(r.Value) || !utf8.Valid(r.Value)) {
 				t.Fatalf("after line %d: %q", line, whole.lines)
 			}
 			line = r.Line

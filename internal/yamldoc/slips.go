@@ -3,7 +3,6 @@ package yamldoc
 import (
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -19,30 +18,24 @@ const (
 var (
 	leadingZero = regexp.MustCompile(`^[-+]?0[0-9_]+$`)
 	curlyQuotes = regexp.MustCompile(`^[“”„‘’]`)
-	errorLine   = regexp.MustCompile(`^line (\d+):`)
 )
 
-// hints are tried in order on a line that is not valid YAML.
+// hints are tried in order on the lines of a file that is not valid YAML.
 var hints = []struct {
 	line *regexp.Regexp
 	fix  string
 }{
-	{regexp.MustCompile(`^ *\t|\x{a0}`), "use plain spaces in place of tabs and no-break spaces"},
+	{regexp.MustCompile(`^ *[\t\x{a0}]|[:-]\x{a0}`), "use plain spaces in place of tabs and no-break spaces"},
 	{regexp.MustCompile("^\\s*```"), "remove the Markdown fence"},
 	{regexp.MustCompile(`^\s*(;|//)`), "begin a comment with #"},
 	{regexp.MustCompile(`^[^\s:#\-\[\]{}][^:]*$`), "write a field as name: value, and begin a title or comment with #"},
 }
 
-// explain adds the likely cause to the library's error, whose line may be one off.
+// explain adds the likely cause to the library's error, whose line may be far from it.
 func explain(text string, cause error) string {
-	problem := strings.TrimPrefix(cause.Error(), "yaml: ")
-	lines, blamed := strings.Split(text, "\n"), 1
-	if match := errorLine.FindStringSubmatch(problem); match != nil {
-		blamed, _ = strconv.Atoi(match[1])
-	}
-	// The cause may lie further up: a title runs on into the first field, past any blank lines.
+	problem, lines := strings.TrimPrefix(cause.Error(), "yaml: "), strings.Split(text, "\n")
 	for _, hint := range hints {
-		for i, line := range lines[:min(blamed+1, len(lines))] {
+		for i, line := range lines {
 			if line = strings.TrimRight(line, "\r"); hint.line.MatchString(line) && !strings.HasPrefix(strings.TrimSpace(line), "#") {
 				return fmt.Sprintf("%s; line %d is %.60q: %s", problem, i+1, line, hint.fix)
 			}

@@ -73,6 +73,7 @@ func TestRefusals(t *testing.T) {
 		{"devices:\n\u00a0\u00a0threads: 1", "has a no-break space"},
 		{"threads:\u00a01", "has a no-break space"},
 		{"My settings\n\nthreads: 1", `line 1 is "My settings": write a field as name: value`},
+		{"labels:\n  a: b\n  c: d\n  e:\u00a0f # g\n  h: i", "line 4 is"},
 		{"; mine\nthreads: 1", "begin a comment with #"},
 		{"```yaml\nthreads: 1\n```", "remove the Markdown fence"},
 		{"labels:\n\ta: b", "in place of tabs"},
