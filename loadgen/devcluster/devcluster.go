@@ -9,10 +9,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	kaiso "kaiso.dev/kaiso/client-libs/go"
+	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/loadgen/child"
 	"kaiso.dev/kaiso/node-agent/store"
 )
@@ -25,6 +27,7 @@ type Cluster struct {
 	Keyspace  *kaiso.Keyspace
 
 	program, dir string
+	config       kaiso.Config
 	client       *kaiso.Client
 	process      *child.Process
 }
@@ -33,6 +36,7 @@ type Cluster struct {
 type manifest struct {
 	Endpoints []string
 	Processes []Agent
+	TLS       struct{ CA, TokenFile string }
 }
 
 // Program finds `kaiso` beside the running program.
@@ -45,8 +49,9 @@ func Program() (string, error) {
 }
 
 // Start runs a cluster whose agents each have the config's tiers, profiles, memory and engine sizes,
-// and returns once it serves. Its other files go in dir. It runs until Stop, or until ctx ends.
-func Start(ctx context.Context, dir string, nodes int, config store.Config) (*Cluster, error) {
+// and returns once it serves. Its other files go in dir, and the flags to `kaiso dev`.
+// It runs until Stop, or until ctx ends.
+func Start(ctx context.Context, dir string, nodes int, config store.Config, flags ...string) (*Cluster, error) {
 	program, err := Program()
 	if err != nil {
 		return nil, err
@@ -56,17 +61,20 @@ func Start(ctx context.Context, dir string, nodes int, config store.Config) (*Cl
 	if err != nil {
 		return nil, err
 	}
-	arguments = append([]string{"dev", "--dir", c.dir, "--port", "0", "--nodes", fmt.Sprint(nodes)}, arguments...)
+	arguments = slices.Concat([]string{"dev", "--dir", c.dir, "--port", "0", "--nodes", fmt.Sprint(nodes)}, arguments, flags)
 	if c.process, err = child.Start(ctx, filepath.Join(dir, "output.log"), program, arguments...); err != nil {
 		return nil, err
 	}
 	err = c.process.Await(func() error {
 		m, err := c.manifest()
-		c.Endpoints = m.Endpoints
+		c.Endpoints, c.config = m.Endpoints, kaiso.Config{Endpoints: m.Endpoints, Timeout: callTimeout, CAFile: m.TLS.CA}
+		if err == nil && m.TLS.TokenFile != "" {
+			c.config.Token, err = access.ReadToken(m.TLS.TokenFile)
+		}
 		return err
 	})
 	if err == nil {
-		c.client, err = kaiso.New(kaiso.Config{Endpoints: c.Endpoints, Timeout: callTimeout})
+		c.client, err = c.Connect()
 	}
 	if err != nil {
 		c.Stop()
@@ -75,6 +83,9 @@ func Start(ctx context.Context, dir string, nodes int, config store.Config) (*Cl
 	c.Keyspace = c.client.Keyspace("default")
 	return c, nil
 }
+
+// Connect returns a further client, with connections of its own.
+func (c *Cluster) Connect() (*kaiso.Client, error) { return kaiso.New(c.config) }
 
 func (c *Cluster) manifest() (m manifest, err error) {
 	text, err := os.ReadFile(filepath.Join(c.dir, "dev.json"))
@@ -94,6 +105,20 @@ func (c *Cluster) Kaiso(ctx context.Context, screen io.Writer, arguments ...stri
 		err = fmt.Errorf("kaiso %s: %w", arguments[0], err)
 	}
 	return output, err
+}
+
+// ApplyKeyspace creates or changes a keyspace. The spec is the inside of a YAML flow mapping.
+func (c *Cluster) ApplyKeyspace(ctx context.Context, name, spec string) error {
+	file := filepath.Join(c.dir, "keyspace.yaml")
+	document := fmt.Appendf(nil, "{apiVersion: kaiso.dev/v1alpha1, kind: Keyspace, metadata: {name: %s}, spec: {%s}}\n", name, spec)
+	if err := os.WriteFile(file, document, 0o600); err != nil {
+		return err
+	}
+	var complaints strings.Builder
+	if _, err := c.Kaiso(ctx, &complaints, "apply", "-f", file); err != nil {
+		return fmt.Errorf("%w: %s", err, &complaints)
+	}
+	return nil
 }
 
 // Stop ends the cluster's processes and waits for them.

@@ -26,6 +26,7 @@ const (
 // so it is read off their table files.
 type served struct {
 	runner.Store
+	cluster *devcluster.Cluster // Nil for a peer.
 	stop    func()
 	callers int
 	tiers   []store.Tier
@@ -50,13 +51,21 @@ func (l *Lab) startServed(ctx context.Context, side *Side) (*served, error) {
 			}
 			return err
 		}
-		cluster, err := devcluster.Start(ctx, dir, side.Nodes, side.config)
+		var flags []string
+		if side.Secure {
+			flags = []string{"--secure"}
+		}
+		cluster, err := devcluster.Start(ctx, dir, side.Nodes, side.config, flags...)
 		if err == nil {
+			s.cluster = cluster
 			s.Store, s.stop, s.callers = target.Remote{Keyspace: cluster.Keyspace}, cluster.Stop, 4*serviceCallers
 		}
 		return err
 	})
 }
+
+// Cluster is for a side that runs as `kaiso dev`.
+func (s *Side) Cluster() *devcluster.Cluster { return s.backend.(*served).cluster }
 
 // profileTiers measures in process the devices that no earlier side has, since agents that
 // share a device would spoil each other's profiles.

@@ -63,6 +63,8 @@ type Setup struct {
 	// them through their Go client. They are the agents of `kaiso dev`, unless Peer is set.
 	Nodes int
 	Peer  peers.Kind
+	// Secure gives the agents TLS and access control, and calls them with a token.
+	Secure bool
 	// Cached holds a hundredth of the records, and 10,000 at most, which fit the block cache.
 	Cached            bool
 	Instances         int // 0 means 1.

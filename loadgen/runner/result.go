@@ -12,7 +12,8 @@ import (
 type Result struct {
 	Operations uint64
 	Elapsed    time.Duration
-	Latencies  []Latency // For each kind of operation that was made.
+	Latencies  []Latency     // For each kind of operation that was made.
+	P99        time.Duration // Of all kinds together.
 }
 
 // Rate is the operations a second.
@@ -32,12 +33,14 @@ type Latency struct {
 
 const longestLatency = time.Hour
 
+func newHistogram() *hdrhistogram.Histogram { return hdrhistogram.New(1, int64(longestLatency), 2) }
+
 // latencies holds nanoseconds. A kind's histogram is nil until it is needed.
 type latencies [workload.Kinds]*hdrhistogram.Histogram
 
 func (l *latencies) of(kind workload.Kind) *hdrhistogram.Histogram {
 	if l[kind] == nil {
-		l[kind] = hdrhistogram.New(1, int64(longestLatency), 2)
+		l[kind] = newHistogram()
 	}
 	return l[kind]
 }
@@ -49,6 +52,7 @@ func (l *latencies) record(kind workload.Kind, latency time.Duration, count int6
 func newResult(workers []*worker, elapsed time.Duration) Result {
 	result := Result{Operations: operationsOf(workers), Elapsed: elapsed}
 	var all latencies
+	together := newHistogram()
 	for kind := range workload.Kinds {
 		for _, w := range workers {
 			if w.latencies[kind] != nil {
@@ -56,6 +60,7 @@ func newResult(workers []*worker, elapsed time.Duration) Result {
 			}
 		}
 		if histogram := all[kind]; histogram != nil {
+			together.Merge(histogram)
 			micros := func(percentile float64) float64 { return float64(histogram.ValueAtPercentile(percentile)) / 1e3 }
 			result.Latencies = append(result.Latencies, Latency{
 				Operation: kind.String(), Count: histogram.TotalCount(), MeanMicros: histogram.Mean() / 1e3,
@@ -63,5 +68,6 @@ func newResult(workers []*worker, elapsed time.Duration) Result {
 			})
 		}
 	}
+	result.P99 = time.Duration(together.ValueAtPercentile(99))
 	return result
 }

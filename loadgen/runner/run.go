@@ -19,6 +19,8 @@ type Options struct {
 	// A run ends at whichever of these comes first. Zero sets no bound.
 	Duration   time.Duration
 	Operations uint64
+	// Pause is each thread's rest between two operations.
+	Pause time.Duration
 	// Round picks the operations, together with the data set's seed.
 	Round int
 	// Progress, if set, is told ten times a second what share of the run is done.
@@ -66,7 +68,7 @@ func drive(ctx context.Context, store Store, data *workload.Dataset, mix workloa
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for thread, w := range workers {
-		w.epoch = start
+		w.epoch, w.pause = start, options.Pause
 		group.Go(func() error { return w.run(ctx, step, quota(options, thread), &timeUp) })
 	}
 	if options.Progress != nil {

@@ -18,6 +18,7 @@ type worker struct {
 	data      *workload.Dataset
 	stream    *workload.Stream
 	epoch     time.Time // Readings since it need the monotonic clock alone.
+	pause     time.Duration
 	key, end  []byte
 	scan      workload.ScanCheck
 	latencies latencies
@@ -38,6 +39,7 @@ func (w *worker) run(ctx context.Context, step stepFunc, quota uint64, timeUp *a
 			return err
 		}
 		done = w.done.Add(count)
+		time.Sleep(w.pause)
 	}
 	return nil
 }
