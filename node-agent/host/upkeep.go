@@ -61,6 +61,7 @@ func (h *Host) watchHealth() {
 func (h *Host) keepUp() {
 	h.every(upkeepEvery, func() {
 		h.foundShards()
+		h.noteLosses()
 		t := h.table.Load()
 		for id, s := range t.slots {
 			if s.replica != nil {

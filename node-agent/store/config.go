@@ -55,6 +55,8 @@ type Tier struct {
 type Device struct {
 	Path          string `json:"path"`
 	CapacityBytes uint64 `json:"capacityBytes"`
+	// Failed gives the device up, with its instances, if it is missing or cannot be read.
+	Failed bool `json:"failed,omitempty"`
 }
 
 // Model names a device model.

@@ -1104,8 +1104,10 @@ type WorkloadReport struct {
 	// What the log and L0 reach at their fullest.
 	LogReserveBytes    uint64 `protobuf:"varint,12,opt,name=log_reserve_bytes,json=logReserveBytes,proto3" json:"log_reserve_bytes,omitempty"`
 	Level0ReserveBytes uint64 `protobuf:"varint,13,opt,name=level0_reserve_bytes,json=level0ReserveBytes,proto3" json:"level0_reserve_bytes,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The commit log's, each with one sync.
+	LogAppendsPerSecond float64 `protobuf:"fixed64,14,opt,name=log_appends_per_second,json=logAppendsPerSecond,proto3" json:"log_appends_per_second,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *WorkloadReport) Reset() {
@@ -1225,6 +1227,13 @@ func (x *WorkloadReport) GetLogReserveBytes() uint64 {
 func (x *WorkloadReport) GetLevel0ReserveBytes() uint64 {
 	if x != nil {
 		return x.Level0ReserveBytes
+	}
+	return 0
+}
+
+func (x *WorkloadReport) GetLogAppendsPerSecond() float64 {
+	if x != nil {
+		return x.LogAppendsPerSecond
 	}
 	return 0
 }
@@ -1508,7 +1517,7 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\x05state\x18\b \x01(\x0e2\x15.kaiso.v1.DeviceStateR\x05state\x12\x1a\n" +
 	"\breplicas\x18\t \x01(\rR\breplicas\x12\x18\n" +
 	"\aemptied\x18\n" +
-	" \x01(\bR\aemptied\"\x99\x04\n" +
+	" \x01(\bR\aemptied\"\xce\x04\n" +
 	"\x0eWorkloadReport\x12(\n" +
 	"\x10reads_per_second\x18\x01 \x01(\x01R\x0ereadsPerSecond\x12*\n" +
 	"\x11writes_per_second\x18\x02 \x01(\x01R\x0fwritesPerSecond\x12\x1f\n" +
@@ -1525,7 +1534,8 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	" \x01(\rR\x11backgroundThreads\x12/\n" +
 	"\x14log_bytes_per_second\x18\v \x01(\x01R\x11logBytesPerSecond\x12*\n" +
 	"\x11log_reserve_bytes\x18\f \x01(\x04R\x0flogReserveBytes\x120\n" +
-	"\x14level0_reserve_bytes\x18\r \x01(\x04R\x12level0ReserveBytes\"\xa1\x02\n" +
+	"\x14level0_reserve_bytes\x18\r \x01(\x04R\x12level0ReserveBytes\x123\n" +
+	"\x16log_appends_per_second\x18\x0e \x01(\x01R\x13logAppendsPerSecond\"\xa1\x02\n" +
 	"\x10KeyspaceWorkload\x12\x1f\n" +
 	"\vkeyspace_id\x18\x01 \x01(\x04R\n" +
 	"keyspaceId\x12(\n" +

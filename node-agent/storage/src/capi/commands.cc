@@ -29,6 +29,12 @@ Status Run(Node& node, std::string_view command, const Json& argument, std::stri
   if (command == "profile") return node.Profile(argument.get<std::string>());
   if (command == "settle") return node.Settle();
   if (command == "set_keyspace") return node.instances().SetKeyspace(argument.at("label"), argument.at("keyspace"));
+  if (command == "lost_instances") return Reply(Dump(node.instances().OnFailedDevices()), reply);
+  if (command == "add_device") return node.AddDevice(argument.at("tier"), argument.at("path"), argument.at("capacity"));
+  if (command == "resize_device") return node.devices().Resize(argument.at("device"), argument.at("capacity"));
+  if (command == "drain_device") return node.devices().Drain(argument.get<std::string>());
+  if (command == "undrain_device") return node.devices().Undrain(argument.get<std::string>());
+  if (command == "remove_device") return node.devices().Remove(argument.get<std::string>());
   if (command == "health") {
     const Health health = node.health();
     return Reply(Dump({{"problem", health.problem}, {"full", health.full}}), reply);

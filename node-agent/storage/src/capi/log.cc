@@ -12,8 +12,6 @@ struct kaiso_log {
     node.tuner().RemoveCommitLog();
   }
 
-  std::string home() const { return node.tiers().FindDevice(node.identity().catalogue_device)->path; }
-
   Node& node;
   std::unique_ptr<CommitLog> log;
 };
@@ -39,7 +37,7 @@ kaiso_result kaiso_log_open(kaiso_node* node, uint64_t* bound_bytes, kaiso_log**
   return Guarded([&](std::string*) {
     std::unique_ptr<kaiso_log> handle;
     KAISO_RETURN_IF_ERROR(NewHandle(*node, bound_bytes, &handle));
-    KAISO_RETURN_IF_ERROR(CommitLog::Open(handle->node.tiers(), handle->home(), *bound_bytes, &handle->log));
+    KAISO_RETURN_IF_ERROR(CommitLog::Open(handle->node.tiers(), *bound_bytes, &handle->log));
     *log = handle.release();
     return Status::OK();
   });
@@ -52,7 +50,7 @@ kaiso_result kaiso_log_discard(kaiso_node* node) {
     uint64_t bound_bytes = 0;
     std::unique_ptr<kaiso_log> handle;
     KAISO_RETURN_IF_ERROR(NewHandle(*node, &bound_bytes, &handle));
-    return CommitLog::Discard(handle->node.tiers(), handle->home());
+    return CommitLog::Discard(handle->node.tiers());
   });
 }
 

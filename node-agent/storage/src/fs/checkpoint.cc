@@ -87,7 +87,9 @@ Status Export::Read(std::span<char> buffer) {
       source.contents.copy(part.data(), part.size(), offset_);
     } else {
       // Always from the home, so that a damaged cached copy cannot spread.
-      KAISO_RETURN_IF_ERROR(source.table->home()->reader->Read(offset_, part));
+      const std::shared_ptr<Copy> home = source.table->home();
+      home->device.background_read_bytes += part.size();
+      KAISO_RETURN_IF_ERROR(home->reader->Read(offset_, part));
     }
     buffer = buffer.subspan(part.size());
     offset_ = (offset_ + part.size()) % size;

@@ -16,12 +16,11 @@ Use UseOf(std::string_view name) {
   return name.ends_with(".log") ? Use::kLog : Use::kMetadata;
 }
 
-Folder::Folder(TierSet& tiers, std::string directory, std::vector<Device*> homes, std::vector<DeviceIndex> route)
+Folder::Folder(TierSet& tiers, std::string directory, Route route)
     : tiers_(tiers),
       directory_(std::move(directory)),
-      homes_(std::move(homes)),
-      route_(std::move(route)),
-      keyspace_(&tiers.activity().Of(0)) {
+      keyspace_(&tiers.activity().Of(0)),
+      route_(std::make_shared<const Route>(std::move(route))) {
   ++keyspace().instances;
 }
 
@@ -34,14 +33,14 @@ void Folder::SetKeyspace(KeyspaceId id) {
 }
 
 Status Folder::MakeDirectories() {
-  for (const Device* device : homes_) {
+  for (const auto held = route(); const Device* device : held->homes) {
     KAISO_RETURN_IF_ERROR(MakeDirectory(tiers_.system(), JoinPath(device->path, directory_)));
   }
   return Status::OK();
 }
 
 Status Folder::SyncDirectories() {
-  for (const Device* device : homes_) {
+  for (const auto held = route(); const Device* device : held->homes) {
     KAISO_RETURN_IF_ERROR(SyncDirectory(tiers_.system(), JoinPath(device->path, directory_)));
   }
   return Status::OK();
@@ -49,19 +48,36 @@ Status Folder::SyncDirectories() {
 
 uint64_t Folder::RoomForTables() const {
   uint64_t bytes = 0;
-  for (const DeviceIndex index : route_) {
-    const Device& device = *tiers_.devices()[index];
-    if (device.tier.role == TierRole::kData) bytes += std::max<int64_t>(device.space.Room(Use::kTable), 0);
+  for (const auto held = route(); const Device* device : held->homes) {
+    if (held->KeepsTo(*device)) bytes += std::max<int64_t>(device->space.Room(Use::kTable), 0);
   }
   return bytes;
 }
 
 Status Folder::Destroy() {
-  for (const std::string& name : Names()) KAISO_RETURN_IF_ERROR(Remove(name));
-  for (const Device* device : homes_) {
-    KAISO_RETURN_IF_ERROR(RemoveDirectory(tiers_.system(), JoinPath(device->path, directory_)));
+  const Stillness still = HoldStill();
+  const auto charged_until_gone = Files();
+  for (const auto& [name, file] : charged_until_gone) {
+    std::scoped_lock links_lock(file->links_mutex);
+    Forget(name, file);
   }
-  return Status::OK();
+  Status failure;
+  for (const auto held = route(); const Device* device : held->homes) {
+    if (device->gone()) continue;
+    if (Status removed = RemoveDirectory(tiers_.system(), JoinPath(device->path, directory_)); !removed.ok())
+      failure = removed;
+  }
+  return failure;
+}
+
+std::shared_ptr<const Route> Folder::route() const {
+  std::scoped_lock lock(mutex_);
+  return route_;
+}
+
+std::map<std::string, std::shared_ptr<StoredFile>> Folder::Files() const {
+  std::scoped_lock lock(mutex_);
+  return files_;
 }
 
 std::shared_ptr<StoredFile> Folder::Find(const std::string& name) const {
@@ -81,6 +97,7 @@ std::vector<std::string> Folder::Names() const {
 void Folder::Add(const std::string& name, const std::shared_ptr<StoredFile>& file) {
   std::scoped_lock lock(file->links_mutex, mutex_);
   file->links.push_back(LinkOf(name));
+  file->SetDevices(route_->by_tier);
   files_[name] = file;
 }
 
@@ -98,14 +115,19 @@ Status Folder::Link(const std::string& name, const std::shared_ptr<StoredFile>& 
 }
 
 Status Folder::Rename(const std::string& from, const std::string& to, Durability durability) {
+  const Stillness still = HoldStill();
+  KAISO_RETURN_IF_ERROR(RemoveTwin());
   const std::shared_ptr<StoredFile> file = Find(from);
   if (file == nullptr) return Status::PathNotFound(LinkOf(from));
   const std::shared_ptr<StoredFile> replaced = Find(to);
-  if (file->kind != FileKind::kMetadata || KindOf(to) != FileKind::kMetadata ||
-      (replaced != nullptr && &replaced->home()->device != &file->home()->device)) {
-    return Status::NotSupported("only metadata on one device can be renamed, not " + LinkOf(from));
+  if (file->kind != FileKind::kMetadata || KindOf(to) != FileKind::kMetadata) {
+    return Status::NotSupported("only metadata can be renamed, not " + LinkOf(from));
   }
-  const Device& device = file->home()->device;
+  Device& device = file->home()->device;
+  if (replaced != nullptr && &replaced->home()->device != &device) {  // The metadata is part way through a move.
+    std::scoped_lock lock(twin_mutex_);
+    KAISO_RETURN_IF_ERROR(MoveClosed(to, *replaced, device));
+  }
   const std::string path = PathOn(device, from);
   KAISO_RETURN_IF_ERROR(FromErrno(tiers_.system().Rename(path, PathOn(device, to)), "rename", path));
   {
@@ -120,13 +142,19 @@ Status Folder::Rename(const std::string& from, const std::string& to, Durability
 Status Folder::Remove(const std::string& name) {
   const std::shared_ptr<StoredFile> file = Find(name);
   if (file == nullptr) return Status::PathNotFound(LinkOf(name));
+  const Stillness still = file->kind == FileKind::kTable ? Stillness() : HoldStill();
   std::scoped_lock links_lock(file->links_mutex);
   KAISO_RETURN_IF_ERROR(RemoveStoredFile(tiers_.system(), PathOn(file->home()->device, name), file->kind));
+  Forget(name, file);
+  return Status::OK();
+}
+
+// It needs the file's links_mutex.
+void Folder::Forget(const std::string& name, const std::shared_ptr<StoredFile>& file) {
   std::erase(file->links, LinkOf(name));
   if (file->links.empty()) tiers_.tables().Remove(file);
   std::scoped_lock lock(mutex_);
   files_.erase(name);
-  return Status::OK();
 }
 
 }  // namespace kaiso::storage

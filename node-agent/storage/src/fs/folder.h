@@ -3,6 +3,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <shared_mutex>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,6 +19,26 @@ namespace kaiso::storage {
 FileKind KindOf(std::string_view name);
 Use UseOf(std::string_view name);
 
+// Where an instance's files go.
+struct Route {
+  Devices homes;  // The devices with a directory. The first takes the metadata.
+  DeviceByTier by_tier{};
+
+  // False for a home that the instance is moving off.
+  bool KeepsTo(const Device& device) const { return by_tier[device.tier_index] == device.index; }
+  bool operator==(const Route&) const = default;
+};
+
+// A log or a metadata file that is being written.
+class OpenFile {
+ public:
+  // Moves it to a better device, if there is one. After a failure it takes no more writes.
+  virtual Status MoveOn() = 0;
+
+ protected:
+  ~OpenFile() = default;
+};
+
 // The files of one instance, which lie in a directory of the same name on each of its devices.
 // Threading: any thread, but one at a time for each name.
 class Folder {
@@ -26,8 +48,7 @@ class Folder {
 
   enum class Durability : uint8_t { kSynced, kUnsynced };
 
-  // `homes` are the devices with a directory; the first takes the metadata. `route` is its device in each tier.
-  Folder(TierSet& tiers, std::string directory, std::vector<Device*> homes, std::vector<DeviceIndex> route);
+  Folder(TierSet& tiers, std::string directory, Route route);
   ~Folder() { --keyspace().instances; }
 
   KeyspaceActivity& keyspace() const { return *keyspace_; }
@@ -39,18 +60,20 @@ class Folder {
   // Finds the files, and clears away what a crash left: staged files, unsynced log tails
   // and second copies. If a directory is missing, it fails and changes nothing.
   Status Recover(Inodes* inodes);
+  // Lets go of every file, whatever fails. It touches no device that is gone.
   Status Destroy();
 
   TierSet& tiers() const { return tiers_; }
   const std::string& directory() const { return directory_; }
-  const std::vector<DeviceIndex>& route() const { return route_; }
-  Device& metadata_device() const { return *homes_.front(); }
+  // Whoever chooses a device by it holds it until the file is there.
+  std::shared_ptr<const Route> route() const;
   std::string PathOn(const Device& device, std::string_view name) const { return JoinPath(device.path, LinkOf(name)); }
 
   uint64_t RoomForTables() const;
 
   std::shared_ptr<StoredFile> Find(const std::string& name) const;  // Or null.
   std::vector<std::string> Names() const;
+  std::map<std::string, std::shared_ptr<StoredFile>> Files() const;
 
   // Lists a file that already exists under this name on its home.
   void Add(const std::string& name, const std::shared_ptr<StoredFile>& file);
@@ -61,16 +84,44 @@ class Folder {
   // Durable only once the directory is synced.
   Status Remove(const std::string& name);
 
+  // These three are for one thread at a time. The route's homes must have their directories, and be listed.
+  void Reroute(Route route);
+  // Moves the files other than tables onto the route. Durability: as for a table's migration.
+  Status GatherSmallFiles();
+  // Durably empties the directory on a former device, unless a file is or may yet be there.
+  Status Vacate(const Device& former, bool* vacated);
+
+  // While it is held, no file other than a table is moved.
+  using Stillness = std::shared_lock<std::shared_mutex>;
+  Stillness HoldStill() { return Stillness(moving_mutex_); }
+  // These two need that. The first must succeed before such a file gets a name.
+  Status RemoveTwin();
+  void SetWriter(const StoredFile& file, OpenFile* writer);  // Null once it is closed.
+
  private:
+  // A second copy, left by a move that failed. At a restart it could pass for the file's successor.
+  struct Twin {
+    std::string path;
+    FileKind kind;
+  };
+
+  void Forget(const std::string& name, const std::shared_ptr<StoredFile>& file);
+  Status RemoveTwinLocked();
+  Status MoveClosed(const std::string& name, StoredFile& file, Device& target);
   std::string LinkOf(std::string_view name) const { return JoinPath(directory_, name); }
 
   TierSet& tiers_;
   const std::string directory_;
-  const std::vector<Device*> homes_;
-  const std::vector<DeviceIndex> route_;
   std::atomic<KeyspaceActivity*> keyspace_;
 
+  std::shared_mutex moving_mutex_;
+  std::mutex twin_mutex_;  // Taken after moving_mutex_, and held across I/O.
+  std::optional<Twin> twin_;
+
   mutable std::mutex mutex_;
+  std::shared_ptr<const Route> route_;
+  std::vector<std::weak_ptr<const Route>> former_routes_;
+  std::map<const StoredFile*, OpenFile*> writers_;
   std::map<std::string, std::shared_ptr<StoredFile>> files_;
 };
 

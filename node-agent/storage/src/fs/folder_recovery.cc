@@ -67,21 +67,22 @@ Status FindFiles(const Folder& folder, Device& device, std::map<std::string, Fou
 
 Status Folder::Recover(Inodes* inodes) {
   System& system = tiers_.system();
-  for (const Device* device : homes_) {
+  const Devices homes = route()->homes;
+  for (const Device* device : homes) {
     const std::string path = JoinPath(device->path, directory_);
     if (PathInfo info; system.Stat(path, &info) == ENOENT) {
       return Status::Corruption(std::format("tier \"{}\" has lost {}", device->tier.name, path));
     }
   }
   std::map<std::string, Found> found_files;
-  for (Device* device : homes_) {
+  for (Device* device : homes) {
     KAISO_RETURN_IF_ERROR(ClearUnfinished(system, JoinPath(device->path, directory_)));
     KAISO_RETURN_IF_ERROR(FindFiles(*this, *device, &found_files));
   }
   for (const auto& [name, found] : found_files) {
     std::shared_ptr<StoredFile>& file = (*inodes)[{found.device->index, found.info.inode}];
     if (file == nullptr) {
-      file = std::make_shared<StoredFile>(KindOf(name), route_, keyspace());
+      file = std::make_shared<StoredFile>(KindOf(name), keyspace());
       file->size = found.info.size;
       file->SwapHome(std::make_shared<Copy>(*found.device, UseOf(name)));
       file->home()->charge.Set(found.info.size);

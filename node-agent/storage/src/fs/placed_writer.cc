@@ -18,13 +18,13 @@ constexpr uint64_t kMostStep = 8 * kMiB;
 // RocksDB opens by logging an empty batch, and a full instance must still open.
 constexpr uint64_t kOpeningRecordBytes = 32;
 
-class PlacedWriter : public rocksdb::FSWritableFile {
+class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
  public:
   PlacedWriter(Folder& folder, std::string name, TablePurpose purpose)
       : folder_(folder),
         tiers_(folder.tiers()),
         name_(std::move(name)),
-        file_(std::make_shared<StoredFile>(KindOf(name_), folder.route(), folder.keyspace())),
+        file_(std::make_shared<StoredFile>(KindOf(name_), folder.keyspace())),
         use_(is_table() && purpose.level == 0 && !purpose.imported ? Use::kFlush : UseOf(name_)),
         urgency_(!is_table() ? Urgency::kLog : (use_ == Use::kFlush ? Urgency::kFlush : Urgency::kCompaction)),
         level_(is_table() ? &folder.keyspace().levels[purpose.level] : nullptr),
@@ -35,13 +35,17 @@ class PlacedWriter : public rocksdb::FSWritableFile {
   ~PlacedWriter() override { Finish().PermitUncheckedError(); }
 
   Status Create() {
+    const Folder::Stillness still = HoldStill();
+    if (!is_table()) KAISO_RETURN_IF_ERROR(folder_.RemoveTwin());
+    const std::shared_ptr<const Route> route = folder_.route();
     Status status;
-    for (Device* device : Candidates(expected_bytes_)) {
+    for (Device* device : Candidates(*route, expected_bytes_)) {
       const std::string path = folder_.PathOn(*device, name_);
       status = device->driver->Create(path, file_->kind, Staging::kInPlace, &writer_);
       if (status.ok()) {
         Adopt(std::make_shared<Copy>(*device, use_));
         folder_.Add(name_, file_);
+        if (!is_table()) folder_.SetWriter(*file_, this);
         break;
       }
       // The name may be about to appear on another device, where an empty twin must not shadow it.
@@ -49,6 +53,18 @@ class PlacedWriter : public rocksdb::FSWritableFile {
       if (!status.IsNoSpace()) break;
     }
     return status;
+  }
+
+  Status MoveOn() override {
+    return Run([&] {
+      const std::shared_ptr<const Route> route = folder_.route();
+      for (Device* device : Candidates(*route, room_bytes_)) {
+        if (device == &copy_->device || !device->usable()) continue;
+        KAISO_RETURN_IF_ERROR(SyncWriter());
+        if (Status moved = Relocate(*device, RoomFor(file_->size, *device)); !moved.IsNoSpace()) return moved;
+      }
+      return Status::OK();
+    });
   }
 
   using FSWritableFile::Append;
@@ -78,6 +94,7 @@ class PlacedWriter : public rocksdb::FSWritableFile {
 
  private:
   bool is_table() const { return file_->kind == FileKind::kTable; }
+  Folder::Stillness HoldStill() { return is_table() ? Folder::Stillness() : folder_.HoldStill(); }
 
   template <typename Step>
   Status Run(Step step) {
@@ -112,18 +129,17 @@ class PlacedWriter : public rocksdb::FSWritableFile {
            keyspace.table_bytes[device.tier_index] + bytes <= most;
   }
 
-  // The wanted tier, the slower ones, and last the faster ones; those with room come first.
-  std::vector<Device*> Candidates(uint64_t bytes) const {
+  // The wanted tier, the slower ones, and last the faster ones; those that stay and have room come first.
+  Devices Candidates(const Route& route, uint64_t bytes) const {
     // Metadata is replaced by renaming, which cannot cross devices.
-    if (file_->kind == FileKind::kMetadata) return {&folder_.metadata_device()};
-    std::vector<Device*> devices;
-    for (const DeviceIndex index : folder_.route()) {
-      Device* device = tiers_.devices()[index].get();
-      if (device->tier.role == TierRole::kData) devices.push_back(device);
-    }
+    if (file_->kind == FileKind::kMetadata) return {route.homes.front()};
+    Devices devices = route.homes;
+    std::erase_if(devices, [&](const Device* device) { return !route.KeepsTo(*device); });
+    std::ranges::sort(devices, {}, &Device::tier_index);
     const auto wanted = std::ranges::find(devices, WantedTier(), &Device::tier_index);
     std::reverse(devices.begin(), wanted);
     std::ranges::rotate(devices, wanted);
+    std::ranges::stable_partition(devices, [](const Device* device) { return !device->leaving(); });
     std::ranges::stable_partition(devices, [&](const Device* d) { return HasRoom(*d, bytes); });
     return devices;
   }
@@ -154,7 +170,8 @@ class PlacedWriter : public rocksdb::FSWritableFile {
     const Status grown = MakeRoom(tiers_, *copy_, *writer_, room, use_);
     if (grown.ok()) room_bytes_ = room;
     if (!grown.IsNoSpace()) return Status(grown);
-    for (Device* device : Candidates(std::max(room, expected_bytes_))) {
+    const std::shared_ptr<const Route> route = folder_.route();
+    for (Device* device : Candidates(*route, std::max(room, expected_bytes_))) {
       if (device == &copy_->device) continue;
       KAISO_RETURN_IF_ERROR(SyncWriter());
       if (Status moved = Relocate(*device, RoomFor(end, *device)); !moved.IsNoSpace()) return moved;
@@ -190,6 +207,8 @@ class PlacedWriter : public rocksdb::FSWritableFile {
   }
 
   Status Finish() {
+    const Folder::Stillness still = HoldStill();
+    folder_.SetWriter(*file_, nullptr);
     std::scoped_lock lock(mutex_);
     if (writer_ == nullptr) return Status::OK();
     // A writer that has failed is only let go; its error has been reported.

@@ -68,6 +68,7 @@ class TableReader : public rocksdb::FSRandomAccessFile {
       const WriterMeter::Scope timed(table_->keyspace().readers);
       return reader.Read(offset, buffer);
     } else {
+      if (!foreground) copy->device.background_read_bytes.fetch_add(buffer.size(), std::memory_order_relaxed);
       return reader.Read(offset, buffer);
     }
     return Status::OK();

@@ -13,26 +13,29 @@ namespace kaiso::storage {
 // segment back. Threading: one thread at a time.
 class Ballast {
  public:
-  Ballast(System& system, const std::string& listing_path) : system_(system), path_(listing_path + ".ballast") {}
+  explicit Ballast(System& system) : system_(system) {}
 
   // Takes the room, or as much as there is, unless it is held.
-  void Hold() {
+  void Hold(const std::string& listing_path) {
+    const std::string path = listing_path + kSuffix;
     File file;
-    held_ = held_ || (File::Open(system_, path_, O_WRONLY | O_CREAT, &file).ok() &&
-                      file.Allocate(0, kBytes, /*extend=*/true).ok());
+    if (held_ != path && File::Open(system_, path, O_WRONLY | O_CREAT, &file).ok() &&
+        file.Allocate(0, kBytes, /*extend=*/true).ok()) {
+      held_ = path;
+    }
   }
 
-  Status GiveUp() {
-    held_ = false;
-    return RemoveFile(system_, path_);
+  Status GiveUp(const std::string& listing_path) {
+    held_.clear();
+    return RemoveFile(system_, listing_path + kSuffix);
   }
 
  private:
   static constexpr uint64_t kBytes = 64 * kKiB;  // Twice the listing of the largest log.
+  static constexpr const char* kSuffix = ".ballast";
 
   System& system_;
-  const std::string path_;
-  bool held_ = false;
+  std::string held_;  // Its path, or empty.
 };
 
 }  // namespace kaiso::storage

@@ -13,8 +13,6 @@ using namespace std::chrono_literals;
 constexpr uint64_t kMostDefaultBytes = 256 * kMiB;
 constexpr std::array<char, kFrameAlignment> kZeros{};
 
-std::string ListingPath(const std::string& home) { return JoinPath(home, "commit-log"); }
-
 CommitLog::Place PlaceOf(const Segment& segment, uint64_t frame_offset) {
   return {segment.number, frame_offset + sizeof(FrameHeader), segment.bytes};
 }
@@ -29,23 +27,27 @@ uint64_t CommitLog::BoundFor(const TierSet& tiers, uint64_t asked_bytes) {
   return asked_bytes == 0 ? std::min(capacity / 4, kMostDefaultBytes) : std::min(capacity / 2, asked_bytes);
 }
 
-CommitLog::CommitLog(TierSet& tiers, const std::string& home, uint64_t bound_bytes)
-    : tiers_(tiers),
-      segments_(tiers, ListingPath(home), bound_bytes, sequence_),
-      tally_(tiers.system(), ListingPath(home)) {}
+CommitLog::CommitLog(TierSet& tiers, uint64_t bound_bytes)
+    : tiers_(tiers), segments_(tiers, bound_bytes, sequence_), tally_(tiers.system()) {}
 
-Status CommitLog::Open(TierSet& tiers, const std::string& home, uint64_t bound_bytes, std::unique_ptr<CommitLog>* log) {
-  std::unique_ptr<CommitLog> opened(new CommitLog(tiers, home, bound_bytes));
-  KAISO_RETURN_IF_ERROR(ReadLogListing(tiers, ListingPath(home), &opened->listing_, &opened->leftovers_));
-  KAISO_RETURN_IF_ERROR(opened->tally_.AddTo(&opened->listing_));
+Status CommitLog::Open(TierSet& tiers, uint64_t bound_bytes, std::unique_ptr<CommitLog>* log) {
+  std::unique_ptr<CommitLog> opened(new CommitLog(tiers, bound_bytes));
+  const auto read = [&](const std::string& path) {
+    KAISO_RETURN_IF_ERROR(ReadLogListing(tiers, path, &opened->listing_, &opened->leftovers_));
+    return opened->tally_.AddTo(path, &opened->listing_);
+  };
+  KAISO_RETURN_IF_ERROR(tiers.home().Use(kLogListingName, read));
   opened->replay_.emplace(opened->listing_);
   *log = std::move(opened);
   return Status::OK();
 }
 
-Status CommitLog::Discard(TierSet& tiers, const std::string& home) { return ClearLogListing(tiers, ListingPath(home)); }
+Status CommitLog::Discard(TierSet& tiers) {
+  return tiers.home().Use(kLogListingName, [&](const std::string& path) { return ClearLogListing(tiers, path); });
+}
 
 CommitLog::~CommitLog() {
+  evacuating_.reset();
   vouching_.reset();
   tending_.reset();
   if (replay_ || !Failure().ok()) return;
@@ -78,9 +80,10 @@ Status CommitLog::FinishReplay() {
   for (const std::string& path : leftovers_) KAISO_RETURN_IF_ERROR(RemoveFile(tiers_.system(), path));
   segments_.Adopt(std::move(listing_), active_);
   replay_.reset();
-  tending_.emplace(1s, Retried(&CommitLog::Tend));
-  vouching_.emplace(1s, Retried(&CommitLog::Vouch));
+  tending_.emplace(1s, Retried([this](const std::stop_token&) { return Tend(); }));
+  vouching_.emplace(1s, Retried([this](const std::stop_token&) { return Vouch(); }));
   if (active_ != nullptr) AskForSpare();
+  evacuating_.emplace(1s, Retried([this](const std::stop_token& stop) { return Evacuate(stop); }));
   return Status::OK();
 }
 
@@ -90,6 +93,7 @@ Status CommitLog::Append(std::string_view record, Claim claim, Place* place) {
     return Status::InvalidArgument(
         std::format("a record of {} bytes is past the commit log's limit of {}", record.size(), kMaxRecordBytes));
   }
+  std::scoped_lock lock(end_mutex_);
   KAISO_RETURN_IF_ERROR(Failure());
   // That frame may be whole, and must not stand in for one that goes to the next segment.
   if (has_failed_frame_) {
@@ -110,6 +114,7 @@ Status CommitLog::Append(std::string_view record, Claim claim, Place* place) {
   *place = PlaceOf(*active_, end_);
   end_ += frame_bytes;
   ++sequence_;
+  tiers_.activity().log_appends.fetch_add(1, std::memory_order_relaxed);
   AskForSpare();
   return Status::OK();
 }
@@ -149,13 +154,30 @@ Status CommitLog::Tend() {
 Status CommitLog::Vouch() {
   const uint64_t sequence = sequence_;
   const std::shared_ptr<const Segment> newest = segments_.Newest();
-  return newest == nullptr ? Status::OK() : tally_.Vouch(sequence, *newest);
+  if (newest == nullptr) return Status::OK();
+  return tiers_.home().Use(kLogListingName,
+                           [&](const std::string& path) { return tally_.Vouch(path, sequence, *newest); });
+}
+
+Status CommitLog::Evacuate(const std::stop_token& stop) {
+  if (!Failure().ok() || std::ranges::none_of(tiers_.devices(), &Device::leaving)) return Status::OK();
+  std::scoped_lock evacuating(evacuating_mutex_);
+  KAISO_RETURN_IF_ERROR(segments_.ReplaceLeavingSpare());
+  {
+    std::scoped_lock lock(end_mutex_);
+    if (active_ != nullptr && !has_failed_frame_ && segments_.MustLeave(*active_)) {
+      KAISO_RETURN_IF_ERROR(segments_.Advance(0, Claim::kOrdinary, &active_, &writer_));
+      end_ = 0;
+    }
+  }
+  for (bool moved = true; moved && !stop.stop_requested();) KAISO_RETURN_IF_ERROR(segments_.MoveOne(&moved));
+  return Status::OK();
 }
 
 // Upkeep touches no frame, so its failures harm none. Lack of space shows as pressure instead.
-Periodic::Task CommitLog::Retried(Status (CommitLog::*step)()) {
-  return [this, step, was_failing = false](const std::stop_token&) mutable {
-    const Status status = (this->*step)();
+Periodic::Task CommitLog::Retried(std::function<Status(const std::stop_token&)> step) {
+  return [this, run = std::move(step), was_failing = false](const std::stop_token& stop) mutable {
+    const Status status = run(stop);
     const bool fails = !status.ok() && !status.IsNoSpace();
     if (!std::exchange(was_failing, fails) && fails) {
       tiers_.events().Add(Severity::kWarning, "the commit log's upkeep will try again: " + MessageOf(status));

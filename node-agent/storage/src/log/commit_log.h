@@ -37,10 +37,10 @@ class CommitLog {
 
   // The bound that a log gets: at most half of its device. For 0, a quarter of it, and at most 256 MiB.
   static uint64_t BoundFor(const TierSet& tiers, uint64_t asked_bytes);
-  // `home` is the folder for its listing. It needs no room. Corruption if a segment is missing.
-  static Status Open(TierSet& tiers, const std::string& home, uint64_t bound_bytes, std::unique_ptr<CommitLog>* log);
+  // It needs no room. Corruption if a segment is missing.
+  static Status Open(TierSet& tiers, uint64_t bound_bytes, std::unique_ptr<CommitLog>* log);
   // Makes a log that is not open an empty one. Durable on OK.
-  static Status Discard(TierSet& tiers, const std::string& home);
+  static Status Discard(TierSet& tiers);
   ~CommitLog();
 
   // Gives the records in order, each valid until the next call, and then none; only then are they all
@@ -55,18 +55,22 @@ class CommitLog {
   // Drops the earlier segments, in the background. A crash may bring them back.
   void DropBefore(uint64_t segment);
 
+  // Moves the log off the devices that are leaving, as far as others have room. The log calls it every second.
+  // Durability: after a crash at any step, the listing names a whole copy of each segment.
+  Status Evacuate(const std::stop_token& stop);
+
   Pressure pressure() const { return segments_.pressure(); }
   // Set for good once a write or sync of a frame has failed, other than for lack of space.
   Status Failure() const;
 
  private:
-  CommitLog(TierSet& tiers, const std::string& home, uint64_t bound_bytes);
+  CommitLog(TierSet& tiers, uint64_t bound_bytes);
 
   Status FinishReplay();
   Status WriteAt(uint64_t offset, std::string_view header, std::string_view record);
   Status Tend();
   Status Vouch();
-  Periodic::Task Retried(Status (CommitLog::*step)());
+  Periodic::Task Retried(std::function<Status(const std::stop_token&)> step);
   void AskForSpare();
   Status Remember(Status status);
 
@@ -80,6 +84,8 @@ class CommitLog {
   std::vector<std::string> leftovers_;
   std::optional<Replay> replay_;
 
+  std::mutex evacuating_mutex_;
+  std::mutex end_mutex_;             // For the next four. Only Evacuate ever competes with Append for it.
   std::shared_ptr<Segment> active_;  // Or null.
   uint64_t end_ = 0;
   std::unique_ptr<Overwriter> writer_;  // At end_, or null.
@@ -91,6 +97,7 @@ class CommitLog {
   Status failure_;
   std::optional<Periodic> tending_;
   std::optional<Periodic> vouching_;  // Apart, so that the next segment never waits for it.
+  std::optional<Periodic> evacuating_;
 };
 
 }  // namespace kaiso::storage

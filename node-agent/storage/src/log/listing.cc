@@ -14,7 +14,7 @@ using SegmentFiles = std::map<std::string, uint64_t>;  // Their numbers, by path
 
 Status FindSegmentFiles(TierSet& tiers, SegmentFiles* files) {
   for (const auto& device : tiers.devices()) {
-    if (device->tier.role != TierRole::kData) continue;
+    if (device->tier.role != TierRole::kData || device->gone()) continue;
     std::vector<std::string> names;
     const Status listed = ListDirectory(tiers.system(), SegmentDirectory(*device), &names);
     if (!listed.IsPathNotFound()) KAISO_RETURN_IF_ERROR(listed);
@@ -35,6 +35,9 @@ Status OpenSegment(TierSet& tiers, const Json& json, Segment* segment) {
     return Status::Corruption(std::format("segment {} of the commit log is on device {}, which is not among the tiers",
                                           segment->number, device_id));
   }
+  // Not Corruption, on which the log would be given up: the device may work again.
+  if (device->gone())
+    return Status::IOError(std::format("the commit log needs {}: {}", device->path, device->problem()));
   segment->copy = std::make_shared<Copy>(*device, Use::kLog);
   PathInfo info;
   const Status found = FromErrno(tiers.system().Stat(segment->path(), &info), "open", segment->path());
@@ -99,6 +102,17 @@ Status ReadLogListing(TierSet& tiers, const std::string& path, LogListing* listi
     leftovers->push_back(file);
   }
   return Status::OK();
+}
+
+Status ListsSegmentOn(System& system, const std::string& path, const Device& device, bool* listed) {
+  *listed = false;
+  std::string content;
+  if (Status read = ReadDocument(system, path, &content); !read.ok())
+    return read.IsPathNotFound() ? Status::OK() : read;
+  return ParseJson(content, path, [&](const Json& json) {
+    for (const Json& segment : json.at("segments")) *listed |= segment.at("device") == device.id;
+    return Status::OK();
+  });
 }
 
 Status ClearLogListing(TierSet& tiers, const std::string& path) {

@@ -27,6 +27,9 @@ Status WriteLogListing(TierSet& tiers, const std::string& path, const LogListing
 Status ReadLogListing(TierSet& tiers, const std::string& path, LogListing* listing,
                       std::vector<std::string>* leftovers);
 
+// Whether the stored listing has a segment on the device.
+Status ListsSegmentOn(System& system, const std::string& path, const Device& device, bool* listed);
+
 // Durably lists no segment, whatever was there, and removes them all.
 Status ClearLogListing(TierSet& tiers, const std::string& path);
 

@@ -67,4 +67,24 @@ Status CreateSegmentFile(TierSet& tiers, const Segment& segment, Use use, Zeroin
   return filled;
 }
 
+Status CopySegmentFile(TierSet& tiers, const Segment& from, Segment& to) {
+  KAISO_RETURN_IF_ERROR(CreateSegmentFile(tiers, to, Use::kLog, Zeroing::kSkip));
+  Device& device = to.device();
+  std::unique_ptr<Overwriter> writer;
+  KAISO_RETURN_IF_ERROR(device.driver->Overwrite(to.path(), 0, &writer));
+  KAISO_RETURN_IF_ERROR(to.OpenReader(&to.reader));
+  std::string piece;
+  std::string read_back;
+  for (uint64_t offset = 0; offset < to.bytes; offset += piece.size()) {
+    piece.resize(std::min(kMiB, to.bytes - offset));
+    read_back.resize(piece.size());
+    KAISO_RETURN_IF_ERROR(from.reader->Read(offset, piece));
+    KAISO_RETURN_IF_ERROR(device.Admit(Urgency::kMigration, piece.size(), [&] { return writer->Append(piece); }));
+    KAISO_RETURN_IF_ERROR(writer->Sync());
+    KAISO_RETURN_IF_ERROR(to.reader->Read(offset, read_back));
+    if (read_back != piece) return Status::Corruption(to.path() + " did not read back as it was written");
+  }
+  return Status::OK();
+}
+
 }  // namespace kaiso::storage

@@ -32,4 +32,7 @@ enum class Zeroing : uint8_t { kSkip, kWrite };
 // change of metadata. Durability: on OK, the file and its name are synced. On failure it is removed.
 Status CreateSegmentFile(TierSet& tiers, const Segment& segment, Use use, Zeroing zeroing);
 
+// Creates a segment's file as a verified copy of another's, and opens it. Durable on OK.
+Status CopySegmentFile(TierSet& tiers, const Segment& from, Segment& to);
+
 }  // namespace kaiso::storage

@@ -2,14 +2,11 @@
 
 #include <algorithm>
 #include <random>
-#include <ranges>
 #include <utility>
 
 namespace kaiso::storage {
 namespace {
 
-// Segments start small, so that an idle log is, and grow to a sixteenth of the bound.
-constexpr uint64_t kLeastBytes = 64 * kKiB;
 constexpr uint64_t kMostBytes = 16 * kMiB;
 constexpr uint64_t kGrowth = 4;
 constexpr uint64_t kSegmentsInBound = 16;
@@ -19,13 +16,11 @@ constexpr int kMostInHoldBack = 2;
 
 }  // namespace
 
-Segments::Segments(TierSet& tiers, std::string listing_path, uint64_t bound_bytes,
-                   const std::atomic<uint64_t>& sequence)
+Segments::Segments(TierSet& tiers, uint64_t bound_bytes, const std::atomic<uint64_t>& sequence)
     : tiers_(tiers),
-      listing_path_(std::move(listing_path)),
       full_size_bytes_(std::clamp(RoundDown(bound_bytes / kSegmentsInBound, kPageBytes), kLeastBytes, kMostBytes)),
       sequence_(sequence),
-      ballast_(tiers.system(), listing_path_) {}
+      ballast_(tiers.system()) {}
 
 void Segments::Adopt(LogListing listing, const std::shared_ptr<Segment>& active) {
   std::scoped_lock lock(files_mutex_, in_use_mutex_);
@@ -63,7 +58,10 @@ Status Segments::Advance(uint64_t frame_bytes, Claim claim, std::shared_ptr<Segm
 
 Status Segments::PrepareAfter(uint64_t number) {
   std::scoped_lock lock(files_mutex_);
-  if (!in_use_.empty()) ballast_.Hold();
+  KAISO_RETURN_IF_ERROR(tiers_.home().Use(kLogListingName, [&](const std::string& path) {
+    if (!in_use_.empty()) ballast_.Hold(path);
+    return Status::OK();
+  }));
   const bool is_last = !in_use_.empty() && in_use_.rbegin()->first == number;
   return is_last || pressure_ == Pressure::kFull ? ReadySpare(0) : Status::OK();
 }
@@ -116,7 +114,8 @@ Status Segments::ReplaceSpare(uint64_t least_bytes, uint64_t wanted_bytes) {
   // No file may run more than one number ahead of the listing.
   if (listing_is_stale_) KAISO_RETURN_IF_ERROR(List());
   if (std::shared_ptr<Segment> old = std::exchange(reusable_, nullptr)) {
-    if (old->bytes >= wanted_bytes && old->device().tier_index == tiers_.scheme()->log_tier) {
+    if (old->bytes >= wanted_bytes && old->device().tier_index == tiers_.scheme()->log_tier &&
+        !old->device().leaving()) {
       const auto segment = NewSegment(old->copy, old->bytes);
       if (Recycle(*old, *segment).ok()) return MakeSpare(segment);
     }
@@ -124,20 +123,6 @@ Status Segments::ReplaceSpare(uint64_t least_bytes, uint64_t wanted_bytes) {
     Sweep().PermitUncheckedError();
   }
   return Create(least_bytes, wanted_bytes, Use::kLog);
-}
-
-// The log's tier, the slower ones, and last the faster ones. Within a tier, the roomiest device first.
-std::vector<Device*> Segments::Candidates() const {
-  const TierIndex wanted = tiers_.scheme()->log_tier;
-  std::multimap<std::pair<size_t, int64_t>, Device*> ranked;
-  for (const auto& device : tiers_.devices()) {
-    if (device->tier.role != TierRole::kData) continue;
-    const TierIndex tier = device->tier_index;
-    const size_t distance = tier >= wanted ? tier - wanted : kMaxTiers + wanted - tier;
-    ranked.emplace(std::pair(distance, -device->space.Room(Use::kLog)), device.get());
-  }
-  const auto devices = std::views::values(ranked);
-  return {devices.begin(), devices.end()};
 }
 
 std::shared_ptr<Segment> Segments::NewSegment(std::shared_ptr<Copy> copy, uint64_t bytes) const {
@@ -201,15 +186,21 @@ Status Segments::List() {
   listing.first_sequence = in_use_.empty() ? listing.synced_sequence : in_use_.begin()->second->first_sequence;
   for (const auto& [number, segment] : in_use_) listing.segments.push_back(segment);
   if (spare_ != nullptr) listing.segments.push_back(spare_);
-  Status written = WriteLogListing(tiers_, listing_path_, listing);
-  if (written.IsNoSpace() && ballast_.GiveUp().ok()) written = WriteLogListing(tiers_, listing_path_, listing);
-  ballast_.Hold();
-  KAISO_RETURN_IF_ERROR(written);
+  KAISO_RETURN_IF_ERROR(tiers_.home().Use(kLogListingName, [&](const std::string& path) {
+    // A device is given up only while the stored listing has nothing on it.
+    if (spare_ != nullptr && spare_->device().gone()) {
+      return Status::IOError(std::exchange(spare_, nullptr)->path() + " is on a device that has failed");
+    }
+    Status written = WriteLogListing(tiers_, path, listing);
+    if (written.IsNoSpace() && ballast_.GiveUp(path).ok()) written = WriteLogListing(tiers_, path, listing);
+    ballast_.Hold(path);
+    return written;
+  }));
   listing_is_stale_ = false;
   vouched_sequence_ = listing.synced_sequence;
 
   for (; !unwanted_.empty(); unwanted_.pop_back()) {
-    if (reusable_ == nullptr && unwanted_.back()->bytes == full_size_bytes_) {
+    if (reusable_ == nullptr && unwanted_.back()->bytes == full_size_bytes_ && !unwanted_.back()->device().leaving()) {
       reusable_ = unwanted_.back();
     } else {
       garbage_.push_back(unwanted_.back());
@@ -222,7 +213,7 @@ Status Segments::List() {
 Status Segments::Sweep() {
   Status failure;
   std::erase_if(garbage_, [&](const std::shared_ptr<Segment>& segment) {
-    const Status removed = RemoveFile(tiers_.system(), segment->path());
+    const Status removed = segment->device().gone() ? Status::OK() : RemoveFile(tiers_.system(), segment->path());
     if (!removed.ok()) failure = removed;
     return removed.ok();
   });

@@ -29,8 +29,11 @@ enum class Claim : uint8_t {
 // that moving on to it needs no I/O. Threading: any thread. Whatever fails may be tried again.
 class Segments {
  public:
+  // Segments start this small, so that an idle log is, and grow to a sixteenth of the bound.
+  static constexpr uint64_t kLeastBytes = 64 * kKiB;
+
   // `sequence` is that of the log's next frame. All frames before it are synced.
-  Segments(TierSet& tiers, std::string listing_path, uint64_t bound_bytes, const std::atomic<uint64_t>& sequence);
+  Segments(TierSet& tiers, uint64_t bound_bytes, const std::atomic<uint64_t>& sequence);
 
   // Takes over a replayed listing. The segments after `active`, which may be null, hold no frame.
   void Adopt(LogListing listing, const std::shared_ptr<Segment>& active);
@@ -45,6 +48,13 @@ class Segments {
   // Has the listing vouch for every frame so far.
   Status Vouch();
 
+  // Whether the segment's device is leaving, and another could take it.
+  bool MustLeave(const Segment& segment) const;
+  // These two are for one thread at a time. After the first, Advance goes to a device that stays.
+  Status ReplaceLeavingSpare();
+  // Copies one segment that must leave, other than the newest, and lists the copy in its place.
+  Status MoveOne(bool* moved);
+
   // Null if it is not in use. These three never wait for I/O.
   std::shared_ptr<const Segment> Find(uint64_t number) const;
   std::shared_ptr<const Segment> Newest() const;
@@ -54,7 +64,8 @@ class Segments {
   Status ReadySpare(uint64_t frame_bytes);
   bool MayUseHoldBack(uint64_t frame_bytes, Claim claim) const;
   Status ReplaceSpare(uint64_t least_bytes, uint64_t wanted_bytes);
-  std::vector<Device*> Candidates() const;
+  Devices Candidates() const;
+  Device* Refuge() const;
   std::shared_ptr<Segment> NewSegment(std::shared_ptr<Copy> copy, uint64_t bytes) const;
   Status Create(uint64_t least_bytes, uint64_t wanted_bytes, Use use);
   Status Recycle(const Segment& old, const Segment& segment);
@@ -64,7 +75,6 @@ class Segments {
   Status Sweep();
 
   TierSet& tiers_;
-  const std::string listing_path_;
   const uint64_t full_size_bytes_;
   const std::atomic<uint64_t>& sequence_;
   std::atomic<Pressure> pressure_ = Pressure::kNone;

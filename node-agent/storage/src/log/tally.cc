@@ -9,6 +9,8 @@
 namespace kaiso::storage {
 namespace {
 
+constexpr const char* kSuffix = ".tally";
+
 struct Count {
   uint64_t sequence = 0;
   uint64_t seal = 0;
@@ -20,7 +22,8 @@ uint64_t Seal(uint64_t sequence, const Segment& segment) {
 
 }  // namespace
 
-Status Tally::AddTo(LogListing* listing) {
+Status Tally::AddTo(const std::string& listing_path, LogListing* listing) {
+  path_ = listing_path + kSuffix;
   File file;
   Count count;
   Status read = File::Open(system_, path_, O_RDONLY, &file);
@@ -34,7 +37,11 @@ Status Tally::AddTo(LogListing* listing) {
   return Status::OK();
 }
 
-Status Tally::Vouch(uint64_t sequence, const Segment& newest) {
+Status Tally::Vouch(const std::string& listing_path, uint64_t sequence, const Segment& newest) {
+  if (std::exchange(path_, listing_path + kSuffix) != listing_path + kSuffix) {  // The listing has moved.
+    file_ = File();
+    vouched_sequence_ = 0;
+  }
   if (sequence <= vouched_sequence_) return Status::OK();
   File file = std::move(file_);  // After a failure, it is opened anew.
   if (file.fd() < 0) {

@@ -11,17 +11,17 @@ namespace kaiso::storage {
 // Threading: one thread at a time.
 class Tally {
  public:
-  Tally(System& system, const std::string& listing_path) : system_(system), path_(listing_path + ".tally") {}
+  explicit Tally(System& system) : system_(system) {}
 
   // Raises the listing's synced_sequence. A tally that is missing, torn or of another log says nothing.
-  Status AddTo(LogListing* listing);
+  Status AddTo(const std::string& listing_path, LogListing* listing);
   // Durably vouches for the frames before `sequence`, unless it already does. `newest` was in use after
   // them, so a listing that lacks it vouches for them itself.
-  Status Vouch(uint64_t sequence, const Segment& newest);
+  Status Vouch(const std::string& listing_path, uint64_t sequence, const Segment& newest);
 
  private:
   System& system_;
-  const std::string path_;
+  std::string path_;
   File file_;
   uint64_t vouched_sequence_ = 0;
 };

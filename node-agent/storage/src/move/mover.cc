@@ -18,10 +18,12 @@ constexpr Seconds kHeatHalfLife = 10s;
 constexpr double kReadsPerHalfLife = 64;
 constexpr Seconds kYoungFor = 10s;
 
-DeviceView ViewOf(const Device& device, const Scheme& scheme) {
-  uint64_t tier_capacity = 0;
-  for (const DeviceConfig& sibling : device.tier.devices) tier_capacity += sibling.capacity_bytes;
+DeviceView ViewOf(const TierSet& tiers, const Device& device, const Scheme& scheme) {
   const Space& space = device.space;
+  uint64_t tier_capacity = space.capacity();
+  for (const Device* sibling : tiers.DevicesOf(device.tier_index)) {
+    if (sibling != &device && !sibling->leaving()) tier_capacity += sibling->space.capacity();
+  }
   const double share = static_cast<double>(space.capacity()) / static_cast<double>(tier_capacity);
   return {
       .tier = device.tier_index,
@@ -32,21 +34,25 @@ DeviceView ViewOf(const Device& device, const Scheme& scheme) {
       .cache_room_bytes = space.Room(Use::kCache),
       .cache_budget_bytes = ShareOf(std::min(scheme.tiers[device.tier_index].cache_bytes, tier_capacity), share),
       .cached_bytes = space.Used(Use::kCache),
+      .leaving = device.leaving(),
+      .works = device.works(),
   };
 }
 
 }  // namespace
 
-Status Mover::Run(Patience patience, const std::stop_token& stop) {
+Status Mover::Run(Patience patience, const std::stop_token& stop, const std::function<Status()>& reroute) {
+  Status rerouted;
   while (!stop.stop_requested()) {
     std::scoped_lock lock(round_mutex_);
+    rerouted = reroute();
     TableList tables = tiers_.tables().All();
     AgeHeat(tables);
     const std::vector<Move> moves = Plan(tables, patience);
     if (moves.empty()) break;
     KAISO_RETURN_IF_ERROR(RunRound(std::move(tables), moves, stop));
   }
-  return Status::OK();
+  return rerouted;
 }
 
 void Mover::AgeHeat(const TableList& tables) {
@@ -63,8 +69,8 @@ void Mover::AgeHeat(const TableList& tables) {
 
 std::vector<Move> Mover::Plan(const TableList& tables, Patience patience) {
   const std::shared_ptr<const Scheme> scheme = tiers_.scheme();
-  std::vector<DeviceView> devices;
-  for (const auto& device : tiers_.devices()) devices.push_back(ViewOf(*device, *scheme));
+  std::vector<DeviceByTier> routes;
+  routes.reserve(tables.size());
   std::vector<TableView> views;
   std::map<std::pair<KeyspaceId, TierIndex>, uint64_t> cached_bytes;
   const Clock::time_point now = Clock::now();
@@ -76,7 +82,7 @@ std::vector<Move> Mover::Plan(const TableList& tables, Patience patience) {
         .heat = table->heat,
         .home = table->home()->device.index,
         .cached = cached == nullptr ? std::nullopt : std::optional(cached->device.index),
-        .devices = table->devices,
+        .devices = routes.emplace_back(table->devices()),
         .cacheable = table->cacheable,
         .young = patience == Patience::kLeaveYoungTables && now - table->created < kYoungFor,
         .keyspace = table->keyspace().id,
@@ -88,6 +94,10 @@ std::vector<Move> Mover::Plan(const TableList& tables, Patience patience) {
     KeyspaceActivity& keyspace = tiers_.activity().Of(id);
     keyspace.shielded[tier] = keyspace.table_bytes[tier] + bytes <= scheme->ShareOn(tier, id).min_bytes;
   }
+  // Last, so that it has every device that a table names.
+  std::vector<DeviceView> devices;
+  while (devices.size() < tiers_.DeviceCount())
+    devices.push_back(ViewOf(tiers_, tiers_.DeviceAt(devices.size()), *scheme));
   return PlanMoves(*scheme, std::move(devices), views);
 }
 
@@ -123,7 +133,7 @@ Status Mover::RunCopy(const std::shared_ptr<StoredFile>& table, const Move& move
   const Transfer::Pace pace = [&](uint64_t bytes) {
     return SleepUntil(move.forced ? Clock::now() : NextSlot(bytes), stop) ? Status::OK() : Status::Aborted();
   };
-  Device& target = *tiers_.devices()[move.target];
+  Device& target = tiers_.DeviceAt(move.target);
   const bool fill = move.kind == Move::Kind::kFill;
   Status status =
       fill ? FillCache(tiers_, table, target, pace) : Migrate(tiers_, table, target, move.keep_cached, pace);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <stop_token>
@@ -25,7 +26,8 @@ class Mover {
   explicit Mover(TierSet& tiers) : tiers_(tiers) {}
 
   // Runs rounds of moves until none is due, or one fails. The next call tries that one again.
-  Status Run(Patience patience, const std::stop_token& stop);
+  // `reroute` runs before each round, while no table is moving. Its failure does not hold up the round.
+  Status Run(Patience patience, const std::stop_token& stop, const std::function<Status()>& reroute);
 
   const Totals& totals() const { return totals_; }
 

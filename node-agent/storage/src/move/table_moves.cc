@@ -17,6 +17,7 @@ Status CopyHome(StoredFile& table, Transfer& transfer, const Transfer::Pace& pac
   KAISO_RETURN_IF_ERROR(table.OpenHome());
   const std::shared_ptr<Copy> source = table.home();
   KAISO_RETURN_IF_ERROR(transfer.Write(*source->reader, table.size, table.size, [&](uint64_t bytes) {
+    source->device.background_read_bytes += bytes;
     return FirstLink(table).empty() ? Gone() : pace(bytes);
   }));
   return transfer.Verify();

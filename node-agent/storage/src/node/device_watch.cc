@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cerrno>
 #include <format>
+#include <fstream>
 #include <utility>
 
 #include "base/aligned_buffer.h"
-#include "tier/markers.h"
+#include "plan/slowness.h"
+#include "tier/membership.h"
 
 namespace kaiso::storage {
 namespace {
@@ -20,8 +22,18 @@ constexpr auto kTick = 500ms;
 constexpr int kTicksUntilHung = 8;
 constexpr int kFailuresUntilSick = 2;
 
+// The clock, less the time that this thread has spent waiting for a processor.
+Seconds TimeNotStarved() {
+  int64_t running_ns = 0;
+  int64_t waiting_ns = 0;
+  std::ifstream statistics("/proc/thread-self/schedstat");
+  const Clock::time_point now = Clock::now();
+  statistics >> running_ns >> waiting_ns;
+  return now.time_since_epoch() - std::chrono::nanoseconds(waiting_ns);
+}
+
 // It goes around the writer gate and any device model, so it never queues behind the node's own work.
-Status WriteProbe(System& system, const Device& device) {
+Status WriteProbe(System& system, const Device& device, Seconds* took) {
   // Without its marker, the folder is not the device any more.
   const std::string marker = JoinPath(device.path, kMarkerName);
   PathInfo info;
@@ -29,19 +41,23 @@ Status WriteProbe(System& system, const Device& device) {
 
   const std::string path = JoinPath(device.path, kProbeName);
   File file;
-  int error = File::TryOpen(system, path, O_WRONLY | O_CREAT | O_DIRECT, &file);
-  if (error == EINVAL) error = File::TryOpen(system, path, O_WRONLY | O_CREAT, &file);
+  int error = File::TryOpen(system, path, O_RDWR | O_CREAT | O_DIRECT, &file);
+  if (error == EINVAL) error = File::TryOpen(system, path, O_RDWR | O_CREAT, &file);
   KAISO_RETURN_IF_ERROR(FromErrno(error, "open", path));
   AlignedBuffer memory;
   const std::span<char> page = memory.Get(kPageBytes);
   std::ranges::fill(page, '\0');
+  const Seconds start = TimeNotStarved();
   KAISO_RETURN_IF_ERROR(file.Write(0, {page.data(), page.size()}));
-  return file.Sync();
+  KAISO_RETURN_IF_ERROR(file.Sync());
+  KAISO_RETURN_IF_ERROR(file.Read(0, page));
+  *took = TimeNotStarved() - start;
+  return Status::OK();
 }
 
-Status Examine(System& system, const Device& device, Volume* volume) {
+Status Examine(System& system, const Device& device, Volume* volume, Seconds* took) {
   KAISO_RETURN_IF_ERROR(FromErrno(system.StatVolume(device.path, volume), "examine", device.path));
-  Status written = WriteProbe(system, device);
+  Status written = WriteProbe(system, device, took);
   if (!written.IsNoSpace()) return written;
   volume->free_bytes = 0;
   return Status::OK();
@@ -52,7 +68,7 @@ Status Examine(System& system, const Device& device, Volume* volume) {
 class DeviceWatch::Probe {
  public:
   Probe(DeviceWatch& watch, Device& device)
-      : watch_(watch), device_(device), thread_(1s, [this](const std::stop_token&) { Run(); }) {
+      : watch_(watch), device_(device), thread_(watch.interval_, [this](const std::stop_token&) { Run(); }) {
     thread_.Wake();
   }
 
@@ -66,40 +82,62 @@ class DeviceWatch::Probe {
     }
   }
 
-  Volume volume() const {
-    std::scoped_lock lock(mutex_);
-    return volume_;
-  }
-
  private:
   void Run() {
+    if (device_.standing >= Standing::kFailed) {
+      device_.failed_probes = 0;
+      return;
+    }
     std::unique_lock lock(mutex_);
     under_way_ = true;
     silent_ticks_ = 0;
-    const bool was_left_out = device_.left_out();
+    const bool was_left_out = IsLeftOutCache();
     if (was_left_out) Flag(device_.problem());  // It may have been left out at start-up.
     std::vector<std::shared_ptr<Copy>> abandoned = std::exchange(abandoned_, {});
     lock.unlock();
     abandoned.clear();
 
-    Volume volume;
+    Finding finding;
     Status status = was_left_out ? watch_.rejoin_(device_) : Status::OK();
-    if (status.ok()) status = Examine(watch_.tiers_.system(), device_, &volume);
+    if (status.ok()) status = Examine(watch_.tiers_.system(), device_, &finding.volume, &finding.took);
+    if (status.ok()) Judge(finding);
 
     lock.lock();
     under_way_ = false;
-    failures_ = status.ok() ? 0 : std::min(failures_ + 1, kFailuresUntilSick);
-    if (failures_ == kFailuresUntilSick) Flag(MessageOf(status));
+    device_.failed_probes = status.ok() ? 0 : device_.failed_probes + 1;
+    if (device_.failed_probes >= kFailuresUntilSick) Flag(MessageOf(status));
     if (!status.ok()) return;
-    volume_ = volume;
     // A cache device that was left out during this probe has yet to rejoin.
-    if (flagged_ && device_.left_out() == was_left_out) Clear();
+    if (flagged_ && IsLeftOutCache() == was_left_out && !device_.gone()) Clear();
+  }
+
+  bool IsLeftOutCache() const { return device_.tier.role == TierRole::kCache && device_.left_out(); }
+
+  void Judge(const Finding& finding) {
+    const Clock::time_point now = Clock::now();
+    const Seconds elapsed = now - std::exchange(judged_at_, now);
+    const auto rate = [&](const std::atomic<uint64_t>& counter, double& before) {
+      const auto total = static_cast<double>(counter.load());
+      return (total - std::exchange(before, total)) / elapsed.count();
+    };
+    const Traffic traffic{rate(device_.reads, totals_.reads), rate(device_.syncs, totals_.syncs),
+                          rate(device_.background_read_bytes, totals_.read_bytes),
+                          rate(device_.written_bytes, totals_.written_bytes)};
+    const Seconds elsewhere = watch_.NoteAndCompare(device_, finding);
+    const std::optional<DeviceProfile> profile = watch_.profiles_.Of(device_);
+    if (!profile || watch_.profiles_.IsMeasuring(device_)) return;
+    const bool slow = slowness_.Observe({finding.took, elsewhere, traffic}, *profile);
+    if (device_.slow.exchange(slow) == slow) return;
+    watch_.tiers_.events().Add(slow ? Severity::kWarning : Severity::kInfo,
+                               slow ? std::format("{} is far slower than its profile: a page takes {:.0f} ms",
+                                                  device_.path, finding.took / 1ms)
+                                    : device_.path + " is as fast as its profile again");
   }
 
   void Flag(const std::string& problem) {
     device_.SetProblem(problem);
     if (std::exchange(flagged_, true)) return;
-    const bool is_cache = device_.left_out();
+    const bool is_cache = IsLeftOutCache();
     if (is_cache) AbandonCopies();
     watch_.tiers_.events().Add(
         is_cache ? Severity::kWarning : Severity::kError,
@@ -130,24 +168,62 @@ class DeviceWatch::Probe {
   bool under_way_ = false;
   bool flagged_ = false;
   int silent_ticks_ = 0;
-  int failures_ = 0;
   uint64_t syncs_seen_ = 0;
-  Volume volume_;
   std::vector<std::shared_ptr<Copy>> abandoned_;
+
+  // Only its own thread uses these.
+  Slowness slowness_;
+  Traffic totals_;
+  Clock::time_point judged_at_ = Clock::now();
 
   Periodic thread_;
 };
 
-DeviceWatch::DeviceWatch(TierSet& tiers, std::function<Status(Device&)> rejoin, std::function<void()> rejoined)
-    : tiers_(tiers), rejoin_(std::move(rejoin)), rejoined_(std::move(rejoined)) {
-  for (const auto& device : tiers_.devices()) probes_.push_back(std::make_unique<Probe>(*this, *device));
+DeviceWatch::DeviceWatch(TierSet& tiers, const Profiles& profiles, Clock::duration interval,
+                         std::function<Status(Device&)> rejoin, std::function<void()> rejoined)
+    : tiers_(tiers),
+      profiles_(profiles),
+      interval_(interval),
+      rejoin_(std::move(rejoin)),
+      rejoined_(std::move(rejoined)) {
+  for (Device* device : tiers_.devices()) Watch(*device);
   timekeeper_.emplace(kTick, [this](const std::stop_token&) {
-    for (const auto& probe : probes_) probe->Tick();
+    std::scoped_lock lock(probes_mutex_);
+    for (const auto& entry : probes_) entry.second->Tick();
   });
 }
 
 DeviceWatch::~DeviceWatch() = default;
 
-Volume DeviceWatch::VolumeOf(const Device& device) const { return probes_[device.index]->volume(); }
+void DeviceWatch::Watch(Device& device) {
+  std::scoped_lock lock(probes_mutex_);
+  probes_[&device] = std::make_unique<Probe>(*this, device);
+}
+
+void DeviceWatch::Forget(const Device& device) {
+  std::unique_lock lock(probes_mutex_);
+  const auto stopped_after_the_lock = probes_.extract(&device);
+  lock.unlock();
+}
+
+// Returns the time on the quickest other device, or on one of the same file system, whose load this one shares.
+Seconds DeviceWatch::NoteAndCompare(const Device& device, const Finding& finding) {
+  std::scoped_lock lock(findings_mutex_);
+  findings_[&device] = finding;
+  std::optional<Seconds> quickest;
+  Seconds alongside{0};
+  for (const auto& [other, found] : findings_) {
+    if (other == &device || !other->works()) continue;
+    quickest = std::min(quickest.value_or(found.took), found.took);
+    if (found.volume.id == finding.volume.id) alongside = std::max(alongside, found.took);
+  }
+  return std::max(quickest.value_or(alongside), alongside);
+}
+
+Volume DeviceWatch::VolumeOf(const Device& device) const {
+  std::scoped_lock lock(findings_mutex_);
+  const auto found = findings_.find(&device);
+  return found == findings_.end() ? Volume() : found->second.volume;
+}
 
 }  // namespace kaiso::storage

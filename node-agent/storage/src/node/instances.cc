@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <format>
+#include <iterator>
 
 #include "fs/log_witness.h"
 #include "fs/placement_listener.h"
@@ -14,11 +15,28 @@ namespace {
 
 bool Lists(const Listing& listing, const Device& device) { return std::ranges::count(listing.devices, device.id) > 0; }
 
-// Its listed device in the tier, or else one that its whole family picks alike, since they share hard links.
+// Lower is better.
+std::pair<int, bool> Unfitness(const Device* device) {
+  return {device->gone() ? 2 : (device->standing == Standing::kDraining ? 1 : 0), device->shunned || !device->works()};
+}
+
+// Its first listed device in the tier, or else one that its whole family picks alike, since they share hard links.
 Device* DeviceFor(const TierSet& tiers, const Listing& listing, TierIndex tier) {
-  const std::vector<Device*> devices = tiers.DevicesOf(tier);
-  const auto listed = std::ranges::find_if(devices, [&](const Device* device) { return Lists(listing, *device); });
-  return listed != devices.end() ? *listed : devices[listing.family % devices.size()];
+  Devices devices = tiers.DevicesOf(tier);
+  for (const std::string& id : listing.devices) {
+    if (const auto listed = std::ranges::find(devices, id, &Device::id); listed != devices.end()) return *listed;
+  }
+  Devices staying;
+  std::ranges::remove_copy_if(devices, std::back_inserter(staying), &Device::leaving);
+  return staying.empty() ? std::ranges::min(devices, {}, Unfitness) : staying[listing.family % staying.size()];
+}
+
+Status RequireDevices(const Folder& folder) {
+  for (const Device* device : Devices(folder.route()->homes)) {
+    if (device->gone())
+      return Status::IOError(std::format("its device {} cannot be used: {}", device->path, device->problem()));
+  }
+  return Status::OK();
 }
 
 Status Lost(const std::string& label, const std::string& cause) {
@@ -28,6 +46,12 @@ Status Lost(const std::string& label, const std::string& cause) {
 struct Leftovers {
   std::vector<std::string> files;
   std::vector<std::string> directories;
+
+  Status Remove(System& system) const {
+    for (const std::string& path : files) KAISO_RETURN_IF_ERROR(RemoveFile(system, path));
+    for (const std::string& path : directories) KAISO_RETURN_IF_ERROR(RemoveDirectory(system, path));
+    return Status::OK();
+  }
 };
 
 Status FindLeftovers(System& system, const Catalogue& catalogue, const Device& device, Leftovers* leftovers) {
@@ -58,23 +82,71 @@ Status Instances::Recover() {
   // Every device is judged before any is changed, since the catalogue may be the one at fault.
   Leftovers leftovers;
   for (const auto& device : tiers_.devices()) {
-    if (device->tier.role == TierRole::kCache) continue;
+    if (device->tier.role == TierRole::kCache || device->gone()) continue;
     KAISO_RETURN_IF_ERROR(FindLeftovers(tiers_.system(), catalogue_, *device, &leftovers));
   }
-  for (const std::string& path : leftovers.files) KAISO_RETURN_IF_ERROR(RemoveFile(tiers_.system(), path));
-  for (const std::string& path : leftovers.directories) KAISO_RETURN_IF_ERROR(RemoveDirectory(tiers_.system(), path));
+  KAISO_RETURN_IF_ERROR(leftovers.Remove(tiers_.system()));
   Folder::Inodes inodes;
   for (const auto& [label, listing] : std::map(catalogue_.instances())) {
     KAISO_RETURN_IF_ERROR(CoverNewTiers(label, listing));
     Entry& entry = entries_[label];
     entry.listing = catalogue_.instances().at(label);
     KAISO_RETURN_IF_ERROR(NewFolder(label, entry.listing, &entry.folder));
-    entry.health = entry.folder->Recover(&inodes);
+    entry.recovered = RequireDevices(*entry.folder).ok();
+    if (entry.recovered) entry.health = entry.folder->Recover(&inodes);
     // A device that fails may work again, and only a new start would find the files then.
     if (entry.health.IsIOError() && !entry.health.IsPathNotFound() && !entry.health.IsNoSpace()) return entry.health;
   }
   DropUnclaimedCopies();
   return Status::OK();
+}
+
+Status Instances::RecoverLate(const std::string& label, Entry entry) {
+  std::shared_ptr<void> claim;
+  if (!RequireDevices(*entry.folder).ok() || !Claim(label, &entry, &claim).ok() || entry.recovered) return Status::OK();
+  Folder::Inodes inodes;
+  const Status health = entry.folder->Recover(&inodes);
+  std::scoped_lock lock(mutex_);
+  entries_.at(label).recovered = true;
+  return entries_.at(label).health = health;
+}
+
+Status Instances::ClearLeftovers(const Device& device) {
+  std::scoped_lock catalogue_lock(catalogue_mutex_);
+  if (std::scoped_lock lock(mutex_);
+      std::ranges::any_of(drafts_, [&](const auto& draft) { return Lists(draft.second, device); })) {
+    return Status::Busy("a replica is being made on " + device.path + "; try again");
+  }
+  KAISO_RETURN_IF_ERROR(catalogue_.List({}));  // A change that failed may be on disk all the same.
+  Leftovers leftovers;
+  KAISO_RETURN_IF_ERROR(FindLeftovers(tiers_.system(), catalogue_, device, &leftovers));
+  return leftovers.Remove(tiers_.system());
+}
+
+std::vector<std::string> Instances::OnFailedDevices() const {
+  std::vector<std::string> labels;
+  for (const Device* device : tiers_.devices()) {
+    if (device->standing != Standing::kFailed) continue;
+    std::scoped_lock lock(mutex_);
+    for (const auto& [label, entry] : entries_) {
+      if (Lists(entry.listing, *device)) labels.push_back(label);
+    }
+  }
+  return labels;
+}
+
+size_t Instances::CountOn(const Device& device) const {
+  std::scoped_lock lock(mutex_);
+  return std::ranges::count_if(entries_, [&](const auto& entry) { return Lists(entry.second.listing, device); }) +
+         std::ranges::count_if(drafts_, [&](const auto& draft) { return Lists(draft.second, device); });
+}
+
+Status Instances::RequireNoneOn(const Device& device) {
+  std::scoped_lock lock(catalogue_mutex_);
+  if (const size_t count = CountOn(device); count > 0) {
+    return Status::Busy(std::format("{} still has {} of this node's replicas", device.path, count));
+  }
+  return catalogue_.List({});  // A change that failed may be on disk all the same.
 }
 
 Status Instances::CoverNewTiers(const std::string& label, Listing listing) {
@@ -85,7 +157,7 @@ Status Instances::CoverNewTiers(const std::string& label, Listing listing) {
     KAISO_RETURN_IF_ERROR(MakeDirectory(tiers_.system(), JoinPath(device.path, DirectoryName(label, listing.serial))));
     listing.devices.push_back(device.id);
   }
-  return listing.devices.size() == before ? Status::OK() : catalogue_.List(label, listing);
+  return listing.devices.size() == before ? Status::OK() : catalogue_.List({{label, listing}});
 }
 
 // In each data tier, the device with the fewest instances for its size. The last tier comes first.
@@ -93,7 +165,8 @@ std::vector<std::string> Instances::ChooseDevices() const {
   const auto crowding = [&](const Device* device) {
     const auto instances =
         std::ranges::count_if(catalogue_.instances(), [&](const auto& entry) { return Lists(entry.second, *device); });
-    return static_cast<double>(instances + 1) / static_cast<double>(device->space.capacity());
+    return std::pair(Unfitness(device),
+                     static_cast<double>(instances + 1) / static_cast<double>(device->space.capacity()));
   };
   std::vector<std::string> chosen;
   for (TierIndex tier = tiers_.tiers().size(); tier-- > 0;) {
@@ -103,16 +176,20 @@ std::vector<std::string> Instances::ChooseDevices() const {
   return chosen;
 }
 
-Status Instances::NewFolder(const std::string& label, const Listing& listing, std::shared_ptr<Folder>* folder) const {
-  std::vector<Device*> homes;
+Status Instances::RouteOf(const std::string& label, const Listing& listing, Route* route) const {
   for (const std::string& id : listing.devices) {
-    homes.push_back(tiers_.FindDevice(id));
-    if (homes.back() == nullptr) return Lost(label, std::format("its device {} is not among the tiers", id));
+    route->homes.push_back(tiers_.FindDevice(id));
+    if (route->homes.back() == nullptr) return Lost(label, std::format("its device {} is not among the tiers", id));
   }
-  std::vector<DeviceIndex> route;
   for (TierIndex tier = 0; tier < tiers_.tiers().size(); ++tier)
-    route.push_back(DeviceFor(tiers_, listing, tier)->index);
-  *folder = std::make_shared<Folder>(tiers_, DirectoryName(label, listing.serial), std::move(homes), std::move(route));
+    route->by_tier[tier] = DeviceFor(tiers_, listing, tier)->index;
+  return Status::OK();
+}
+
+Status Instances::NewFolder(const std::string& label, const Listing& listing, std::shared_ptr<Folder>* folder) const {
+  Route route;
+  KAISO_RETURN_IF_ERROR(RouteOf(label, listing, &route));
+  *folder = std::make_shared<Folder>(tiers_, DirectoryName(label, listing.serial), std::move(route));
   return Status::OK();
 }
 
@@ -157,7 +234,8 @@ Status Instances::Open(const std::string& label, IfAbsent if_absent, std::unique
   if (Status claimed = Claim(label, &entry, &claim); !claimed.ok()) {
     return claimed.IsNotFound() && if_absent == IfAbsent::kCreate ? Create(label, lsm) : claimed;
   }
-  Status opened = entry.health;
+  Status opened = RequireDevices(*entry.folder);
+  if (opened.ok()) opened = entry.recovered ? entry.health : Status::IOError("its device has only just come back");
   if (opened.ok()) opened = CheckWitness(*entry.folder);
   if (opened.ok()) opened = OpenEngine(entry.folder, Opening::kExisting, claim, lsm);
   {

@@ -4,7 +4,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -45,6 +44,20 @@ class Instances {
   Status BeginExport(const std::string& source_label, Lsm& source, Export* pinned);
   Status BeginImport(const std::string& label, std::vector<CheckpointFile> files, std::unique_ptr<Import>* import);
 
+  // Takes instances off the devices that are leaving, and evens out the devices of each tier. It moves all but their
+  // tables, which the mover then follows up. Durability: a device is listed before it gets a file, and until its
+  // directory is durably empty. Threading: only while no table is moving.
+  Status Rehome();
+  // These three never wait for I/O.
+  std::vector<std::string> OnFailedDevices() const;
+  size_t CountOn(const Device& device) const;
+  // The most table bytes on the device that must go to one other together, because instances share them.
+  uint64_t LargestGroupOn(const Device& device) const;
+  // Busy unless no instance has a directory on the device, now or after a crash.
+  Status RequireNoneOn(const Device& device);
+  // Removes what was dropped while the device was gone.
+  Status ClearLeftovers(const Device& device);
+
  private:
   struct Entry {
     std::shared_ptr<Folder> folder;
@@ -52,6 +65,15 @@ class Instances {
     Status health;
     std::weak_ptr<void> in_use;  // Lives while it is open, or being opened or dropped.
     bool was_opened = false;
+    bool recovered = true;  // Not while a device of it has been gone since the start.
+
+    bool movable() const;
+  };
+
+  // Instances that share tables, and so their devices.
+  struct Group {
+    std::vector<std::string> labels;
+    uint64_t bytes = 0;  // Of their tables in one tier.
   };
 
   // An instance that is being made. Unless it is listed by then, its files go with it.
@@ -70,6 +92,7 @@ class Instances {
 
   Status CoverNewTiers(const std::string& label, Listing listing);
   std::vector<std::string> ChooseDevices() const;
+  Status RouteOf(const std::string& label, const Listing& listing, Route* route) const;
   Status NewFolder(const std::string& label, const Listing& listing, std::shared_ptr<Folder>* folder) const;
   Entry EntryOf(const std::string& label) const;
   Status Claim(const std::string& label, Entry* entry, std::shared_ptr<void>* claim);
@@ -77,8 +100,19 @@ class Instances {
                     std::unique_ptr<Lsm>* lsm);
   void DropUnclaimedCopies();
 
-  // A listing without devices gets some.
-  Status NewDraft(const std::string& label, Listing listing, std::unique_ptr<Draft>* draft);
+  std::map<std::string, Entry> Entries() const;
+  Status RecoverLate(const std::string& label, Entry entry);
+  std::vector<Group> GroupsOn(const Device& device) const;
+  std::vector<Group> MovableGroupsOn(const Device& device) const;
+  std::map<const Device*, uint64_t> Loads() const;
+  Status Shift(const Group& group, const Device& from, const Device& to, std::map<std::string, Listing>* listings);
+  Status Relist(std::map<std::string, Listing> listings);
+  Status Leave(const Device& device);
+  Status Tidy(const std::string& label, const Entry& entry);
+  Status Balance(TierIndex tier);
+
+  // It gets the devices of the source, or new ones if that is empty.
+  Status NewDraft(const std::string& label, const std::string& source_label, std::unique_ptr<Draft>* draft);
   Status Create(const std::string& label, std::unique_ptr<Lsm>* lsm);
   Status Prove(const Draft& draft, const std::function<Status(rocksdb::DB&)>& verify);
   Status List(Draft& draft, const std::shared_ptr<void>& claim);
@@ -88,10 +122,11 @@ class Instances {
 
   std::mutex catalogue_mutex_;
   Catalogue catalogue_;
+  std::map<TierIndex, Clock::time_point> next_balance_;
 
   mutable std::mutex mutex_;  // Never held across I/O.
   std::map<std::string, Entry> entries_;
-  std::set<std::string> drafts_;
+  std::map<std::string, Listing> drafts_;
   std::map<std::string, KeyspaceId> foretold_;
 };
 

@@ -10,23 +10,25 @@ Instances::Draft::~Draft() {
   owner.drafts_.erase(label);
 }
 
-Status Instances::NewDraft(const std::string& label, Listing listing, std::unique_ptr<Draft>* draft) {
+Status Instances::NewDraft(const std::string& label, const std::string& source_label, std::unique_ptr<Draft>* draft) {
   KAISO_RETURN_IF_ERROR(CheckName("the instance label", label));
   KeyspaceId keyspace = 0;
   {
     std::scoped_lock lock(mutex_);
     if (const auto told = foretold_.extract(label)) keyspace = told.mapped();
     if (entries_.contains(label)) return Status::InvalidArgument(std::format("instance \"{}\" already exists", label));
-    if (!drafts_.insert(label).second) return Status::Busy(std::format("instance \"{}\" is being made", label));
+    if (!drafts_.try_emplace(label).second) return Status::Busy(std::format("instance \"{}\" is being made", label));
   }
   auto made = std::make_unique<Draft>(*this, label);
   {
     std::scoped_lock lock(catalogue_mutex_);
-    if (listing.devices.empty()) listing.devices = ChooseDevices();
+    Listing& listing = made->listing;
+    listing = source_label.empty() ? Listing{.devices = ChooseDevices()} : catalogue_.instances().at(source_label);
     KAISO_RETURN_IF_ERROR(catalogue_.IssueSerial(&listing.serial));
+    if (listing.family == 0) listing.family = listing.serial;
+    std::scoped_lock drafts_lock(mutex_);
+    drafts_[label] = listing;
   }
-  if (listing.family == 0) listing.family = listing.serial;
-  made->listing = std::move(listing);
   KAISO_RETURN_IF_ERROR(NewFolder(label, made->listing, &made->folder));
   made->folder->SetKeyspace(keyspace);
   KAISO_RETURN_IF_ERROR(made->folder->MakeDirectories());
@@ -37,7 +39,7 @@ Status Instances::NewDraft(const std::string& label, Listing listing, std::uniqu
 Status Instances::List(Draft& draft, const std::shared_ptr<void>& claim) {
   {
     std::scoped_lock lock(catalogue_mutex_);
-    if (Status listed = catalogue_.List(draft.label, draft.listing); !listed.ok()) {
+    if (Status listed = catalogue_.List({{draft.label, draft.listing}}); !listed.ok()) {
       // It may be listed all the same. If that cannot be undone, its files stay for start-up to judge.
       if (!catalogue_.Unlist(draft.label).ok()) draft.folder = nullptr;
       return listed;
@@ -57,7 +59,7 @@ Status Instances::Prove(const Draft& draft, const std::function<Status(rocksdb::
 
 Status Instances::Create(const std::string& label, std::unique_ptr<Lsm>* lsm) {
   std::unique_ptr<Draft> draft;
-  KAISO_RETURN_IF_ERROR(NewDraft(label, {}, &draft));
+  KAISO_RETURN_IF_ERROR(NewDraft(label, "", &draft));
   const auto claim = std::make_shared<bool>();
   std::unique_ptr<Lsm> created;
   KAISO_RETURN_IF_ERROR(OpenEngine(draft->folder, Opening::kNew, claim, &created));
@@ -69,7 +71,7 @@ Status Instances::Create(const std::string& label, std::unique_ptr<Lsm>* lsm) {
 Status Instances::Checkpoint(const std::string& source_label, Lsm& source, const std::string& label) {
   const Entry parent = EntryOf(source_label);
   std::unique_ptr<Draft> draft;
-  KAISO_RETURN_IF_ERROR(NewDraft(label, parent.listing, &draft));
+  KAISO_RETURN_IF_ERROR(NewDraft(label, source_label, &draft));
   draft->folder->SetKeyspace(parent.folder->keyspace().id);
   KAISO_RETURN_IF_ERROR(source.Flush());
   KAISO_RETURN_IF_ERROR(WriteCheckpoint(source.db(), *parent.folder, *draft->folder));
@@ -85,7 +87,7 @@ Status Instances::BeginExport(const std::string& source_label, Lsm& source, Expo
 Status Instances::BeginImport(const std::string& label, std::vector<CheckpointFile> files,
                               std::unique_ptr<Import>* import) {
   std::unique_ptr<Draft> draft;
-  KAISO_RETURN_IF_ERROR(NewDraft(label, {}, &draft));
+  KAISO_RETURN_IF_ERROR(NewDraft(label, "", &draft));
   KAISO_RETURN_IF_ERROR(IncomingFiles::Check(files, *draft->folder));
   *import = std::make_unique<Import>(std::move(draft), std::move(files));
   return Status::OK();

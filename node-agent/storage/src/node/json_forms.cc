@@ -213,7 +213,8 @@ Json WorkloadJson(const Workload& workload) {
                {"readers", workload.readers},
                {"callers", workload.callers},
                {"busyCores", workload.busy_cores},
-               {"logBytesPerSecond", workload.log_bytes_per_second}});
+               {"logBytesPerSecond", workload.log_bytes_per_second},
+               {"logAppendsPerSecond", workload.log_appends_per_second}});
   for (const KeyspaceWorkload& keyspace : workload.keyspaces) {
     json["keyspaces"]
         .emplace_back(LoadJson(keyspace))

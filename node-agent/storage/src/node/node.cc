@@ -2,7 +2,7 @@
 
 #include <format>
 
-#include "base/document.h"
+#include "log/listing.h"
 
 namespace kaiso::storage {
 namespace {
@@ -22,31 +22,56 @@ Periodic::Task Reporting(Events& events, std::string failure, Step step) {
 }  // namespace
 
 Status Node::Open(System& system, NodeConfig config, std::unique_ptr<Node>* node) {
+  Membership found = Reconcile(system, &config.tiers);
   std::unique_ptr<TierSet> tiers;
   KAISO_RETURN_IF_ERROR(TierSet::Create(system, std::move(config.tiers), &tiers));
   std::unique_ptr<Node> opened(new Node(std::move(tiers), config.engine));
-  KAISO_RETURN_IF_ERROR(opened->Recover());
+  KAISO_RETURN_IF_ERROR(opened->Recover(std::move(found)));
   opened->StartThreads(config);
   *node = std::move(opened);
   return Status::OK();
 }
 
-Status Node::Recover() {
-  System& system = tiers_->system();
-  KAISO_RETURN_IF_ERROR(ClaimDevices(system, tiers_->devices(), &identity_));
-  const bool is_new = identity_.catalogue_device.empty();
-  if (is_new) identity_.catalogue_device = tiers_->DevicesOf(tiers_->FirstDataTier()).front()->id;
-  home_ = tiers_->FindDevice(identity_.catalogue_device)->path;
-  Catalogue catalogue(system, home_);
+Status Node::Recover(Membership found) {
+  const bool is_new = found.home.empty();
+  KAISO_RETURN_IF_ERROR(markers_.Claim(std::move(found)));
+  Catalogue catalogue(tiers_->system(), tiers_->home());
   KAISO_RETURN_IF_ERROR(catalogue.Load(/*may_create=*/is_new));
-  KAISO_RETURN_IF_ERROR(EstablishDevices(system, tiers_->devices(), identity_));
+  KAISO_RETURN_IF_ERROR(CheckLogSurvives());
+  KAISO_RETURN_IF_ERROR(markers_.Establish());
 
   for (const auto& device : tiers_->devices()) {
     if (!device->left_out()) KAISO_RETURN_IF_ERROR(device->Excuse(tiers_->tables().LoadCache(*device)));
     if (!device->left_out()) KAISO_RETURN_IF_ERROR(device->Excuse(profiles_.Load(*device)));
   }
   KAISO_RETURN_IF_ERROR(instances_.emplace(*tiers_, pool_, std::move(catalogue)).Recover());
-  return tuner_.emplace(*tiers_, pool_, profiles_, JoinPath(home_, "scheme")).Load();
+  for (const Device* device : tiers_->devices()) {
+    const bool may_have_been_home =
+        device->tier.role == TierRole::kData && !device->gone() && device != &tiers_->home().device();
+    if (may_have_been_home) KAISO_RETURN_IF_ERROR(tiers_->home().ClearFormer(*device));
+  }
+  keeper_.emplace(*tiers_, markers_, *instances_, profiles_, watch_);
+  return tuner_.emplace(*tiers_, pool_, profiles_).Load();
+}
+
+// Before a failure that the config declares is recorded, since only a running node can take a device back.
+Status Node::CheckLogSurvives() {
+  return tiers_->home().Use(kLogListingName, [&](const std::string& path) {
+    for (const Device* device : tiers_->devices()) {
+      bool listed = false;
+      if (device->standing == Standing::kFailed)
+        KAISO_RETURN_IF_ERROR(ListsSegmentOn(tiers_->system(), path, *device, &listed));
+      if (!listed) continue;
+      return Status::InvalidArgument(device->path +
+                                     " has a part of the commit log, which every replica needs; mount it, or empty "
+                                     "every tier to start a new node");
+    }
+    return Status::OK();
+  });
+}
+
+Status Node::Move(Mover::Patience patience, const std::stop_token& stop) {
+  return mover_.Run(patience, stop, [this] { return instances_->Rehome(); });
 }
 
 void Node::StartThreads(const NodeConfig& config) {
@@ -55,44 +80,49 @@ void Node::StartThreads(const NodeConfig& config) {
   }
   if (!config.tune_in_background) return;
   watch_.emplace(
-      *tiers_, [this](Device& cache) { return Rejoin(cache); },
+      *tiers_, profiles_, config.probe_interval, [this](Device& cache) { return Rejoin(cache); },
       [this] {
         if (profiling_) profiling_->Wake();
       });
   freeing_.emplace(3s, [this](const std::stop_token&) {
     if (IsFull()) pool_.ReclaimNow();
   });
-  moving_.emplace(500ms, Reporting(tiers_->events(), "cannot move a table", [this](const std::stop_token& stop) {
-                    return mover_.Run(Mover::Patience::kLeaveYoungTables, stop);
+  moving_.emplace(500ms, Reporting(tiers_->events(), "cannot move a file", [this](const std::stop_token& stop) {
+                    return Move(Mover::Patience::kLeaveYoungTables, stop);
                   }));
   tuning_.emplace(1s, Reporting(tiers_->events(), "cannot store the scheme", [this](const std::stop_token&) {
                     return tuner_->Tick(Tuner::Haste::kWaitUntilSteady);
                   }));
+  keeping_.emplace(config.probe_interval / 2, Reporting(tiers_->events(), "cannot look after the devices",
+                                                        [this](const std::stop_token&) { return keeper_->Tend(); }));
 }
 
 Status Node::Rejoin(Device& cache) {
-  KAISO_RETURN_IF_ERROR(ReclaimDevice(tiers_->system(), tiers_->devices(), identity(), cache));
+  KAISO_RETURN_IF_ERROR(markers_.Reclaim(cache));
   KAISO_RETURN_IF_ERROR(tiers_->tables().ClearCache(cache));
   return profiles_.Load(cache);
 }
 
 Identity Node::identity() const {
-  std::scoped_lock lock(identity_mutex_);
-  return identity_;
+  const Membership membership = markers_.membership();
+  return {membership.node, membership.cluster};
 }
 
 Status Node::JoinCluster(const std::string& cluster_id) {
   std::scoped_lock lock(documents_mutex_);
-  if (identity_.cluster_id == cluster_id) return Status::OK();
-  if (!identity_.cluster_id.empty()) {
-    return Status::InvalidArgument(std::format("these tiers belong to cluster {}, not to {}; check the etcd endpoints",
-                                               identity_.cluster_id, cluster_id));
+  const std::string joined = identity().cluster_id;
+  if (joined == cluster_id) return Status::OK();
+  if (!joined.empty()) {
+    return Status::InvalidArgument(
+        std::format("these tiers belong to cluster {}, not to {}; check the etcd endpoints", joined, cluster_id));
   }
-  Identity joined = identity_;
-  joined.cluster_id = cluster_id;
-  KAISO_RETURN_IF_ERROR(EstablishDevices(tiers_->system(), tiers_->devices(), joined));
-  std::scoped_lock identity_lock(identity_mutex_);
-  identity_ = joined;
+  KAISO_RETURN_IF_ERROR(markers_.Change([&](Membership& next) { next.cluster = cluster_id; }));
+  return markers_.Spread();
+}
+
+Status Node::AddDevice(const std::string& tier_name, const std::string& path, uint64_t capacity_bytes) {
+  KAISO_RETURN_IF_ERROR(keeper_->Add(tier_name, path, capacity_bytes));
+  if (profiling_) profiling_->Wake();
   return Status::OK();
 }
 
@@ -103,8 +133,9 @@ Status Node::ApplyScheme(const Scheme& scheme) {
 }
 
 Status Node::Settle() {
+  KAISO_RETURN_IF_ERROR(keeper_->Tend());
   KAISO_RETURN_IF_ERROR(tuner_->Tick(Tuner::Haste::kNow));
-  return mover_.Run(Mover::Patience::kMoveAll, {});
+  return Move(Mover::Patience::kMoveAll, {});
 }
 
 Status Node::Profile(const std::string& tier_name) {
@@ -112,28 +143,21 @@ Status Node::Profile(const std::string& tier_name) {
   for (const auto& device : tiers_->devices()) {
     if (!tier_name.empty() && device->tier.name != tier_name) continue;
     found = true;
-    KAISO_RETURN_IF_ERROR(profiles_.Measure(*device, {}));
+    if (!device->gone()) KAISO_RETURN_IF_ERROR(profiles_.Measure(*device, {}));
   }
   return found ? Status::OK() : Status::InvalidArgument(std::format("this node has no tier \"{}\"", tier_name));
 }
 
-Status Node::RecordPath(const std::string& name, std::string* path) const {
-  *path = JoinPath(home_, "record-" + name);
-  return CheckName("the record name", name);
-}
-
 Status Node::PutRecord(const std::string& name, std::string_view content) {
-  std::string path;
-  KAISO_RETURN_IF_ERROR(RecordPath(name, &path));
+  KAISO_RETURN_IF_ERROR(CheckName("the record name", name));
   std::scoped_lock lock(documents_mutex_);
-  return WriteDocument(tiers_->system(), path, content);
+  return tiers_->home().Write(std::string(kRecordPrefix) + name, content);
 }
 
 Status Node::GetRecord(const std::string& name, std::string* content) {
-  std::string path;
-  KAISO_RETURN_IF_ERROR(RecordPath(name, &path));
+  KAISO_RETURN_IF_ERROR(CheckName("the record name", name));
   std::scoped_lock lock(documents_mutex_);
-  Status read = ReadDocument(tiers_->system(), path, content);
+  Status read = tiers_->home().Read(std::string(kRecordPrefix) + name, content);
   return read.IsPathNotFound() ? Status::NotFound(std::format("no record is called \"{}\"", name)) : read;
 }
 

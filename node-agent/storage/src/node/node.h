@@ -6,6 +6,7 @@
 #include <string>
 
 #include "move/mover.h"
+#include "node/device_keeper.h"
 #include "node/device_watch.h"
 #include "node/instances.h"
 #include "node/node_config.h"
@@ -14,6 +15,11 @@
 #include "tier/markers.h"
 
 namespace kaiso::storage {
+
+struct Identity {
+  std::string node_id;
+  std::string cluster_id;
+};
 
 struct Health {
   std::string problem;  // Of a data device that hangs or fails, or empty.
@@ -28,11 +34,15 @@ class Node {
 
   TierSet& tiers() { return *tiers_; }
   Instances& instances() { return *instances_; }
+  DeviceKeeper& devices() { return *keeper_; }
   Tuner& tuner() { return *tuner_; }
 
   Identity identity() const;
   // Durable on OK. InvalidArgument if the devices belong to another cluster.
   Status JoinCluster(const std::string& cluster_id);
+
+  // Like DeviceKeeper::Add, and has the device measured.
+  Status AddDevice(const std::string& tier_name, const std::string& path, uint64_t capacity_bytes);
 
   // The scheme must have passed ParseScheme, or be as sound. Durable on OK.
   Status ApplyScheme(const Scheme& scheme);
@@ -50,25 +60,29 @@ class Node {
 
  private:
   Node(std::unique_ptr<TierSet> tiers, const EngineConfig& engine)
-      : tiers_(std::move(tiers)), pool_(engine, tiers_->events()), profiles_(*tiers_), mover_(*tiers_) {}
+      : tiers_(std::move(tiers)),
+        markers_(*tiers_),
+        pool_(engine, tiers_->events()),
+        profiles_(*tiers_),
+        mover_(*tiers_) {}
 
-  Status Recover();
+  Status Recover(Membership found);
+  Status CheckLogSurvives();
+  Status Move(Mover::Patience patience, const std::stop_token& stop);
   Status Rejoin(Device& cache);
   bool IsFull() const;
   void StartThreads(const NodeConfig& config);
-  Status RecordPath(const std::string& name, std::string* path) const;
 
   const std::unique_ptr<TierSet> tiers_;
+  MarkerSet markers_;
   LsmPool pool_;
   Profiles profiles_;
   Mover mover_;
-  std::string home_;  // The folder of the catalogue's device.
   std::optional<Instances> instances_;
   std::optional<Tuner> tuner_;
+  std::optional<DeviceKeeper> keeper_;
 
   std::mutex documents_mutex_;  // Held across I/O.
-  mutable std::mutex identity_mutex_;
-  Identity identity_;
 
   // Last, so that they stop first.
   std::optional<Periodic> moving_;
@@ -76,6 +90,7 @@ class Node {
   std::optional<Periodic> profiling_;
   std::optional<DeviceWatch> watch_;
   std::optional<Periodic> freeing_;
+  std::optional<Periodic> keeping_;
 };
 
 }  // namespace kaiso::storage

@@ -11,7 +11,8 @@ Status ParseTier(const Json& json, TierConfig* tier) {
   KAISO_RETURN_IF_ERROR(ParseChoice(kDriverNames, json.value("driver", ""), where + "the driver", &tier->driver));
   KAISO_RETURN_IF_ERROR(ParseChoice(kRoleNames, json.value("role", ""), where + "the role", &tier->role));
   for (const Json& device : ArrayAt(json, "devices")) {
-    tier->devices.push_back({device.value("path", ""), NumberAt<uint64_t>(device, "capacityBytes")});
+    tier->devices.push_back(
+        {device.value("path", ""), NumberAt<uint64_t>(device, "capacityBytes"), device.value("failed", false)});
   }
   tier->allow_volatile = json.value("allowVolatile", false);
   tier->buffered = json.value("buffered", false);

@@ -17,6 +17,8 @@ struct NodeConfig {
   std::string baseline;
   // False leaves planning and moving to calls of Settle, so that tests can step through them.
   bool tune_in_background = true;
+  // Verdicts on devices count probes, so tests can hasten them.
+  Clock::duration probe_interval = std::chrono::seconds(1);
 };
 
 Status ParseNodeConfig(std::string_view json, NodeConfig* config);

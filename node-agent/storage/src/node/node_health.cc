@@ -24,9 +24,11 @@ uint64_t RoomForFlushes(const TierSet& tiers, const std::optional<DeviceWatch>& 
     if (tiers.tiers()[tier].role != TierRole::kData) continue;
     std::vector<Room> rooms;
     for (const Device* device : tiers.DevicesOf(tier)) {
+      if (device->gone() || device->standing == Standing::kDraining) continue;
       rooms.emplace_back(std::max<int64_t>(device->space.Room(Use::kFlush), 0),
                          watch ? watch->VolumeOf(*device) : Volume(), device->space.Used(Use::kCache));
     }
+    if (rooms.empty()) continue;
     const Room tightest = std::ranges::min(rooms, {}, &Room::Bytes);
     Room& shared = by_volume[tightest.volume.id];
     shared = {shared.in_ledger + tightest.in_ledger, tightest.volume, shared.cached + tightest.cached};
@@ -64,7 +66,7 @@ Health Node::health() const {
   Health health{.full = IsFull()};
   for (const auto& device : tiers_->devices()) {
     const std::string problem = device->problem();
-    if (device->tier.role != TierRole::kData || problem.empty()) continue;
+    if (device->tier.role != TierRole::kData || device->standing == Standing::kFailed || problem.empty()) continue;
     health.problem = std::format("tier \"{}\": {}", device->tier.name, problem);
     break;
   }

@@ -10,14 +10,27 @@ struct LevelTotals {
   std::array<uint32_t, kLevels> files{};
 };
 
+const char* StateOf(const Device& device) {
+  if (device.standing == Standing::kFailed) return "DEVICE_STATE_FAILED";
+  if (device.standing == Standing::kDraining) return "DEVICE_STATE_DRAINING";
+  return device.slow ? "DEVICE_STATE_SLOW" : "DEVICE_STATE_ACTIVE";
+}
+
 Json DeviceJson(const Device& device, const Profiles& profiles, double mean_writers) {
   Json json = {{"id", device.id},
                {"path", device.path},
                {"capacityBytes", device.space.capacity()},
                {"usedBytes", device.space.Used()},
                {"notes", device.driver->Notes()},
-               {"meanWriters", mean_writers}};
-  if (const std::string problem = device.problem(); !problem.empty()) {
+               {"meanWriters", mean_writers},
+               {"state", StateOf(device)}};
+  if (device.slow) {
+    json["notes"].push_back(device.shunned ? "far slower than its profile, so it is kept empty"
+                                           : "far slower than its profile, but no other device has room for its files");
+  }
+  if (const std::string problem = device.problem(); device.standing == Standing::kFailed) {
+    json["notes"].push_back("failed, and its replicas are lost" + (problem.empty() ? "" : ": " + problem));
+  } else if (!problem.empty()) {
     json["notes"].push_back(device.left_out() ? "left out until it works: " + problem : problem);
   }
   if (profiles.IsMeasuring(device)) json["notes"].push_back("being measured, with scratch files that count as used");
@@ -28,7 +41,7 @@ Json DeviceJson(const Device& device, const Profiles& profiles, double mean_writ
 Json TierJson(const TierConfig& tier, const std::vector<Device*>& devices, const LevelTotals& levels) {
   const auto sum = [&](auto count) {
     uint64_t total = 0;
-    for (const Device* device : devices) total += count(*device);
+    for (const Device* device : devices) total += device->standing == Standing::kFailed ? 0 : count(*device);
     return total;
   };
   return {{"name", tier.name},
@@ -74,7 +87,9 @@ std::string Node::Report() {
     const std::vector<Device*> devices = tiers_->DevicesOf(index);
     Json tier = TierJson(configs[index], devices, levels[index]);
     for (const Device* device : devices) {
-      tier["devices"].push_back(DeviceJson(*device, profiles_, tuned.mean_writers[device->index]));
+      tier["devices"]
+          .emplace_back(DeviceJson(*device, profiles_, tuned.mean_writers[device->index]))
+          .update({{"replicas", instances_->CountOn(*device)}, {"emptied", keeper_->IsEmptied(*device)}});
     }
     report["tiers"].push_back(std::move(tier));
   }

@@ -36,6 +36,11 @@ Status Profiles::Load(const Device& device) {
   return Status::OK();
 }
 
+Status Profiles::Remove(const Device& device) {
+  KAISO_RETURN_IF_ERROR(RemoveDirectory(tiers_.system(), ScratchDirectory(device)));
+  return RemoveFile(tiers_.system(), ProfilePath(device));
+}
+
 std::optional<DeviceProfile> Profiles::Of(const Device& device) const {
   std::scoped_lock lock(mutex_);
   const auto found = profiles_.find(device.index);
@@ -69,7 +74,7 @@ Status Profiles::Measure(Device& device, const std::stop_token& stop) {
 
 void Profiles::MeasureMissing(const std::stop_token& stop) {
   for (const auto& device : tiers_.devices()) {
-    if (Of(*device) || device->left_out()) continue;
+    if (Of(*device) || device->left_out() || device->leaving()) continue;
     const Status measured = Measure(*device, stop);
     if (stop.stop_requested()) return;
     if (measured.ok()) {

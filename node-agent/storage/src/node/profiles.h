@@ -19,6 +19,8 @@ class Profiles {
 
   // Also removes what an interrupted measurement left.
   Status Load(const Device& device);
+  // Removes its files from a device.
+  Status Remove(const Device& device);
 
   std::optional<DeviceProfile> Of(const Device& device) const;
   bool IsMeasuring(const Device& device) const { return measuring_ == &device; }

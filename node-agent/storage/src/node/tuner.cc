@@ -14,10 +14,10 @@ constexpr uint64_t kLevel0InMemtables = 4;
 
 Status Tuner::Load() {
   std::string content;
-  Status loaded = ReadDocument(tiers_.system(), path_, &content);
+  Status loaded = tiers_.home().Read(kSchemeName, &content);
   if (loaded.IsNotSupported()) return loaded;
   if (loaded.ok()) {
-    loaded = ParseJson(content, path_, [&](const Json& json) {
+    loaded = ParseJson(content, kSchemeName, [&](const Json& json) {
       Scheme in_force;
       Scheme proposed;
       KAISO_RETURN_IF_ERROR(ParseScheme(json.at("inForce"), tiers_.tiers(), &in_force));
@@ -67,18 +67,25 @@ RuleInput Tuner::Observe() {
   const uint64_t log_bytes = ReserveRoom();
   RuleInput input{
       .workload = sampler_.WhenBusy(), .level0_bytes = MemtableBytes() * kLevel0InMemtables, .previous = proposed_};
+  Devices staying = tiers_.devices();
+  std::erase_if(staying, std::mem_fn(&Device::leaving));
+  if (std::ranges::none_of(staying, [](const Device* device) { return device->tier.role == TierRole::kData; }))
+    staying = tiers_.devices();
   for (TierIndex index = 0; index < tiers_.tiers().size(); ++index) {
     RuleTier tier{.name = tiers_.tiers()[index].name, .role = tiers_.tiers()[index].role, .devices = 0};
-    for (const Device* device : tiers_.DevicesOf(index)) {
+    for (const Device* device : staying) {
+      if (device->tier_index != index) continue;
       ++tier.devices;
       tier.capacity_bytes += device->space.capacity();
       const std::optional<DeviceProfile> profile = profiles_.Of(*device);
       const uint32_t peak = profile ? PeakWriters(*profile) : 0;
       if (peak != 0 && (tier.peak_writers == 0 || peak < tier.peak_writers)) tier.peak_writers = peak;
     }
+    if (tier.devices == 0) tier.role = TierRole::kCache;  // So that it gets no data.
     input.tiers.push_back(std::move(tier));
   }
-  input.log_bytes = std::min(log_bytes, input.tiers[tiers_.FirstDataTier()].capacity_bytes / 4);
+  input.log_bytes =
+      std::min(log_bytes, std::ranges::find(input.tiers, TierRole::kData, &RuleTier::role)->capacity_bytes / 4);
   return input;
 }
 
@@ -119,7 +126,7 @@ Tuner::Snapshot Tuner::snapshot() const {
 Status Tuner::Store(const Scheme& in_force) {
   const Json json = {{"inForce", SchemeJson(in_force, tiers_.tiers())},
                      {"proposed", SchemeJson(*proposed_, tiers_.tiers())}};
-  return WriteDocument(tiers_.system(), path_, Dump(json));
+  return tiers_.home().Write(kSchemeName, Dump(json));
 }
 
 void Tuner::Enforce(const Scheme& scheme) {

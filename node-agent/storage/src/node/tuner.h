@@ -3,7 +3,6 @@
 #include <map>
 #include <mutex>
 #include <optional>
-#include <string>
 
 #include "engine/lsm_pool.h"
 #include "node/profiles.h"
@@ -27,11 +26,11 @@ class Tuner {
     uint64_t level0_bytes = 0;
   };
 
-  Tuner(TierSet& tiers, LsmPool& pool, const Profiles& profiles, std::string path)
+  Tuner(TierSet& tiers, LsmPool& pool, const Profiles& profiles)
       : tiers_(tiers),
         pool_(pool),
         profiles_(profiles),
-        path_(std::move(path)),
+
         sampler_(tiers, pool.config().unlogged) {}
 
   Status Load();
@@ -56,7 +55,6 @@ class Tuner {
   TierSet& tiers_;
   LsmPool& pool_;
   const Profiles& profiles_;
-  const std::string path_;
 
   std::mutex mutex_;  // Held across I/O.
   WorkloadSampler sampler_;

@@ -77,6 +77,7 @@ void WorkloadSampler::Sample() {
   log_writers_.Sample(in_log, elapsed);
   busy_log_writers_.Sample(in_log, elapsed, busy);
   log_bytes_.Sample(Total(activity.log_bytes), elapsed);
+  log_appends_.Sample(Total(activity.log_appends), elapsed);
   readers_.Sample(Sum(keyspaces, &KeyspaceActivity::readers), elapsed);
   callers_.Sample(Sum(keyspaces, &KeyspaceActivity::callers) + (unlogged_ ? in_log : 0), elapsed);
   processor_.Sample(ProcessorSeconds(), elapsed);
@@ -86,7 +87,8 @@ void WorkloadSampler::Sample() {
                     .readers = readers_.per_second(),
                     .callers = callers_.per_second(),
                     .busy_cores = processor_.per_second(),
-                    .log_bytes_per_second = log_bytes_.per_second()};
+                    .log_bytes_per_second = log_bytes_.per_second(),
+                    .log_appends_per_second = log_appends_.per_second()};
   recent_.Fill(&workload);
   SampleTables(keyspaces, &workload);
   SampleKeyspaces(elapsed, &workload);

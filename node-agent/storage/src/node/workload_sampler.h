@@ -60,6 +60,7 @@ class WorkloadSampler {
   Rate log_writers_;
   Rate busy_log_writers_;
   Rate log_bytes_;
+  Rate log_appends_;
   Rate readers_;
   Rate callers_;
   Rate processor_;

@@ -39,6 +39,7 @@ struct Workload {
   double callers = 0;
   double busy_cores = 0;
   double log_bytes_per_second = 0;
+  double log_appends_per_second = 0;
 };
 
 struct FileHeat {

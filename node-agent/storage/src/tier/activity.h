@@ -52,6 +52,7 @@ class Activity {
 
   WriterMeter log_writers;
   std::atomic<uint64_t> log_bytes = 0;
+  std::atomic<uint64_t> log_appends = 0;  // To the commit log.
   std::atomic<uint64_t> spills = 0;
 
  private:

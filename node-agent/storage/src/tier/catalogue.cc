@@ -30,20 +30,18 @@ std::optional<uint64_t> SerialOfDirectory(const std::string& name) {
   return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(serial) : std::nullopt;
 }
 
-Catalogue::Catalogue(System& system, const std::string& device_path)
-    : system_(system), path_(JoinPath(device_path, "catalogue")) {}
-
 Status Catalogue::Load(bool may_create) {
+  const std::string path = JoinPath(home_.device().path, kCatalogueName);
   Contents contents;
-  const Status read = ReadJsonDocument(system_, path_, &contents);
+  const Status read = ReadJsonDocument(system_, path, &contents);
   if (read.IsPathNotFound()) {
-    return may_create ? Commit({}) : Status::Corruption(path_ + " is missing, so the node cannot tell what it holds");
+    return may_create ? Commit({}) : Status::Corruption(path + " is missing, so the node cannot tell what it holds");
   }
   KAISO_RETURN_IF_ERROR(read);
   next_serial_ = contents.next_serial;
   instances_ = std::move(contents.instances);
   // A killed process may have left its last change unsynced, and files are about to be removed by it.
-  return SyncDirectory(system_, DirectoryOf(path_));
+  return SyncDirectory(system_, DirectoryOf(path));
 }
 
 Status Catalogue::IssueSerial(uint64_t* serial) {
@@ -51,10 +49,9 @@ Status Catalogue::IssueSerial(uint64_t* serial) {
   return Commit(instances_);
 }
 
-Status Catalogue::List(const std::string& label, const Listing& listing) {
-  auto changed = instances_;
-  changed[label] = listing;
-  return Commit(std::move(changed));
+Status Catalogue::List(std::map<std::string, Listing> listings) {
+  listings.insert(instances_.begin(), instances_.end());
+  return Commit(std::move(listings));
 }
 
 Status Catalogue::Unlist(const std::string& label) {
@@ -64,7 +61,7 @@ Status Catalogue::Unlist(const std::string& label) {
 }
 
 Status Catalogue::Commit(std::map<std::string, Listing> instances) {
-  KAISO_RETURN_IF_ERROR(WriteDocument(system_, path_, Dump(Contents{next_serial_, instances})));
+  KAISO_RETURN_IF_ERROR(home_.Write(kCatalogueName, Dump(Contents{next_serial_, instances})));
   instances_ = std::move(instances);
   return Status::OK();
 }

@@ -8,13 +8,15 @@
 
 #include "base/status.h"
 #include "base/system.h"
+#include "tier/home.h"
 
 namespace kaiso::storage {
 
 struct Listing {
   uint64_t serial = 0;
   uint64_t family = 0;  // The serial of the instance that it descends from by checkpoints, or its own.
-  // The IDs of the devices with a directory of the instance. The first holds its metadata.
+  // The IDs of the devices with a directory of the instance. The first holds its metadata. It keeps to the
+  // first in each tier, and is moving off any others.
   std::vector<std::string> devices;
 };
 
@@ -26,7 +28,7 @@ std::optional<uint64_t> SerialOfDirectory(const std::string& name);
 // it may or may not have been made. Threading: one thread at a time.
 class Catalogue {
  public:
-  Catalogue(System& system, const std::string& device_path);
+  Catalogue(System& system, const Home& home) : system_(system), home_(home) {}
 
   // With `may_create`, an absent catalogue starts empty. Otherwise it is Corruption.
   Status Load(bool may_create);
@@ -35,14 +37,15 @@ class Catalogue {
   bool WasIssued(uint64_t serial) const { return serial < next_serial_; }
 
   Status IssueSerial(uint64_t* serial);
-  Status List(const std::string& label, const Listing& listing);
+  // Adds or replaces these, all or none.
+  Status List(std::map<std::string, Listing> listings);
   Status Unlist(const std::string& label);
 
  private:
   Status Commit(std::map<std::string, Listing> instances);
 
   System& system_;
-  const std::string path_;
+  const Home& home_;
   std::map<std::string, Listing> instances_;
   uint64_t next_serial_ = 1;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -16,10 +17,18 @@
 
 namespace kaiso::storage {
 
-// One folder of a tier. Its plain fields do not change once the tier set is open.
+// One folder of a tier. Its plain fields do not change once it is in use.
 struct Device {
   Device(const TierConfig& its_tier, TierIndex its_tier_index, DeviceIndex its_index, const DeviceConfig& config)
-      : tier(its_tier), tier_index(its_tier_index), index(its_index), path(config.path), space(config.capacity_bytes) {}
+      : tier(its_tier),
+        tier_index(its_tier_index),
+        index(its_index),
+        path(config.path),
+        id(config.id),
+        standing(config.standing),
+        absent(!config.absence.empty()),
+        space(config.capacity_bytes),
+        problem_(config.absence) {}
 
   // Runs a write to the device, once the gate lets it in. A write of no bytes is a sync.
   template <typename Write>
@@ -35,7 +44,15 @@ struct Device {
   // Why the device does not work, or empty. A cache device with a problem is left out: it takes no copies.
   std::string problem() const;
   void SetProblem(std::string problem);
-  bool left_out() const { return space.closed(); }
+  bool left_out() const { return gone() || (tier.role == TierRole::kCache && space.closed()); }
+  // Nothing may touch it.
+  bool gone() const { return absent || standing >= Standing::kFailed; }
+  bool works() const { return !gone() && problem().empty(); }
+  // Its files move away, and it takes new ones only when no other device can.
+  bool leaving() const { return absent || shunned || standing != Standing::kActive; }
+  bool usable() const { return !leaving() && works(); }
+  // Without cached copies.
+  uint64_t data_bytes() const { return SubtractOrZero(space.Used(), space.Used(Use::kCache)); }
   // Leaves a cache device out for a fault of its own, and then returns OK. Otherwise it returns the status.
   Status Excuse(Status status);
 
@@ -49,10 +66,17 @@ struct Device {
   std::shared_ptr<DeviceModel> model;  // Or null.
   std::unique_ptr<Driver> driver;
 
+  std::atomic<Standing> standing;
+  std::atomic<bool> absent;            // It could not be read at the start, and has not been since.
+  std::atomic<int> failed_probes = 0;  // In a row.
+  std::atomic<bool> slow = false;
+  std::atomic<bool> shunned = false;  // It is slow, and the others have room for its files.
+
   Space space;
   WriterGate gate;
   WriterMeter writers;
   std::atomic<uint64_t> reads = 0;
+  std::atomic<uint64_t> background_read_bytes = 0;
   std::atomic<uint64_t> written_bytes = 0;
   std::atomic<uint64_t> syncs = 0;  // Finished ones.
 
@@ -61,6 +85,7 @@ struct Device {
   std::string problem_;
 };
 
-using Devices = std::vector<std::unique_ptr<Device>>;
+using Devices = std::vector<Device*>;
+using DeviceByTier = std::array<DeviceIndex, kMaxTiers>;
 
 }  // namespace kaiso::storage

@@ -1,33 +1,57 @@
 #pragma once
 
+#include <functional>
+#include <map>
+#include <mutex>
 #include <string>
-#include <string_view>
 
-#include "tier/device.h"
+#include "tier/membership.h"
+#include "tier/tier_set.h"
 
-// Each device holds a marker that names its node, itself, and the node's other data
-// devices. So a missing mount is noticed from whichever devices remain.
 namespace kaiso::storage {
 
-inline constexpr std::string_view kMarkerName = "KAISO";
-inline constexpr std::string_view kProbeName = "KAISO.probe";
+// Locks a node's devices, and keeps their markers current. Threading: any thread.
+class MarkerSet {
+ public:
+  explicit MarkerSet(TierSet& tiers) : tiers_(tiers) {}
 
-struct Identity {
-  std::string node_id;
-  std::string cluster_id;
-  // The ID of the device with the catalogue. Empty until the node has first been established.
-  std::string catalogue_device;
+  // Locks the devices, checks that they are one node's and that none is missing, and only then marks the blank ones.
+  // Sets each device's ID, and the home. A cache device that fails is left out. `found` is from Reconcile.
+  Status Claim(Membership found);
+  // Makes the devices the node's members. Durability: on OK, every marker is synced.
+  Status Establish();
+
+  // Never waits for I/O.
+  Membership membership() const;
+
+  // Durability: on OK, the home's marker has the change, which a restart will then find. After a failure the change
+  // is not in force, but a restart may find it until Spread has succeeded.
+  Status Change(const std::function<void(Membership&)>& edit);
+  // Brings the markers of the devices that work up to date. It does no I/O if they are.
+  Status Spread();
+
+  // Locks and marks a new device, whose folder must be empty, and gives it its ID. It is no member yet.
+  Status Prepare(Device& device);
+  // Locks a data device that was gone, if it is still the same one.
+  Status Recognise(Device& device);
+  // Locks and marks a cache device that was left out. It must be blank, or a cache of this node.
+  Status Reclaim(Device& device);
+
+ private:
+  Status CheckMembers(const Membership& found) const;
+  Status Commit(Membership next);
+  Status Write(const Device& device, const Membership& membership);
+  void Set(Membership membership);
+
+  TierSet& tiers_;
+
+  std::mutex writing_mutex_;  // Held across I/O.
+  uint64_t last_generation_ = 0;
+  bool in_doubt_ = false;
+  std::map<std::string, uint64_t> written_;  // Generations, by device.
+
+  mutable std::mutex mutex_;
+  Membership membership_;
 };
-
-// Locks the devices, checks that they are one node's and that none is missing, and only
-// then marks the blank ones. Sets each device's ID. A cache device that fails is left out.
-Status ClaimDevices(System& system, Devices& devices, Identity* identity);
-
-// Records the identity on every device, and makes every data device required from now on.
-// Durability: on OK, synced. After a crash, ClaimDevices accepts any mix of old and new markers.
-Status EstablishDevices(System& system, const Devices& devices, const Identity& identity);
-
-// Locks and marks a cache device that was left out. It must be blank, or a cache of this node.
-Status ReclaimDevice(System& system, const Devices& devices, const Identity& identity, Device& device);
 
 }  // namespace kaiso::storage

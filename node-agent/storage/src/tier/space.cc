@@ -11,8 +11,11 @@ int64_t Pages(uint64_t bytes) { return static_cast<int64_t>(RoundUp(bytes, kPage
 
 }  // namespace
 
-Space::Space(uint64_t capacity_bytes)
-    : capacity_(capacity_bytes), held_back_(Pages(std::clamp(capacity_bytes / 64, 256 * kKiB, 64 * kMiB))) {}
+void Space::Resize(uint64_t capacity_bytes) {
+  std::scoped_lock lock(mutex_);
+  capacity_ = capacity_bytes;
+  held_back_ = Pages(std::clamp(capacity_bytes / 64, 256 * kKiB, 64 * kMiB));
+}
 
 uint64_t Space::Used() const {
   std::scoped_lock lock(mutex_);

@@ -16,9 +16,11 @@ class Space {
  public:
   enum class Verdict : uint8_t { kGranted, kEvictFirst, kFull };
 
-  explicit Space(uint64_t capacity_bytes);
+  explicit Space(uint64_t capacity_bytes) { Resize(capacity_bytes); }
 
   uint64_t capacity() const { return capacity_; }
+  // Never refused. Until what it holds fits again, it grants nothing.
+  void Resize(uint64_t capacity_bytes);
   uint64_t Used() const;
   uint64_t Used(Use use) const;
   // What this use could still take if the cache were empty. Negative when over.
@@ -38,9 +40,9 @@ class Space {
   int64_t& BytesOf(Use use) { return used_[static_cast<size_t>(use)]; }
   int64_t BytesOf(Use use) const { return used_[static_cast<size_t>(use)]; }
 
-  const uint64_t capacity_;
-  const int64_t held_back_;
   mutable std::mutex mutex_;
+  std::atomic<uint64_t> capacity_ = 0;
+  int64_t held_back_ = 0;
   std::array<int64_t, static_cast<size_t>(Use::kCache) + 1> used_{};
   int64_t log_reserve_ = 0;
   int64_t flush_reserve_ = 0;

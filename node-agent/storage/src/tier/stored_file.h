@@ -25,8 +25,7 @@ struct Copy {
 // One file with all of its hard links: a home, and perhaps a cached copy on a faster tier.
 class StoredFile {
  public:
-  StoredFile(FileKind its_kind, std::vector<DeviceIndex> its_devices, KeyspaceActivity& keyspace)
-      : kind(its_kind), devices(std::move(its_devices)), keyspace_(&keyspace) {}
+  StoredFile(FileKind its_kind, KeyspaceActivity& keyspace) : kind(its_kind), keyspace_(&keyspace) {}
 
   KeyspaceActivity& keyspace() const { return *keyspace_; }
 
@@ -34,6 +33,17 @@ class StoredFile {
     std::scoped_lock lock(mutex_);
     keyspace_ = &keyspace;
     CountHome();
+  }
+
+  // Its instance's device in each tier.
+  DeviceByTier devices() const {
+    std::scoped_lock lock(mutex_);
+    return devices_;
+  }
+
+  void SetDevices(const DeviceByTier& devices) {
+    std::scoped_lock lock(mutex_);
+    devices_ = devices;
   }
 
   std::shared_ptr<Copy> home() const {
@@ -80,7 +90,6 @@ class StoredFile {
   }
 
   const FileKind kind;
-  const std::vector<DeviceIndex> devices;  // Its instance's device in each tier.
   const Clock::time_point created = Clock::now();
   std::atomic<uint64_t> size = 0;
   std::atomic<uint64_t> logical_bytes = 0;  // Known with its unique ID.
@@ -100,6 +109,7 @@ class StoredFile {
 
   std::atomic<KeyspaceActivity*> keyspace_;
   mutable std::mutex mutex_;
+  DeviceByTier devices_{};
   std::shared_ptr<Copy> home_;
   std::shared_ptr<Copy> cached_;
 };

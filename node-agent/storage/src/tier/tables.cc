@@ -52,8 +52,10 @@ void Tables::Abandon(const Device& device) {
   }
 }
 
+Status Tables::RemoveCache(const Device& device) { return RemoveDirectory(system_, CacheDirectory(device)); }
+
 Status Tables::ClearCache(const Device& device) {
-  KAISO_RETURN_IF_ERROR(RemoveDirectory(system_, CacheDirectory(device)));
+  KAISO_RETURN_IF_ERROR(RemoveCache(device));
   return MakeDirectory(system_, CacheDirectory(device));
 }
 

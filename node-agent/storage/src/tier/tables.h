@@ -30,6 +30,8 @@ class Tables {
   void Abandon(const Device& device);
   // Removes what is left of those copies, before the device rejoins.
   Status ClearCache(const Device& device);
+  // The same, for a device that is removed.
+  Status RemoveCache(const Device& device);
 
   void Add(const std::shared_ptr<StoredFile>& table);
   void Remove(const std::shared_ptr<StoredFile>& table);

@@ -20,9 +20,9 @@ bool IsMistake(int error) {
 }
 
 Status CheckDevice(System& system, const TierConfig& tier, const DeviceConfig& device) {
-  if (device.capacity_bytes < kLeastCapacityBytes || device.capacity_bytes > kMostCapacityBytes) {
-    return Refuse(tier, std::format("give {} a capacity of 2 MiB to 1 EiB", device.path));
-  }
+  if (const Status sized = CheckCapacity(device.path, device.capacity_bytes); !sized.ok())
+    return Refuse(tier, MessageOf(sized));
+  if (device.gone()) return Status::OK();
   PathInfo info;
   if (const int error = system.Stat(device.path, &info); error != 0) {
     const std::string cause = MessageOf(FromErrno(error, "find", device.path));
@@ -43,6 +43,7 @@ Status CheckFoldersAreApart(const std::vector<TierConfig>& tiers) {
   std::map<std::string, std::string> tier_by_folder;
   for (const TierConfig& tier : tiers) {
     for (const DeviceConfig& device : tier.devices) {
+      if (device.gone()) continue;
       std::error_code error;
       const std::string folder = (std::filesystem::canonical(device.path, error) / "").string();
       if (error && tier.role == TierRole::kCache) continue;
@@ -71,6 +72,11 @@ Status CheckName(std::string_view what, std::string_view name) {
       std::format(R"({} "{}" must be 1 to 64 of a-z, 0-9 and "-")", what, name.substr(0, kMaxNameBytes)));
 }
 
+Status CheckCapacity(const std::string& path, uint64_t capacity_bytes) {
+  if (capacity_bytes >= kLeastCapacityBytes && capacity_bytes <= kMostCapacityBytes) return Status::OK();
+  return Status::InvalidArgument(std::format("give {} a capacity of 2 MiB to 1 EiB", path));
+}
+
 Status CheckTiers(System& system, const std::vector<TierConfig>& tiers) {
   if (tiers.size() > kMaxTiers) return Status::InvalidArgument(std::format("a node has at most {} tiers", kMaxTiers));
   if (std::ranges::count(tiers, TierRole::kData, &TierConfig::role) == 0) {
@@ -82,6 +88,10 @@ Status CheckTiers(System& system, const std::vector<TierConfig>& tiers) {
     if (!names.insert(tier.name).second) return Refuse(tier, "it is listed twice; give each tier its own name");
     if (tier.devices.empty() || tier.devices.size() > kMaxDevicesPerTier) {
       return Refuse(tier, std::format("list 1 to {} devices", kMaxDevicesPerTier));
+    }
+    if (std::ranges::all_of(tier.devices,
+                            [](const DeviceConfig& device) { return device.standing == Standing::kFailed; })) {
+      return Refuse(tier, "all of its devices have failed; list one that works");
     }
     for (const DeviceConfig& device : tier.devices) KAISO_RETURN_IF_ERROR(CheckDevice(system, tier, device));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <utility>
 
 #include "driver/pmem_driver.h"
 #include "driver/posix_driver.h"
@@ -11,7 +12,6 @@ namespace {
 
 Status SetUpDriver(System& system, Device& device) {
   const TierConfig& tier = device.tier;
-  device.in_memory = system.IsInMemory(device.path);
   device.driver = tier.driver == DriverKind::kPmem ? NewPmemDriver(system) : NewPosixDriver(system, !tier.buffered);
   if (!tier.model) return Status::OK();
   KAISO_RETURN_IF_ERROR(DeviceModel::Create(tier.model->preset, tier.model->slowdown, &device.model));
@@ -24,16 +24,16 @@ Status SetUpDriver(System& system, Device& device) {
 Status TierSet::Create(System& system, std::vector<TierConfig> tiers, std::unique_ptr<TierSet>* tier_set) {
   KAISO_RETURN_IF_ERROR(CheckTiers(system, tiers));
   std::unique_ptr<TierSet> set(new TierSet(system, std::move(tiers)));
-  for (TierIndex index = 0; index < set->tiers_.size(); ++index) {
-    const TierConfig& tier = set->tiers_[index];
-    for (const DeviceConfig& config : tier.devices) {
-      set->devices_.push_back(std::make_unique<Device>(tier, index, set->devices_.size(), config));
-      KAISO_RETURN_IF_ERROR(SetUpDriver(system, *set->devices_.back()));
-    }
-  }
   Scheme scheme{.log_tier = set->FirstDataTier(), .tiers = std::vector<TierScheme>(set->tiers_.size())};
   scheme.level_tiers.fill(set->LastDataTier());
   set->SetScheme(std::move(scheme));
+  for (TierIndex index = 0; index < set->tiers_.size(); ++index) {
+    for (const DeviceConfig& config : set->tiers_[index].devices) {
+      Device* device = nullptr;
+      KAISO_RETURN_IF_ERROR(set->AddDevice(index, config, &device));
+    }
+  }
+  set->home_.Set(*set->DevicesOf(set->FirstDataTier()).front());
   *tier_set = std::move(set);
   return Status::OK();
 }
@@ -48,17 +48,59 @@ TierIndex TierSet::LastDataTier() const {
   return tier;
 }
 
-std::vector<Device*> TierSet::DevicesOf(TierIndex tier) const {
-  std::vector<Device*> found;
+Devices TierSet::devices() const {
+  std::scoped_lock lock(devices_mutex_);
+  Devices found;
   for (const auto& device : devices_) {
-    if (device->tier_index == tier) found.push_back(device.get());
+    if (device->standing != Standing::kRemoved) found.push_back(device.get());
   }
   return found;
 }
 
+Devices TierSet::DevicesOf(TierIndex tier) const {
+  Devices found = devices();
+  std::erase_if(found, [&](const Device* device) { return device->tier_index != tier; });
+  return found;
+}
+
 Device* TierSet::FindDevice(const std::string& id) const {
-  const auto found = std::ranges::find(devices_, id, [](const auto& device) { return device->id; });
-  return found == devices_.end() ? nullptr : found->get();
+  const Devices all = devices();
+  const auto found = std::ranges::find(all, id, &Device::id);
+  return found == all.end() ? nullptr : *found;
+}
+
+size_t TierSet::DeviceCount() const {
+  std::scoped_lock lock(devices_mutex_);
+  return devices_.size();
+}
+
+Device& TierSet::DeviceAt(DeviceIndex index) const {
+  std::scoped_lock lock(devices_mutex_);
+  return *devices_[index];
+}
+
+// One caller at a time, or two would get the same index.
+Status TierSet::AddDevice(TierIndex tier, const DeviceConfig& config, Device** device) {
+  auto added = std::make_unique<Device>(tiers_[tier], tier, DeviceCount(), config);
+  added->in_memory = config.standing != Standing::kFailed && config.absence.empty() && system_.IsInMemory(config.path);
+  KAISO_RETURN_IF_ERROR(SetUpDriver(system_, *added));
+  std::scoped_lock lock(mutex_);
+  {
+    std::scoped_lock devices_lock(devices_mutex_);
+    *device = devices_.emplace_back(std::move(added)).get();
+  }
+  ApplyLimits();
+  return Status::OK();
+}
+
+void TierSet::Resize(Device& device, uint64_t capacity_bytes) {
+  {
+    std::scoped_lock lock(mutex_);
+    device.space.Resize(capacity_bytes);
+    ApplyLimits();
+  }
+  while (std::cmp_greater(device.space.Used(Use::kCache), device.space.Room(Use::kCache)) && tables_.EvictOne(device)) {
+  }
 }
 
 std::shared_ptr<const Scheme> TierSet::scheme() const {
@@ -79,7 +121,7 @@ void TierSet::SetReserves(Reserves reserves) {
 }
 
 void TierSet::ApplyLimits() {
-  for (const auto& device : devices_) {
+  for (Device* device : devices()) {
     const TierIndex tier = device->tier_index;
     const uint64_t capacity = device->space.capacity();
     const bool takes_logs = tier == scheme_->log_tier;

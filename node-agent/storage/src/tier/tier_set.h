@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -8,6 +9,7 @@
 #include "base/events.h"
 #include "tier/activity.h"
 #include "tier/device.h"
+#include "tier/home.h"
 #include "tier/tables.h"
 
 namespace kaiso::storage {
@@ -26,16 +28,26 @@ class TierSet {
   static Status Create(System& system, std::vector<TierConfig> tiers, std::unique_ptr<TierSet>* tier_set);
 
   System& system() const { return system_; }
+  // With the devices that they had at the start.
   const std::vector<TierConfig>& tiers() const { return tiers_; }
-  Devices& devices() { return devices_; }
+  Home& home() { return home_; }
   Tables& tables() { return tables_; }
   Activity& activity() { return activity_; }
   Events& events() { return events_; }
 
   TierIndex FirstDataTier() const;
   TierIndex LastDataTier() const;
-  std::vector<Device*> DevicesOf(TierIndex tier) const;
+  // These three leave removed devices out.
+  Devices devices() const;
+  Devices DevicesOf(TierIndex tier) const;
   Device* FindDevice(const std::string& id) const;
+  // A device keeps its index, and lives as long as the set, also once it is removed.
+  size_t DeviceCount() const;
+  Device& DeviceAt(DeviceIndex index) const;
+  // Sets up its driver. It writes nothing.
+  Status AddDevice(TierIndex tier, const DeviceConfig& config, Device** device);
+  // Cached copies give way.
+  void Resize(Device& device, uint64_t capacity_bytes);
 
   std::shared_ptr<const Scheme> scheme() const;
   void SetScheme(Scheme scheme);
@@ -45,15 +57,18 @@ class TierSet {
   Status Reserve(Copy& copy, uint64_t total_bytes);
 
  private:
-  TierSet(System& system, std::vector<TierConfig> tiers) : system_(system), tiers_(std::move(tiers)), tables_(system) {}
+  TierSet(System& system, std::vector<TierConfig> tiers)
+      : system_(system), tiers_(std::move(tiers)), home_(system), tables_(system) {}
 
   void ApplyLimits();
 
   System& system_;
   const std::vector<TierConfig> tiers_;
-  Devices devices_;
-  Tables tables_;
+  mutable std::mutex devices_mutex_;  // Taken after mutex_.
+  std::deque<std::unique_ptr<Device>> devices_;
+  Home home_;
   Activity activity_;
+  Tables tables_;
   Events events_;
 
   mutable std::mutex mutex_;

@@ -158,7 +158,7 @@ TEST(CommitLog, LostFilesAreCorruptionUntilTheLogIsDiscarded) {
       fs::remove_all(loss == Loss::kDirectory ? DirectoryOf(path) : path);
     }
     EXPECT_THAT(r.Open().ToString(), NamesDamageIn(path));
-    ASSERT_OK(CommitLog::Discard(*r.tiers, r.rig.PathOf("fast")));
+    ASSERT_OK(CommitLog::Discard(*r.tiers));
     r.records.clear();
     ASSERT_TRUE(r.ReplaysTheSame());
     ASSERT_OK(r.AppendMany(1));

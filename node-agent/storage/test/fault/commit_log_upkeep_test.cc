@@ -80,7 +80,7 @@ TEST(CommitLogUpkeep, FramesLostLongAfterTheirSyncAreNoTornTail) {
 
   // The old tally says nothing of a new log.
   r.log.reset();
-  ASSERT_OK(CommitLog::Discard(*r.tiers, r.rig.PathOf("fast")));
+  ASSERT_OK(CommitLog::Discard(*r.tiers));
   ASSERT_OK(r.Open());
   ASSERT_OK(r.AppendMany(1));
   r.Kill();

@@ -26,7 +26,7 @@ class LogRig {
     log.reset();
     records.clear();
     places.clear();
-    KAISO_RETURN_IF_ERROR(CommitLog::Open(*tiers, rig.PathOf("fast"), kMiB, &log));
+    KAISO_RETURN_IF_ERROR(CommitLog::Open(*tiers, kMiB, &log));
     while (true) {
       std::optional<CommitLog::Record> record;
       KAISO_RETURN_IF_ERROR(log->Next(&record));
