@@ -20,7 +20,7 @@ const pollEvery = 500 * time.Millisecond
 func Commands(flags *connect.Flags) []*cobra.Command {
 	return []*cobra.Command{
 		applyCommand(flags), statusCommand(flags), explainCommand(flags), schemeCommand(flags), profileCommand(flags),
-		nodeCommand(flags), keyspaceCommand(flags), policyCommand(flags), shardCommand(flags), featureLevelCommand(flags),
+		nodeCommand(flags), deviceCommand(flags), keyspaceCommand(flags), policyCommand(flags), shardCommand(flags), featureLevelCommand(flags),
 		certsCommand(), tokenCommand(flags), accessCommand(flags),
 	}
 }

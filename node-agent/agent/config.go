@@ -55,6 +55,7 @@ type Tier struct {
 type Device struct {
 	Path     string     `yaml:"path"`
 	Capacity size.Bytes `yaml:"capacity"`
+	Failed   bool       `yaml:"failed,omitempty"`
 }
 
 // Profile stands in for measuring a tier. Its JSON form is that of kaisov1.DeviceProfile.
@@ -63,6 +64,10 @@ type Profile struct {
 	WriteBytes size.Bytes     `yaml:"writeBytes,omitempty" json:"writeBytes,omitempty"`
 	Reads      []ProfilePoint `yaml:"reads" json:"reads,omitempty"`
 	Writes     []ProfilePoint `yaml:"writes" json:"writes,omitempty"`
+
+	StreamReadBytesPerSecond  size.Bytes `yaml:"streamReadBytesPerSecond,omitempty" json:"streamReadBytesPerSecond,omitempty"`
+	StreamWriteBytesPerSecond size.Bytes `yaml:"streamWriteBytesPerSecond,omitempty" json:"streamWriteBytesPerSecond,omitempty"`
+	WriteSpeedBesideReads     float64    `yaml:"writeSpeedBesideReads,omitempty" json:"writeSpeedBesideReads,omitempty"`
 }
 
 // ProfilePoint is a device's speed with a number of concurrent callers.
@@ -169,7 +174,7 @@ func (c Config) storage() (store.Config, error) {
 			AllowVolatile: t.AllowVolatile, Buffered: t.Buffered, Model: t.Model,
 		}
 		for _, device := range t.Devices {
-			tier.Devices = append(tier.Devices, store.Device{Path: device.Path, CapacityBytes: uint64(device.Capacity)})
+			tier.Devices = append(tier.Devices, store.Device{Path: device.Path, CapacityBytes: uint64(device.Capacity), Failed: device.Failed})
 		}
 		if t.Profile != nil {
 			var err error
