@@ -100,6 +100,7 @@ func Open(storage *store.Node, options Options) (*Host, error) {
 	h.network = peer.New(peer.Options{
 		NodeID: identity.NodeID, Endpoint: options.Endpoint, Storage: storage, Handler: peerHandler{h}, Log: h.log,
 		ClusterID: func() string { return h.table.Load().assignment.GetClusterId() }, Sick: func() bool { return h.Sickness() != "" },
+		Full:                   func() bool { return h.Health().Full },
 		SnapshotBytesPerSecond: options.SnapshotBytesPerSecond, Keyring: options.Keyring,
 	})
 	h.node.Peers = h.network
@@ -241,7 +242,8 @@ func (h *Host) Resign(ctx context.Context) {
 	}
 	leads := func(r *replica.Replica) bool {
 		return r.Leader() == h.self.NodeId && slices.ContainsFunc(shard.Voters(r.Descriptor()), func(m *kaisov1.Member) bool {
-			return m.NodeId != h.self.NodeId && h.network.State(m.NodeId) == peer.State{Up: true}
+			state := h.network.State(m.NodeId)
+			return m.NodeId != h.self.NodeId && state.Up && !state.Sick
 		})
 	}
 	for ctx.Err() == nil && slices.ContainsFunc(replicas, leads) {

@@ -94,7 +94,7 @@ func (l *link) greeted(stream *greeting) {
 }
 
 // heard notes a request. It returns false if a newer stream has replaced this one.
-func (l *link) heard(stream *greeting, now time.Time, sick bool) (current bool) {
+func (l *link) heard(stream *greeting, now time.Time, sick, full bool) (current bool) {
 	l.update(func() {
 		if current = l.incoming == stream; !current {
 			return
@@ -102,7 +102,7 @@ func (l *link) heard(stream *greeting, now time.Time, sick bool) (current bool) 
 		if !l.state.Up {
 			l.silence = time.AfterFunc(downAfter, l.checkSilence)
 		}
-		l.heardAt, l.state = now, State{Up: true, Sick: sick}
+		l.heardAt, l.state = now, State{Up: true, Sick: sick, Full: full}
 	})
 	return current
 }

@@ -31,6 +31,7 @@ type Message struct {
 type State struct {
 	Up   bool // Heard from within 500 ms, on a stream that is still open.
 	Sick bool // It is up, and says that its storage hangs or fails.
+	Full bool // It is up, and says that it has room only for deletes.
 }
 
 // Handler takes what arrives. Its methods are called from many goroutines, and may call the Network, except for Close.
@@ -50,7 +51,7 @@ type Handler interface {
 type Options struct {
 	NodeID, Endpoint string
 	ClusterID        func() string
-	Sick             func() bool // Asked ten times a second for each peer.
+	Sick, Full       func() bool // Asked ten times a second for each peer.
 	Storage          *store.Node
 	Handler          Handler
 	// SnapshotBytesPerSecond bounds all that the node sends of snapshots. 0 means 64 MiB.

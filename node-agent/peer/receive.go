@@ -35,7 +35,7 @@ func (s service) Deliver(stream kaisov1.PeerService_DeliverServer) error {
 			return status.Error(codes.InvalidArgument, err.Error())
 		}
 		now := time.Now()
-		if !l.heard(from, now, request.GetSick()) {
+		if !l.heard(from, now, request.GetSick(), request.GetFull()) {
 			return status.Error(codes.Aborted, "a newer stream from this node has replaced this one")
 		}
 		if !n.deliver(from.nodeID, messages) {

@@ -84,7 +84,7 @@ func start(t *testing.T, nodeID string, adjust ...func(*node)) *node {
 	t.Cleanup(func() { n.port.Close() })
 	n.Network = New(Options{
 		NodeID: nodeID, Endpoint: listener.Addr().String(), ClusterID: t.Name,
-		Sick: n.sick.Load, Handler: n, Log: slog.New(slog.DiscardHandler),
+		Full: func() bool { return false }, Sick: n.sick.Load, Handler: n, Log: slog.New(slog.DiscardHandler),
 	})
 	for _, f := range adjust {
 		f(n)

@@ -144,7 +144,7 @@ func (s *sender) run(ctx context.Context) error {
 	var spare []Message
 	for ping := true; ; {
 		if ping {
-			s.packer.request.Sick = s.link.network.options.Sick()
+			s.packer.request.Sick, s.packer.request.Full = s.link.network.options.Sick(), s.link.network.options.Full()
 		}
 		taken := outbox.take(spare)
 		err := s.send(taken, ping)

@@ -27,7 +27,9 @@ type DeliverRequest struct {
 	// At most 4,096.
 	Messages []*ShardMessage `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
 	// The sender's storage hangs or fails.
-	Sick          bool `protobuf:"varint,2,opt,name=sick,proto3" json:"sick,omitempty"`
+	Sick bool `protobuf:"varint,2,opt,name=sick,proto3" json:"sick,omitempty"`
+	// The sender's tiers have room only for deletes.
+	Full          bool `protobuf:"varint,3,opt,name=full,proto3" json:"full,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -72,6 +74,13 @@ func (x *DeliverRequest) GetMessages() []*ShardMessage {
 func (x *DeliverRequest) GetSick() bool {
 	if x != nil {
 		return x.Sick
+	}
+	return false
+}
+
+func (x *DeliverRequest) GetFull() bool {
+	if x != nil {
+		return x.Full
 	}
 	return false
 }
@@ -737,10 +746,11 @@ var File_kaiso_v1_peer_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x13kaiso/v1/peer.proto\x12\bkaiso.v1\x1a\x14kaiso/v1/shard.proto\"X\n" +
+	"\x13kaiso/v1/peer.proto\x12\bkaiso.v1\x1a\x14kaiso/v1/shard.proto\"l\n" +
 	"\x0eDeliverRequest\x122\n" +
 	"\bmessages\x18\x01 \x03(\v2\x16.kaiso.v1.ShardMessageR\bmessages\x12\x12\n" +
-	"\x04sick\x18\x02 \x01(\bR\x04sick\"\x11\n" +
+	"\x04sick\x18\x02 \x01(\bR\x04sick\x12\x12\n" +
+	"\x04full\x18\x03 \x01(\bR\x04full\"\x11\n" +
 	"\x0fDeliverResponse\"\x82\x01\n" +
 	"\fShardMessage\x12\x19\n" +
 	"\bshard_id\x18\x01 \x01(\x04R\ashardId\x12)\n" +
