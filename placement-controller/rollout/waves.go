@@ -52,9 +52,10 @@ func (r *round) startWaves() {
 	}
 	var candidates []candidate
 	for _, n := range r.nodes {
-		if n.OnTrial() && !n.History.Trial.GetExempt() {
-			for _, name := range lanesOf(n.History.Trial.GetRollouts()) {
-				cmp.Or(lanes[name], lanes[byLoad]).busy = true
+		if trial := n.History.GetTrial(); n.OnTrial() && !trial.GetExempt() {
+			lanes[byLoad].busy = lanes[byLoad].busy || len(trial.GetRollouts()) == 0
+			for _, rollout := range r.rolloutsOf(n) {
+				lanes[rollout.Name].busy = true
 			}
 		}
 		if c, waits := r.consider(n); waits {
