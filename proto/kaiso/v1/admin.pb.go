@@ -2639,7 +2639,7 @@ var File_kaiso_v1_admin_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14kaiso/v1/admin.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16kaiso/v1/cluster.proto\x1a\x15kaiso/v1/policy.proto\x1a\x16kaiso/v1/rollout.proto\x1a\x16kaiso/v1/storage.proto\"}\n" +
+	"\x14kaiso/v1/admin.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16kaiso/v1/cluster.proto\x1a\x15kaiso/v1/policy.proto\x1a\x16kaiso/v1/rollout.proto\x1a\x16kaiso/v1/storage.proto\x1a\x13kaiso/v1/swap.proto\"}\n" +
 	"\bResource\x120\n" +
 	"\bkeyspace\x18\x01 \x01(\v2\x12.kaiso.v1.KeyspaceH\x00R\bkeyspace\x127\n" +
 	"\vtier_policy\x18\x02 \x01(\v2\x14.kaiso.v1.TierPolicyH\x00R\n" +
@@ -2825,7 +2825,8 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\tNodeState\x12\x1a\n" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rNODE_STATE_UP\x10\x01\x12\x13\n" +
-	"\x0fNODE_STATE_DOWN\x10\x022\xda\t\n" +
+	"\x0fNODE_STATE_DOWN\x10\x022\xac\n" +
+	"\n" +
 	"\fAdminService\x128\n" +
 	"\x05Apply\x12\x16.kaiso.v1.ApplyRequest\x1a\x17.kaiso.v1.ApplyResponse\x12D\n" +
 	"\tGetStatus\x12\x1a.kaiso.v1.GetStatusRequest\x1a\x1b.kaiso.v1.GetStatusResponse\x12>\n" +
@@ -2835,7 +2836,8 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\rResumeSchemes\x12\x1e.kaiso.v1.ResumeSchemesRequest\x1a\x1f.kaiso.v1.ResumeSchemesResponse\x12S\n" +
 	"\x0eRollBackScheme\x12\x1f.kaiso.v1.RollBackSchemeRequest\x1a .kaiso.v1.RollBackSchemeResponse\x12S\n" +
 	"\x0eDeleteKeyspace\x12\x1f.kaiso.v1.DeleteKeyspaceRequest\x1a .kaiso.v1.DeleteKeyspaceResponse\x12Y\n" +
-	"\x10UndeleteKeyspace\x12!.kaiso.v1.UndeleteKeyspaceRequest\x1a\".kaiso.v1.UndeleteKeyspaceResponse\x12M\n" +
+	"\x10UndeleteKeyspace\x12!.kaiso.v1.UndeleteKeyspaceRequest\x1a\".kaiso.v1.UndeleteKeyspaceResponse\x12P\n" +
+	"\rSwapKeyspaces\x12\x1e.kaiso.v1.SwapKeyspacesRequest\x1a\x1f.kaiso.v1.SwapKeyspacesResponse\x12M\n" +
 	"\fDeletePolicy\x12\x1d.kaiso.v1.DeletePolicyRequest\x1a\x1e.kaiso.v1.DeletePolicyResponse\x12D\n" +
 	"\tDrainNode\x12\x1a.kaiso.v1.DrainNodeRequest\x1a\x1b.kaiso.v1.DrainNodeResponse\x12G\n" +
 	"\n" +
@@ -2916,6 +2918,8 @@ var file_kaiso_v1_admin_proto_goTypes = []any{
 	(*CallReport)(nil),                // 50: kaiso.v1.CallReport
 	(*SchemeChange)(nil),              // 51: kaiso.v1.SchemeChange
 	(*timestamppb.Timestamp)(nil),     // 52: google.protobuf.Timestamp
+	(*SwapKeyspacesRequest)(nil),      // 53: kaiso.v1.SwapKeyspacesRequest
+	(*SwapKeyspacesResponse)(nil),     // 54: kaiso.v1.SwapKeyspacesResponse
 }
 var file_kaiso_v1_admin_proto_depIdxs = []int32{
 	42, // 0: kaiso.v1.Resource.keyspace:type_name -> kaiso.v1.Keyspace
@@ -2952,31 +2956,33 @@ var file_kaiso_v1_admin_proto_depIdxs = []int32{
 	22, // 31: kaiso.v1.AdminService.RollBackScheme:input_type -> kaiso.v1.RollBackSchemeRequest
 	24, // 32: kaiso.v1.AdminService.DeleteKeyspace:input_type -> kaiso.v1.DeleteKeyspaceRequest
 	26, // 33: kaiso.v1.AdminService.UndeleteKeyspace:input_type -> kaiso.v1.UndeleteKeyspaceRequest
-	28, // 34: kaiso.v1.AdminService.DeletePolicy:input_type -> kaiso.v1.DeletePolicyRequest
-	30, // 35: kaiso.v1.AdminService.DrainNode:input_type -> kaiso.v1.DrainNodeRequest
-	32, // 36: kaiso.v1.AdminService.RemoveNode:input_type -> kaiso.v1.RemoveNodeRequest
-	34, // 37: kaiso.v1.AdminService.RaiseFeatureLevel:input_type -> kaiso.v1.RaiseFeatureLevelRequest
-	36, // 38: kaiso.v1.AdminService.SplitShard:input_type -> kaiso.v1.SplitShardRequest
-	38, // 39: kaiso.v1.AdminService.MoveReplica:input_type -> kaiso.v1.MoveReplicaRequest
-	40, // 40: kaiso.v1.AdminService.MoveLeader:input_type -> kaiso.v1.MoveLeaderRequest
-	4,  // 41: kaiso.v1.AdminService.Apply:output_type -> kaiso.v1.ApplyResponse
-	6,  // 42: kaiso.v1.AdminService.GetStatus:output_type -> kaiso.v1.GetStatusResponse
-	15, // 43: kaiso.v1.AdminService.Profile:output_type -> kaiso.v1.ProfileResponse
-	17, // 44: kaiso.v1.AdminService.ExplainNode:output_type -> kaiso.v1.ExplainNodeResponse
-	19, // 45: kaiso.v1.AdminService.PauseSchemes:output_type -> kaiso.v1.PauseSchemesResponse
-	21, // 46: kaiso.v1.AdminService.ResumeSchemes:output_type -> kaiso.v1.ResumeSchemesResponse
-	23, // 47: kaiso.v1.AdminService.RollBackScheme:output_type -> kaiso.v1.RollBackSchemeResponse
-	25, // 48: kaiso.v1.AdminService.DeleteKeyspace:output_type -> kaiso.v1.DeleteKeyspaceResponse
-	27, // 49: kaiso.v1.AdminService.UndeleteKeyspace:output_type -> kaiso.v1.UndeleteKeyspaceResponse
-	29, // 50: kaiso.v1.AdminService.DeletePolicy:output_type -> kaiso.v1.DeletePolicyResponse
-	31, // 51: kaiso.v1.AdminService.DrainNode:output_type -> kaiso.v1.DrainNodeResponse
-	33, // 52: kaiso.v1.AdminService.RemoveNode:output_type -> kaiso.v1.RemoveNodeResponse
-	35, // 53: kaiso.v1.AdminService.RaiseFeatureLevel:output_type -> kaiso.v1.RaiseFeatureLevelResponse
-	37, // 54: kaiso.v1.AdminService.SplitShard:output_type -> kaiso.v1.SplitShardResponse
-	39, // 55: kaiso.v1.AdminService.MoveReplica:output_type -> kaiso.v1.MoveReplicaResponse
-	41, // 56: kaiso.v1.AdminService.MoveLeader:output_type -> kaiso.v1.MoveLeaderResponse
-	41, // [41:57] is the sub-list for method output_type
-	25, // [25:41] is the sub-list for method input_type
+	53, // 34: kaiso.v1.AdminService.SwapKeyspaces:input_type -> kaiso.v1.SwapKeyspacesRequest
+	28, // 35: kaiso.v1.AdminService.DeletePolicy:input_type -> kaiso.v1.DeletePolicyRequest
+	30, // 36: kaiso.v1.AdminService.DrainNode:input_type -> kaiso.v1.DrainNodeRequest
+	32, // 37: kaiso.v1.AdminService.RemoveNode:input_type -> kaiso.v1.RemoveNodeRequest
+	34, // 38: kaiso.v1.AdminService.RaiseFeatureLevel:input_type -> kaiso.v1.RaiseFeatureLevelRequest
+	36, // 39: kaiso.v1.AdminService.SplitShard:input_type -> kaiso.v1.SplitShardRequest
+	38, // 40: kaiso.v1.AdminService.MoveReplica:input_type -> kaiso.v1.MoveReplicaRequest
+	40, // 41: kaiso.v1.AdminService.MoveLeader:input_type -> kaiso.v1.MoveLeaderRequest
+	4,  // 42: kaiso.v1.AdminService.Apply:output_type -> kaiso.v1.ApplyResponse
+	6,  // 43: kaiso.v1.AdminService.GetStatus:output_type -> kaiso.v1.GetStatusResponse
+	15, // 44: kaiso.v1.AdminService.Profile:output_type -> kaiso.v1.ProfileResponse
+	17, // 45: kaiso.v1.AdminService.ExplainNode:output_type -> kaiso.v1.ExplainNodeResponse
+	19, // 46: kaiso.v1.AdminService.PauseSchemes:output_type -> kaiso.v1.PauseSchemesResponse
+	21, // 47: kaiso.v1.AdminService.ResumeSchemes:output_type -> kaiso.v1.ResumeSchemesResponse
+	23, // 48: kaiso.v1.AdminService.RollBackScheme:output_type -> kaiso.v1.RollBackSchemeResponse
+	25, // 49: kaiso.v1.AdminService.DeleteKeyspace:output_type -> kaiso.v1.DeleteKeyspaceResponse
+	27, // 50: kaiso.v1.AdminService.UndeleteKeyspace:output_type -> kaiso.v1.UndeleteKeyspaceResponse
+	54, // 51: kaiso.v1.AdminService.SwapKeyspaces:output_type -> kaiso.v1.SwapKeyspacesResponse
+	29, // 52: kaiso.v1.AdminService.DeletePolicy:output_type -> kaiso.v1.DeletePolicyResponse
+	31, // 53: kaiso.v1.AdminService.DrainNode:output_type -> kaiso.v1.DrainNodeResponse
+	33, // 54: kaiso.v1.AdminService.RemoveNode:output_type -> kaiso.v1.RemoveNodeResponse
+	35, // 55: kaiso.v1.AdminService.RaiseFeatureLevel:output_type -> kaiso.v1.RaiseFeatureLevelResponse
+	37, // 56: kaiso.v1.AdminService.SplitShard:output_type -> kaiso.v1.SplitShardResponse
+	39, // 57: kaiso.v1.AdminService.MoveReplica:output_type -> kaiso.v1.MoveReplicaResponse
+	41, // 58: kaiso.v1.AdminService.MoveLeader:output_type -> kaiso.v1.MoveLeaderResponse
+	42, // [42:59] is the sub-list for method output_type
+	25, // [25:42] is the sub-list for method input_type
 	25, // [25:25] is the sub-list for extension type_name
 	25, // [25:25] is the sub-list for extension extendee
 	0,  // [0:25] is the sub-list for field type_name
@@ -2991,6 +2997,7 @@ func file_kaiso_v1_admin_proto_init() {
 	file_kaiso_v1_policy_proto_init()
 	file_kaiso_v1_rollout_proto_init()
 	file_kaiso_v1_storage_proto_init()
+	file_kaiso_v1_swap_proto_init()
 	file_kaiso_v1_admin_proto_msgTypes[0].OneofWrappers = []any{
 		(*Resource_Keyspace)(nil),
 		(*Resource_TierPolicy)(nil),

@@ -28,6 +28,7 @@ const (
 	AdminService_RollBackScheme_FullMethodName    = "/kaiso.v1.AdminService/RollBackScheme"
 	AdminService_DeleteKeyspace_FullMethodName    = "/kaiso.v1.AdminService/DeleteKeyspace"
 	AdminService_UndeleteKeyspace_FullMethodName  = "/kaiso.v1.AdminService/UndeleteKeyspace"
+	AdminService_SwapKeyspaces_FullMethodName     = "/kaiso.v1.AdminService/SwapKeyspaces"
 	AdminService_DeletePolicy_FullMethodName      = "/kaiso.v1.AdminService/DeletePolicy"
 	AdminService_DrainNode_FullMethodName         = "/kaiso.v1.AdminService/DrainNode"
 	AdminService_RemoveNode_FullMethodName        = "/kaiso.v1.AdminService/RemoveNode"
@@ -61,6 +62,8 @@ type AdminServiceClient interface {
 	// DeleteKeyspace frees the name and stops the calls at once. The data stays for a grace period.
 	DeleteKeyspace(ctx context.Context, in *DeleteKeyspaceRequest, opts ...grpc.CallOption) (*DeleteKeyspaceResponse, error)
 	UndeleteKeyspace(ctx context.Context, in *UndeleteKeyspaceRequest, opts ...grpc.CallOption) (*UndeleteKeyspaceResponse, error)
+	// SwapKeyspaces exchanges two keyspaces' names, and with them their settings and grants, atomically.
+	SwapKeyspaces(ctx context.Context, in *SwapKeyspacesRequest, opts ...grpc.CallOption) (*SwapKeyspacesResponse, error)
 	DeletePolicy(ctx context.Context, in *DeletePolicyRequest, opts ...grpc.CallOption) (*DeletePolicyResponse, error)
 	// DrainNode starts or stops moving a node's replicas away. GetStatus shows the progress.
 	DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*DrainNodeResponse, error)
@@ -174,6 +177,16 @@ func (c *adminServiceClient) UndeleteKeyspace(ctx context.Context, in *UndeleteK
 	return out, nil
 }
 
+func (c *adminServiceClient) SwapKeyspaces(ctx context.Context, in *SwapKeyspacesRequest, opts ...grpc.CallOption) (*SwapKeyspacesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SwapKeyspacesResponse)
+	err := c.cc.Invoke(ctx, AdminService_SwapKeyspaces_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminServiceClient) DeletePolicy(ctx context.Context, in *DeletePolicyRequest, opts ...grpc.CallOption) (*DeletePolicyResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeletePolicyResponse)
@@ -268,6 +281,8 @@ type AdminServiceServer interface {
 	// DeleteKeyspace frees the name and stops the calls at once. The data stays for a grace period.
 	DeleteKeyspace(context.Context, *DeleteKeyspaceRequest) (*DeleteKeyspaceResponse, error)
 	UndeleteKeyspace(context.Context, *UndeleteKeyspaceRequest) (*UndeleteKeyspaceResponse, error)
+	// SwapKeyspaces exchanges two keyspaces' names, and with them their settings and grants, atomically.
+	SwapKeyspaces(context.Context, *SwapKeyspacesRequest) (*SwapKeyspacesResponse, error)
 	DeletePolicy(context.Context, *DeletePolicyRequest) (*DeletePolicyResponse, error)
 	// DrainNode starts or stops moving a node's replicas away. GetStatus shows the progress.
 	DrainNode(context.Context, *DrainNodeRequest) (*DrainNodeResponse, error)
@@ -317,6 +332,9 @@ func (UnimplementedAdminServiceServer) DeleteKeyspace(context.Context, *DeleteKe
 }
 func (UnimplementedAdminServiceServer) UndeleteKeyspace(context.Context, *UndeleteKeyspaceRequest) (*UndeleteKeyspaceResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method UndeleteKeyspace not implemented")
+}
+func (UnimplementedAdminServiceServer) SwapKeyspaces(context.Context, *SwapKeyspacesRequest) (*SwapKeyspacesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SwapKeyspaces not implemented")
 }
 func (UnimplementedAdminServiceServer) DeletePolicy(context.Context, *DeletePolicyRequest) (*DeletePolicyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeletePolicy not implemented")
@@ -522,6 +540,24 @@ func _AdminService_UndeleteKeyspace_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_SwapKeyspaces_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SwapKeyspacesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).SwapKeyspaces(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_SwapKeyspaces_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).SwapKeyspaces(ctx, req.(*SwapKeyspacesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AdminService_DeletePolicy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DeletePolicyRequest)
 	if err := dec(in); err != nil {
@@ -690,6 +726,10 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "UndeleteKeyspace",
 			Handler:    _AdminService_UndeleteKeyspace_Handler,
+		},
+		{
+			MethodName: "SwapKeyspaces",
+			Handler:    _AdminService_SwapKeyspaces_Handler,
 		},
 		{
 			MethodName: "DeletePolicy",

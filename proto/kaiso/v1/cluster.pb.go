@@ -434,7 +434,9 @@ type KeyspaceRecord struct {
 	// Set with purge_at: the period that was asked for.
 	Grace *durationpb.Duration `protobuf:"bytes,5,opt,name=grace,proto3" json:"grace,omitempty"`
 	// By the replicas' latest reports, it holds more than its quota of stored bytes.
-	OverStoredQuota bool `protobuf:"varint,6,opt,name=over_stored_quota,json=overStoredQuota,proto3" json:"over_stored_quota,omitempty"`
+	OverStoredQuota bool         `protobuf:"varint,6,opt,name=over_stored_quota,json=overStoredQuota,proto3" json:"over_stored_quota,omitempty"`
+	PendingSwap     *PendingSwap `protobuf:"bytes,20,opt,name=pending_swap,json=pendingSwap,proto3" json:"pending_swap,omitempty"`
+	LastSwap        *LastSwap    `protobuf:"bytes,21,opt,name=last_swap,json=lastSwap,proto3" json:"last_swap,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -509,6 +511,20 @@ func (x *KeyspaceRecord) GetOverStoredQuota() bool {
 		return x.OverStoredQuota
 	}
 	return false
+}
+
+func (x *KeyspaceRecord) GetPendingSwap() *PendingSwap {
+	if x != nil {
+		return x.PendingSwap
+	}
+	return nil
+}
+
+func (x *KeyspaceRecord) GetLastSwap() *LastSwap {
+	if x != nil {
+		return x.LastSwap
+	}
+	return nil
 }
 
 // ShardPlan is a shard's record, and all that the controller must remember between its steps.
@@ -1184,8 +1200,11 @@ type KeyspaceAssignment struct {
 	Quota   *Quota `protobuf:"bytes,7,opt,name=quota,proto3" json:"quota,omitempty"`
 	// It holds more than its quota of stored bytes, and takes no write that adds to them.
 	OverStoredQuota bool `protobuf:"varint,8,opt,name=over_stored_quota,json=overStoredQuota,proto3" json:"over_stored_quota,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Its name is about to be swapped, and its calls must wait.
+	Paused        bool      `protobuf:"varint,20,opt,name=paused,proto3" json:"paused,omitempty"`
+	LastSwap      *LastSwap `protobuf:"bytes,21,opt,name=last_swap,json=lastSwap,proto3" json:"last_swap,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeyspaceAssignment) Reset() {
@@ -1272,6 +1291,20 @@ func (x *KeyspaceAssignment) GetOverStoredQuota() bool {
 		return x.OverStoredQuota
 	}
 	return false
+}
+
+func (x *KeyspaceAssignment) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+func (x *KeyspaceAssignment) GetLastSwap() *LastSwap {
+	if x != nil {
+		return x.LastSwap
+	}
+	return nil
 }
 
 // ShardRecord is what the controller knows and wants of a shard.
@@ -1449,7 +1482,7 @@ var File_kaiso_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x16kaiso/v1/cluster.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14kaiso/v1/quota.proto\x1a\x15kaiso/v1/routes.proto\x1a\x14kaiso/v1/shard.proto\x1a\x16kaiso/v1/storage.proto\"I\n" +
+	"\x16kaiso/v1/cluster.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14kaiso/v1/quota.proto\x1a\x15kaiso/v1/routes.proto\x1a\x14kaiso/v1/shard.proto\x1a\x16kaiso/v1/storage.proto\x1a\x13kaiso/v1/swap.proto\"I\n" +
 	"\fStoredRecord\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\rR\rformatVersion\x12\x12\n" +
 	"\x04body\x18\x02 \x01(\fR\x04body\"\xfd\x02\n" +
@@ -1486,14 +1519,16 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x05quota\x18\v \x01(\v2\x0f.kaiso.v1.QuotaR\x05quota\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfc\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe7\x02\n" +
 	"\x0eKeyspaceRecord\x12.\n" +
 	"\bkeyspace\x18\x01 \x01(\v2\x12.kaiso.v1.KeyspaceR\bkeyspace\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x125\n" +
 	"\bpurge_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\apurgeAt\x12\x16\n" +
 	"\x06purged\x18\x04 \x01(\bR\x06purged\x12/\n" +
 	"\x05grace\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12*\n" +
-	"\x11over_stored_quota\x18\x06 \x01(\bR\x0foverStoredQuota\"\xfa\x03\n" +
+	"\x11over_stored_quota\x18\x06 \x01(\bR\x0foverStoredQuota\x128\n" +
+	"\fpending_swap\x18\x14 \x01(\v2\x15.kaiso.v1.PendingSwapR\vpendingSwap\x12/\n" +
+	"\tlast_swap\x18\x15 \x01(\v2\x12.kaiso.v1.LastSwapR\blastSwap\"\xfa\x03\n" +
 	"\tShardPlan\x12-\n" +
 	"\x06record\x18\x01 \x01(\v2\x15.kaiso.v1.ShardRecordR\x06record\x129\n" +
 	"\n" +
@@ -1558,7 +1593,7 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x05nodes\x18\x04 \x03(\v2\x15.kaiso.v1.NodeAddressR\x05nodes\x12:\n" +
 	"\tkeyspaces\x18\x05 \x03(\v2\x1c.kaiso.v1.KeyspaceAssignmentR\tkeyspaces\x12#\n" +
 	"\rfeature_level\x18\x06 \x01(\rR\ffeatureLevel\x12.\n" +
-	"\x13purged_keyspace_ids\x18\a \x03(\x04R\x11purgedKeyspaceIds\"\xe1\x02\n" +
+	"\x13purged_keyspace_ids\x18\a \x03(\x04R\x11purgedKeyspaceIds\"\xaa\x03\n" +
 	"\x12KeyspaceAssignment\x120\n" +
 	"\x06routes\x18\x01 \x01(\v2\x18.kaiso.v1.KeyspaceRoutesR\x06routes\x12\x16\n" +
 	"\x06engine\x18\x02 \x01(\tR\x06engine\x12:\n" +
@@ -1568,7 +1603,9 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x05split\x18\x05 \x01(\v2\x13.kaiso.v1.SplitRuleR\x05split\x12\x18\n" +
 	"\adeleted\x18\x06 \x01(\bR\adeleted\x12%\n" +
 	"\x05quota\x18\a \x01(\v2\x0f.kaiso.v1.QuotaR\x05quota\x12*\n" +
-	"\x11over_stored_quota\x18\b \x01(\bR\x0foverStoredQuota\"\x90\x01\n" +
+	"\x11over_stored_quota\x18\b \x01(\bR\x0foverStoredQuota\x12\x16\n" +
+	"\x06paused\x18\x14 \x01(\bR\x06paused\x12/\n" +
+	"\tlast_swap\x18\x15 \x01(\v2\x12.kaiso.v1.LastSwapR\blastSwap\"\x90\x01\n" +
 	"\vShardRecord\x12/\n" +
 	"\x05shard\x18\x01 \x01(\v2\x19.kaiso.v1.ShardDescriptorR\x05shard\x12$\n" +
 	"\x0eleader_node_id\x18\x02 \x01(\tR\fleaderNodeId\x12*\n" +
@@ -1622,11 +1659,13 @@ var file_kaiso_v1_cluster_proto_goTypes = []any{
 	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
 	(*SplitRule)(nil),             // 25: kaiso.v1.SplitRule
 	(*Quota)(nil),                 // 26: kaiso.v1.Quota
-	(*NodeAddress)(nil),           // 27: kaiso.v1.NodeAddress
-	(*StorageReport)(nil),         // 28: kaiso.v1.StorageReport
-	(*KeyspaceRoutes)(nil),        // 29: kaiso.v1.KeyspaceRoutes
-	(*ShardDescriptor)(nil),       // 30: kaiso.v1.ShardDescriptor
-	(*ShardOrder)(nil),            // 31: kaiso.v1.ShardOrder
+	(*PendingSwap)(nil),           // 27: kaiso.v1.PendingSwap
+	(*LastSwap)(nil),              // 28: kaiso.v1.LastSwap
+	(*NodeAddress)(nil),           // 29: kaiso.v1.NodeAddress
+	(*StorageReport)(nil),         // 30: kaiso.v1.StorageReport
+	(*KeyspaceRoutes)(nil),        // 31: kaiso.v1.KeyspaceRoutes
+	(*ShardDescriptor)(nil),       // 32: kaiso.v1.ShardDescriptor
+	(*ShardOrder)(nil),            // 33: kaiso.v1.ShardOrder
 }
 var file_kaiso_v1_cluster_proto_depIdxs = []int32{
 	2,  // 0: kaiso.v1.ClusterRecord.restore:type_name -> kaiso.v1.Restore
@@ -1640,34 +1679,37 @@ var file_kaiso_v1_cluster_proto_depIdxs = []int32{
 	4,  // 8: kaiso.v1.KeyspaceRecord.keyspace:type_name -> kaiso.v1.Keyspace
 	21, // 9: kaiso.v1.KeyspaceRecord.purge_at:type_name -> google.protobuf.Timestamp
 	24, // 10: kaiso.v1.KeyspaceRecord.grace:type_name -> google.protobuf.Duration
-	15, // 11: kaiso.v1.ShardPlan.record:type_name -> kaiso.v1.ShardRecord
-	21, // 12: kaiso.v1.ShardPlan.ordered_at:type_name -> google.protobuf.Timestamp
-	21, // 13: kaiso.v1.ShardPlan.rest_until:type_name -> google.protobuf.Timestamp
-	19, // 14: kaiso.v1.ShardPlan.ailing_since:type_name -> kaiso.v1.ShardPlan.AilingSinceEntry
-	21, // 15: kaiso.v1.ShardPlan.split_after:type_name -> google.protobuf.Timestamp
-	27, // 16: kaiso.v1.NodePlan.address:type_name -> kaiso.v1.NodeAddress
-	21, // 17: kaiso.v1.NodeCondition.since:type_name -> google.protobuf.Timestamp
-	20, // 18: kaiso.v1.NodeRecord.labels:type_name -> kaiso.v1.NodeRecord.LabelsEntry
-	21, // 19: kaiso.v1.Presence.since:type_name -> google.protobuf.Timestamp
-	28, // 20: kaiso.v1.NodeReport.storage:type_name -> kaiso.v1.StorageReport
-	17, // 21: kaiso.v1.NodeReport.profile_result:type_name -> kaiso.v1.ProfileResult
-	12, // 22: kaiso.v1.NodeReport.calls:type_name -> kaiso.v1.CallReport
-	21, // 23: kaiso.v1.CallReport.until:type_name -> google.protobuf.Timestamp
-	27, // 24: kaiso.v1.Assignment.nodes:type_name -> kaiso.v1.NodeAddress
-	14, // 25: kaiso.v1.Assignment.keyspaces:type_name -> kaiso.v1.KeyspaceAssignment
-	29, // 26: kaiso.v1.KeyspaceAssignment.routes:type_name -> kaiso.v1.KeyspaceRoutes
-	24, // 27: kaiso.v1.KeyspaceAssignment.default_ttl:type_name -> google.protobuf.Duration
-	15, // 28: kaiso.v1.KeyspaceAssignment.shards:type_name -> kaiso.v1.ShardRecord
-	25, // 29: kaiso.v1.KeyspaceAssignment.split:type_name -> kaiso.v1.SplitRule
-	26, // 30: kaiso.v1.KeyspaceAssignment.quota:type_name -> kaiso.v1.Quota
-	30, // 31: kaiso.v1.ShardRecord.shard:type_name -> kaiso.v1.ShardDescriptor
-	31, // 32: kaiso.v1.ShardRecord.order:type_name -> kaiso.v1.ShardOrder
-	21, // 33: kaiso.v1.ShardPlan.AilingSinceEntry.value:type_name -> google.protobuf.Timestamp
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	27, // 11: kaiso.v1.KeyspaceRecord.pending_swap:type_name -> kaiso.v1.PendingSwap
+	28, // 12: kaiso.v1.KeyspaceRecord.last_swap:type_name -> kaiso.v1.LastSwap
+	15, // 13: kaiso.v1.ShardPlan.record:type_name -> kaiso.v1.ShardRecord
+	21, // 14: kaiso.v1.ShardPlan.ordered_at:type_name -> google.protobuf.Timestamp
+	21, // 15: kaiso.v1.ShardPlan.rest_until:type_name -> google.protobuf.Timestamp
+	19, // 16: kaiso.v1.ShardPlan.ailing_since:type_name -> kaiso.v1.ShardPlan.AilingSinceEntry
+	21, // 17: kaiso.v1.ShardPlan.split_after:type_name -> google.protobuf.Timestamp
+	29, // 18: kaiso.v1.NodePlan.address:type_name -> kaiso.v1.NodeAddress
+	21, // 19: kaiso.v1.NodeCondition.since:type_name -> google.protobuf.Timestamp
+	20, // 20: kaiso.v1.NodeRecord.labels:type_name -> kaiso.v1.NodeRecord.LabelsEntry
+	21, // 21: kaiso.v1.Presence.since:type_name -> google.protobuf.Timestamp
+	30, // 22: kaiso.v1.NodeReport.storage:type_name -> kaiso.v1.StorageReport
+	17, // 23: kaiso.v1.NodeReport.profile_result:type_name -> kaiso.v1.ProfileResult
+	12, // 24: kaiso.v1.NodeReport.calls:type_name -> kaiso.v1.CallReport
+	21, // 25: kaiso.v1.CallReport.until:type_name -> google.protobuf.Timestamp
+	29, // 26: kaiso.v1.Assignment.nodes:type_name -> kaiso.v1.NodeAddress
+	14, // 27: kaiso.v1.Assignment.keyspaces:type_name -> kaiso.v1.KeyspaceAssignment
+	31, // 28: kaiso.v1.KeyspaceAssignment.routes:type_name -> kaiso.v1.KeyspaceRoutes
+	24, // 29: kaiso.v1.KeyspaceAssignment.default_ttl:type_name -> google.protobuf.Duration
+	15, // 30: kaiso.v1.KeyspaceAssignment.shards:type_name -> kaiso.v1.ShardRecord
+	25, // 31: kaiso.v1.KeyspaceAssignment.split:type_name -> kaiso.v1.SplitRule
+	26, // 32: kaiso.v1.KeyspaceAssignment.quota:type_name -> kaiso.v1.Quota
+	28, // 33: kaiso.v1.KeyspaceAssignment.last_swap:type_name -> kaiso.v1.LastSwap
+	32, // 34: kaiso.v1.ShardRecord.shard:type_name -> kaiso.v1.ShardDescriptor
+	33, // 35: kaiso.v1.ShardRecord.order:type_name -> kaiso.v1.ShardOrder
+	21, // 36: kaiso.v1.ShardPlan.AilingSinceEntry.value:type_name -> google.protobuf.Timestamp
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_cluster_proto_init() }
@@ -1679,6 +1721,7 @@ func file_kaiso_v1_cluster_proto_init() {
 	file_kaiso_v1_routes_proto_init()
 	file_kaiso_v1_shard_proto_init()
 	file_kaiso_v1_storage_proto_init()
+	file_kaiso_v1_swap_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

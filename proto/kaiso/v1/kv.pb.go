@@ -1909,6 +1909,181 @@ func (x *Resume) GetRoutingKey() []byte {
 	return nil
 }
 
+// IngestRequest stores a sorted chunk of a bulk load as a table file, atomically. The shard of the
+// first record takes those that lie in it. It passes over each key that the load has covered
+// before, so a resend never overwrites a later write.
+type IngestRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Keyspace string                 `protobuf:"bytes,1,opt,name=keyspace,proto3" json:"keyspace,omitempty"`
+	// The call is refused if the name is another keyspace's by now.
+	KeyspaceId uint64 `protobuf:"varint,2,opt,name=keyspace_id,json=keyspaceId,proto3" json:"keyspace_id,omitempty"`
+	// 16 random bytes, the same for all chunks of a load. Shards remember it for 30 days.
+	LoadId []byte `protobuf:"bytes,3,opt,name=load_id,json=loadId,proto3" json:"load_id,omitempty"`
+	// The chunk covers the routing keys from here up to its last record. Each chunk should
+	// start where the one before it ends, since a shard allows a load 64 gaps.
+	Start []byte `protobuf:"bytes,4,opt,name=start,proto3" json:"start,omitempty"`
+	// At most 100,000 records and 9 MiB, by rising routing key. Each is four varints, then the routing
+	// key and the value. The varints are the sizes of those two, the version or 0, and the expiry:
+	// 0 for the keyspace's default, 1 for never, or else 1 more than the time in Unix milliseconds.
+	Records []byte `protobuf:"bytes,5,opt,name=records,proto3" json:"records,omitempty"`
+	// Pass over the keys that exist.
+	IfAbsent bool `protobuf:"varint,6,opt,name=if_absent,json=ifAbsent,proto3" json:"if_absent,omitempty"`
+	// Each record has a version below 2^62, and keeps it. This implies if_absent, and is refused
+	// by a shard that has taken any other write, where a key's version could go back.
+	KeepVersions  bool   `protobuf:"varint,7,opt,name=keep_versions,json=keepVersions,proto3" json:"keep_versions,omitempty"`
+	Route         *Route `protobuf:"bytes,15,opt,name=route,proto3" json:"route,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IngestRequest) Reset() {
+	*x = IngestRequest{}
+	mi := &file_kaiso_v1_kv_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IngestRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IngestRequest) ProtoMessage() {}
+
+func (x *IngestRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_kv_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IngestRequest.ProtoReflect.Descriptor instead.
+func (*IngestRequest) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_kv_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *IngestRequest) GetKeyspace() string {
+	if x != nil {
+		return x.Keyspace
+	}
+	return ""
+}
+
+func (x *IngestRequest) GetKeyspaceId() uint64 {
+	if x != nil {
+		return x.KeyspaceId
+	}
+	return 0
+}
+
+func (x *IngestRequest) GetLoadId() []byte {
+	if x != nil {
+		return x.LoadId
+	}
+	return nil
+}
+
+func (x *IngestRequest) GetStart() []byte {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *IngestRequest) GetRecords() []byte {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+func (x *IngestRequest) GetIfAbsent() bool {
+	if x != nil {
+		return x.IfAbsent
+	}
+	return false
+}
+
+func (x *IngestRequest) GetKeepVersions() bool {
+	if x != nil {
+		return x.KeepVersions
+	}
+	return false
+}
+
+func (x *IngestRequest) GetRoute() *Route {
+	if x != nil {
+		return x.Route
+	}
+	return nil
+}
+
+type IngestResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The shard took this many of the first records, and at least one. Send the others again.
+	Taken uint32 `protobuf:"varint,1,opt,name=taken,proto3" json:"taken,omitempty"`
+	// Of those, how many were passed over since their key existed, and their keys' and values' bytes.
+	Present       uint32 `protobuf:"varint,2,opt,name=present,proto3" json:"present,omitempty"`
+	PresentBytes  uint64 `protobuf:"varint,3,opt,name=present_bytes,json=presentBytes,proto3" json:"present_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IngestResponse) Reset() {
+	*x = IngestResponse{}
+	mi := &file_kaiso_v1_kv_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IngestResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IngestResponse) ProtoMessage() {}
+
+func (x *IngestResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_kv_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IngestResponse.ProtoReflect.Descriptor instead.
+func (*IngestResponse) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_kv_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *IngestResponse) GetTaken() uint32 {
+	if x != nil {
+		return x.Taken
+	}
+	return 0
+}
+
+func (x *IngestResponse) GetPresent() uint32 {
+	if x != nil {
+		return x.Present
+	}
+	return 0
+}
+
+func (x *IngestResponse) GetPresentBytes() uint64 {
+	if x != nil {
+		return x.PresentBytes
+	}
+	return 0
+}
+
 type PackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most 4,096, whose batches and MultiGets hold at most 250,000 keys together.
@@ -1919,7 +2094,7 @@ type PackRequest struct {
 
 func (x *PackRequest) Reset() {
 	*x = PackRequest{}
-	mi := &file_kaiso_v1_kv_proto_msgTypes[27]
+	mi := &file_kaiso_v1_kv_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1931,7 +2106,7 @@ func (x *PackRequest) String() string {
 func (*PackRequest) ProtoMessage() {}
 
 func (x *PackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_kv_proto_msgTypes[27]
+	mi := &file_kaiso_v1_kv_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1944,7 +2119,7 @@ func (x *PackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PackRequest.ProtoReflect.Descriptor instead.
 func (*PackRequest) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_kv_proto_rawDescGZIP(), []int{27}
+	return file_kaiso_v1_kv_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *PackRequest) GetCalls() []*Call {
@@ -1971,6 +2146,7 @@ type Call struct {
 	//	*Call_Batch
 	//	*Call_DeleteRange
 	//	*Call_Scan
+	//	*Call_Ingest
 	Request       isCall_Request `protobuf_oneof:"request"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1978,7 +2154,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_kaiso_v1_kv_proto_msgTypes[28]
+	mi := &file_kaiso_v1_kv_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1990,7 +2166,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_kv_proto_msgTypes[28]
+	mi := &file_kaiso_v1_kv_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2003,7 +2179,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_kv_proto_rawDescGZIP(), []int{28}
+	return file_kaiso_v1_kv_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Call) GetId() uint64 {
@@ -2108,6 +2284,15 @@ func (x *Call) GetScan() *ScanRequest {
 	return nil
 }
 
+func (x *Call) GetIngest() *IngestRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Call_Ingest); ok {
+			return x.Ingest
+		}
+	}
+	return nil
+}
+
 type isCall_Request interface {
 	isCall_Request()
 }
@@ -2148,6 +2333,10 @@ type Call_Scan struct {
 	Scan *ScanRequest `protobuf:"bytes,11,opt,name=scan,proto3,oneof"`
 }
 
+type Call_Ingest struct {
+	Ingest *IngestRequest `protobuf:"bytes,12,opt,name=ingest,proto3,oneof"`
+}
+
 func (*Call_Get) isCall_Request() {}
 
 func (*Call_MultiGet) isCall_Request() {}
@@ -2166,6 +2355,8 @@ func (*Call_DeleteRange) isCall_Request() {}
 
 func (*Call_Scan) isCall_Request() {}
 
+func (*Call_Ingest) isCall_Request() {}
+
 type PackResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Replies       []*Reply               `protobuf:"bytes,1,rep,name=replies,proto3" json:"replies,omitempty"`
@@ -2175,7 +2366,7 @@ type PackResponse struct {
 
 func (x *PackResponse) Reset() {
 	*x = PackResponse{}
-	mi := &file_kaiso_v1_kv_proto_msgTypes[29]
+	mi := &file_kaiso_v1_kv_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2187,7 +2378,7 @@ func (x *PackResponse) String() string {
 func (*PackResponse) ProtoMessage() {}
 
 func (x *PackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_kv_proto_msgTypes[29]
+	mi := &file_kaiso_v1_kv_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2200,7 +2391,7 @@ func (x *PackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PackResponse.ProtoReflect.Descriptor instead.
 func (*PackResponse) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_kv_proto_rawDescGZIP(), []int{29}
+	return file_kaiso_v1_kv_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *PackResponse) GetReplies() []*Reply {
@@ -2225,6 +2416,7 @@ type Reply struct {
 	//	*Reply_Batch
 	//	*Reply_DeleteRange
 	//	*Reply_Scan
+	//	*Reply_Ingest
 	Response      isReply_Response `protobuf_oneof:"response"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2232,7 +2424,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_kaiso_v1_kv_proto_msgTypes[30]
+	mi := &file_kaiso_v1_kv_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2244,7 +2436,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_kv_proto_msgTypes[30]
+	mi := &file_kaiso_v1_kv_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2257,7 +2449,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_kv_proto_rawDescGZIP(), []int{30}
+	return file_kaiso_v1_kv_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -2364,6 +2556,15 @@ func (x *Reply) GetScan() *ScanResponse {
 	return nil
 }
 
+func (x *Reply) GetIngest() *IngestResponse {
+	if x != nil {
+		if x, ok := x.Response.(*Reply_Ingest); ok {
+			return x.Ingest
+		}
+	}
+	return nil
+}
+
 type isReply_Response interface {
 	isReply_Response()
 }
@@ -2408,6 +2609,10 @@ type Reply_Scan struct {
 	Scan *ScanResponse `protobuf:"bytes,11,opt,name=scan,proto3,oneof"`
 }
 
+type Reply_Ingest struct {
+	Ingest *IngestResponse `protobuf:"bytes,12,opt,name=ingest,proto3,oneof"`
+}
+
 func (*Reply_Error) isReply_Response() {}
 
 func (*Reply_Get) isReply_Response() {}
@@ -2427,6 +2632,8 @@ func (*Reply_Batch) isReply_Response() {}
 func (*Reply_DeleteRange) isReply_Response() {}
 
 func (*Reply_Scan) isReply_Response() {}
+
+func (*Reply_Ingest) isReply_Response() {}
 
 var File_kaiso_v1_kv_proto protoreflect.FileDescriptor
 
@@ -2561,9 +2768,23 @@ const file_kaiso_v1_kv_proto_rawDesc = "" +
 	"\x06Resume\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\fR\x05token\x12\x1f\n" +
 	"\vrouting_key\x18\x02 \x01(\fR\n" +
-	"routingKey\"3\n" +
+	"routingKey\"\xfe\x01\n" +
+	"\rIngestRequest\x12\x1a\n" +
+	"\bkeyspace\x18\x01 \x01(\tR\bkeyspace\x12\x1f\n" +
+	"\vkeyspace_id\x18\x02 \x01(\x04R\n" +
+	"keyspaceId\x12\x17\n" +
+	"\aload_id\x18\x03 \x01(\fR\x06loadId\x12\x14\n" +
+	"\x05start\x18\x04 \x01(\fR\x05start\x12\x18\n" +
+	"\arecords\x18\x05 \x01(\fR\arecords\x12\x1b\n" +
+	"\tif_absent\x18\x06 \x01(\bR\bifAbsent\x12#\n" +
+	"\rkeep_versions\x18\a \x01(\bR\fkeepVersions\x12%\n" +
+	"\x05route\x18\x0f \x01(\v2\x0f.kaiso.v1.RouteR\x05route\"e\n" +
+	"\x0eIngestResponse\x12\x14\n" +
+	"\x05taken\x18\x01 \x01(\rR\x05taken\x12\x18\n" +
+	"\apresent\x18\x02 \x01(\rR\apresent\x12#\n" +
+	"\rpresent_bytes\x18\x03 \x01(\x04R\fpresentBytes\"3\n" +
 	"\vPackRequest\x12$\n" +
-	"\x05calls\x18\x01 \x03(\v2\x0e.kaiso.v1.CallR\x05calls\"\x8d\x04\n" +
+	"\x05calls\x18\x01 \x03(\v2\x0e.kaiso.v1.CallR\x05calls\"\xc0\x04\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1d\n" +
 	"\n" +
@@ -2577,10 +2798,11 @@ const file_kaiso_v1_kv_proto_rawDesc = "" +
 	"\x05batch\x18\t \x01(\v2\x16.kaiso.v1.BatchRequestH\x00R\x05batch\x12A\n" +
 	"\fdelete_range\x18\n" +
 	" \x01(\v2\x1c.kaiso.v1.DeleteRangeRequestH\x00R\vdeleteRange\x12+\n" +
-	"\x04scan\x18\v \x01(\v2\x15.kaiso.v1.ScanRequestH\x00R\x04scanB\t\n" +
+	"\x04scan\x18\v \x01(\v2\x15.kaiso.v1.ScanRequestH\x00R\x04scan\x121\n" +
+	"\x06ingest\x18\f \x01(\v2\x17.kaiso.v1.IngestRequestH\x00R\x06ingestB\t\n" +
 	"\arequest\"9\n" +
 	"\fPackResponse\x12)\n" +
-	"\areplies\x18\x01 \x03(\v2\x0f.kaiso.v1.ReplyR\areplies\"\xa2\x04\n" +
+	"\areplies\x18\x01 \x03(\v2\x0f.kaiso.v1.ReplyR\areplies\"\xd6\x04\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x05error\x18\x02 \x01(\v2\x0f.kaiso.v1.ErrorH\x00R\x05error\x12)\n" +
@@ -2593,9 +2815,10 @@ const file_kaiso_v1_kv_proto_rawDesc = "" +
 	"\x05batch\x18\t \x01(\v2\x17.kaiso.v1.BatchResponseH\x00R\x05batch\x12B\n" +
 	"\fdelete_range\x18\n" +
 	" \x01(\v2\x1d.kaiso.v1.DeleteRangeResponseH\x00R\vdeleteRange\x12,\n" +
-	"\x04scan\x18\v \x01(\v2\x16.kaiso.v1.ScanResponseH\x00R\x04scanB\n" +
+	"\x04scan\x18\v \x01(\v2\x16.kaiso.v1.ScanResponseH\x00R\x04scan\x122\n" +
+	"\x06ingest\x18\f \x01(\v2\x18.kaiso.v1.IngestResponseH\x00R\x06ingestB\n" +
 	"\n" +
-	"\bresponse2\xf1\x04\n" +
+	"\bresponse2\xae\x05\n" +
 	"\x0fKeyValueService\x122\n" +
 	"\x03Get\x12\x14.kaiso.v1.GetRequest\x1a\x15.kaiso.v1.GetResponse\x12A\n" +
 	"\bMultiGet\x12\x19.kaiso.v1.MultiGetRequest\x1a\x1a.kaiso.v1.MultiGetResponse\x122\n" +
@@ -2605,7 +2828,8 @@ const file_kaiso_v1_kv_proto_rawDesc = "" +
 	"\x05Touch\x12\x16.kaiso.v1.TouchRequest\x1a\x17.kaiso.v1.TouchResponse\x128\n" +
 	"\x05Batch\x12\x16.kaiso.v1.BatchRequest\x1a\x17.kaiso.v1.BatchResponse\x12J\n" +
 	"\vDeleteRange\x12\x1c.kaiso.v1.DeleteRangeRequest\x1a\x1d.kaiso.v1.DeleteRangeResponse\x125\n" +
-	"\x04Scan\x12\x15.kaiso.v1.ScanRequest\x1a\x16.kaiso.v1.ScanResponse\x129\n" +
+	"\x04Scan\x12\x15.kaiso.v1.ScanRequest\x1a\x16.kaiso.v1.ScanResponse\x12;\n" +
+	"\x06Ingest\x12\x17.kaiso.v1.IngestRequest\x1a\x18.kaiso.v1.IngestResponse\x129\n" +
 	"\x04Pack\x12\x15.kaiso.v1.PackRequest\x1a\x16.kaiso.v1.PackResponse(\x010\x01B>\n" +
 	"\x12dev.kaiso.proto.v1P\x01Z&kaiso.dev/kaiso/proto/kaiso/v1;kaisov1b\x06proto3"
 
@@ -2621,7 +2845,7 @@ func file_kaiso_v1_kv_proto_rawDescGZIP() []byte {
 	return file_kaiso_v1_kv_proto_rawDescData
 }
 
-var file_kaiso_v1_kv_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_kaiso_v1_kv_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_kaiso_v1_kv_proto_goTypes = []any{
 	(*Entry)(nil),                 // 0: kaiso.v1.Entry
 	(*WriteId)(nil),               // 1: kaiso.v1.WriteId
@@ -2650,46 +2874,48 @@ var file_kaiso_v1_kv_proto_goTypes = []any{
 	(*ScanRequest)(nil),           // 24: kaiso.v1.ScanRequest
 	(*ScanResponse)(nil),          // 25: kaiso.v1.ScanResponse
 	(*Resume)(nil),                // 26: kaiso.v1.Resume
-	(*PackRequest)(nil),           // 27: kaiso.v1.PackRequest
-	(*Call)(nil),                  // 28: kaiso.v1.Call
-	(*PackResponse)(nil),          // 29: kaiso.v1.PackResponse
-	(*Reply)(nil),                 // 30: kaiso.v1.Reply
-	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 32: google.protobuf.Duration
-	(*Route)(nil),                 // 33: kaiso.v1.Route
-	(*Error)(nil),                 // 34: kaiso.v1.Error
+	(*IngestRequest)(nil),         // 27: kaiso.v1.IngestRequest
+	(*IngestResponse)(nil),        // 28: kaiso.v1.IngestResponse
+	(*PackRequest)(nil),           // 29: kaiso.v1.PackRequest
+	(*Call)(nil),                  // 30: kaiso.v1.Call
+	(*PackResponse)(nil),          // 31: kaiso.v1.PackResponse
+	(*Reply)(nil),                 // 32: kaiso.v1.Reply
+	(*timestamppb.Timestamp)(nil), // 33: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
+	(*Route)(nil),                 // 35: kaiso.v1.Route
+	(*Error)(nil),                 // 36: kaiso.v1.Error
 }
 var file_kaiso_v1_kv_proto_depIdxs = []int32{
-	31, // 0: kaiso.v1.Entry.expires_at:type_name -> google.protobuf.Timestamp
-	32, // 1: kaiso.v1.WriteId.resent_after:type_name -> google.protobuf.Duration
-	32, // 2: kaiso.v1.Expiry.ttl:type_name -> google.protobuf.Duration
-	31, // 3: kaiso.v1.Expiry.at:type_name -> google.protobuf.Timestamp
-	32, // 4: kaiso.v1.GetRequest.max_staleness:type_name -> google.protobuf.Duration
-	33, // 5: kaiso.v1.GetRequest.route:type_name -> kaiso.v1.Route
+	33, // 0: kaiso.v1.Entry.expires_at:type_name -> google.protobuf.Timestamp
+	34, // 1: kaiso.v1.WriteId.resent_after:type_name -> google.protobuf.Duration
+	34, // 2: kaiso.v1.Expiry.ttl:type_name -> google.protobuf.Duration
+	33, // 3: kaiso.v1.Expiry.at:type_name -> google.protobuf.Timestamp
+	34, // 4: kaiso.v1.GetRequest.max_staleness:type_name -> google.protobuf.Duration
+	35, // 5: kaiso.v1.GetRequest.route:type_name -> kaiso.v1.Route
 	0,  // 6: kaiso.v1.GetResponse.entry:type_name -> kaiso.v1.Entry
-	32, // 7: kaiso.v1.MultiGetRequest.max_staleness:type_name -> google.protobuf.Duration
-	33, // 8: kaiso.v1.MultiGetRequest.route:type_name -> kaiso.v1.Route
+	34, // 7: kaiso.v1.MultiGetRequest.max_staleness:type_name -> google.protobuf.Duration
+	35, // 8: kaiso.v1.MultiGetRequest.route:type_name -> kaiso.v1.Route
 	8,  // 9: kaiso.v1.MultiGetResponse.results:type_name -> kaiso.v1.KeyResult
 	0,  // 10: kaiso.v1.KeyResult.entry:type_name -> kaiso.v1.Entry
-	34, // 11: kaiso.v1.KeyResult.error:type_name -> kaiso.v1.Error
+	36, // 11: kaiso.v1.KeyResult.error:type_name -> kaiso.v1.Error
 	2,  // 12: kaiso.v1.PutRequest.condition:type_name -> kaiso.v1.Condition
 	3,  // 13: kaiso.v1.PutRequest.expiry:type_name -> kaiso.v1.Expiry
 	1,  // 14: kaiso.v1.PutRequest.write_id:type_name -> kaiso.v1.WriteId
-	33, // 15: kaiso.v1.PutRequest.route:type_name -> kaiso.v1.Route
+	35, // 15: kaiso.v1.PutRequest.route:type_name -> kaiso.v1.Route
 	2,  // 16: kaiso.v1.DeleteRequest.condition:type_name -> kaiso.v1.Condition
 	1,  // 17: kaiso.v1.DeleteRequest.write_id:type_name -> kaiso.v1.WriteId
-	33, // 18: kaiso.v1.DeleteRequest.route:type_name -> kaiso.v1.Route
+	35, // 18: kaiso.v1.DeleteRequest.route:type_name -> kaiso.v1.Route
 	2,  // 19: kaiso.v1.IncrementRequest.condition:type_name -> kaiso.v1.Condition
 	3,  // 20: kaiso.v1.IncrementRequest.expiry:type_name -> kaiso.v1.Expiry
 	1,  // 21: kaiso.v1.IncrementRequest.write_id:type_name -> kaiso.v1.WriteId
-	33, // 22: kaiso.v1.IncrementRequest.route:type_name -> kaiso.v1.Route
+	35, // 22: kaiso.v1.IncrementRequest.route:type_name -> kaiso.v1.Route
 	2,  // 23: kaiso.v1.TouchRequest.condition:type_name -> kaiso.v1.Condition
 	3,  // 24: kaiso.v1.TouchRequest.expiry:type_name -> kaiso.v1.Expiry
 	1,  // 25: kaiso.v1.TouchRequest.write_id:type_name -> kaiso.v1.WriteId
-	33, // 26: kaiso.v1.TouchRequest.route:type_name -> kaiso.v1.Route
+	35, // 26: kaiso.v1.TouchRequest.route:type_name -> kaiso.v1.Route
 	18, // 27: kaiso.v1.BatchRequest.writes:type_name -> kaiso.v1.Write
 	1,  // 28: kaiso.v1.BatchRequest.write_id:type_name -> kaiso.v1.WriteId
-	33, // 29: kaiso.v1.BatchRequest.route:type_name -> kaiso.v1.Route
+	35, // 29: kaiso.v1.BatchRequest.route:type_name -> kaiso.v1.Route
 	9,  // 30: kaiso.v1.Write.put:type_name -> kaiso.v1.PutRequest
 	11, // 31: kaiso.v1.Write.delete:type_name -> kaiso.v1.DeleteRequest
 	13, // 32: kaiso.v1.Write.increment:type_name -> kaiso.v1.IncrementRequest
@@ -2697,59 +2923,64 @@ var file_kaiso_v1_kv_proto_depIdxs = []int32{
 	20, // 34: kaiso.v1.BatchResponse.results:type_name -> kaiso.v1.WriteResult
 	21, // 35: kaiso.v1.DeleteRangeRequest.range:type_name -> kaiso.v1.KeyRange
 	1,  // 36: kaiso.v1.DeleteRangeRequest.write_id:type_name -> kaiso.v1.WriteId
-	33, // 37: kaiso.v1.DeleteRangeRequest.route:type_name -> kaiso.v1.Route
+	35, // 37: kaiso.v1.DeleteRangeRequest.route:type_name -> kaiso.v1.Route
 	26, // 38: kaiso.v1.DeleteRangeResponse.resume:type_name -> kaiso.v1.Resume
 	21, // 39: kaiso.v1.ScanRequest.range:type_name -> kaiso.v1.KeyRange
-	32, // 40: kaiso.v1.ScanRequest.max_staleness:type_name -> google.protobuf.Duration
-	33, // 41: kaiso.v1.ScanRequest.route:type_name -> kaiso.v1.Route
+	34, // 40: kaiso.v1.ScanRequest.max_staleness:type_name -> google.protobuf.Duration
+	35, // 41: kaiso.v1.ScanRequest.route:type_name -> kaiso.v1.Route
 	0,  // 42: kaiso.v1.ScanResponse.entries:type_name -> kaiso.v1.Entry
 	26, // 43: kaiso.v1.ScanResponse.resume:type_name -> kaiso.v1.Resume
-	28, // 44: kaiso.v1.PackRequest.calls:type_name -> kaiso.v1.Call
-	4,  // 45: kaiso.v1.Call.get:type_name -> kaiso.v1.GetRequest
-	6,  // 46: kaiso.v1.Call.multi_get:type_name -> kaiso.v1.MultiGetRequest
-	9,  // 47: kaiso.v1.Call.put:type_name -> kaiso.v1.PutRequest
-	11, // 48: kaiso.v1.Call.delete:type_name -> kaiso.v1.DeleteRequest
-	13, // 49: kaiso.v1.Call.increment:type_name -> kaiso.v1.IncrementRequest
-	15, // 50: kaiso.v1.Call.touch:type_name -> kaiso.v1.TouchRequest
-	17, // 51: kaiso.v1.Call.batch:type_name -> kaiso.v1.BatchRequest
-	22, // 52: kaiso.v1.Call.delete_range:type_name -> kaiso.v1.DeleteRangeRequest
-	24, // 53: kaiso.v1.Call.scan:type_name -> kaiso.v1.ScanRequest
-	30, // 54: kaiso.v1.PackResponse.replies:type_name -> kaiso.v1.Reply
-	34, // 55: kaiso.v1.Reply.error:type_name -> kaiso.v1.Error
-	5,  // 56: kaiso.v1.Reply.get:type_name -> kaiso.v1.GetResponse
-	7,  // 57: kaiso.v1.Reply.multi_get:type_name -> kaiso.v1.MultiGetResponse
-	10, // 58: kaiso.v1.Reply.put:type_name -> kaiso.v1.PutResponse
-	12, // 59: kaiso.v1.Reply.delete:type_name -> kaiso.v1.DeleteResponse
-	14, // 60: kaiso.v1.Reply.increment:type_name -> kaiso.v1.IncrementResponse
-	16, // 61: kaiso.v1.Reply.touch:type_name -> kaiso.v1.TouchResponse
-	19, // 62: kaiso.v1.Reply.batch:type_name -> kaiso.v1.BatchResponse
-	23, // 63: kaiso.v1.Reply.delete_range:type_name -> kaiso.v1.DeleteRangeResponse
-	25, // 64: kaiso.v1.Reply.scan:type_name -> kaiso.v1.ScanResponse
-	4,  // 65: kaiso.v1.KeyValueService.Get:input_type -> kaiso.v1.GetRequest
-	6,  // 66: kaiso.v1.KeyValueService.MultiGet:input_type -> kaiso.v1.MultiGetRequest
-	9,  // 67: kaiso.v1.KeyValueService.Put:input_type -> kaiso.v1.PutRequest
-	11, // 68: kaiso.v1.KeyValueService.Delete:input_type -> kaiso.v1.DeleteRequest
-	13, // 69: kaiso.v1.KeyValueService.Increment:input_type -> kaiso.v1.IncrementRequest
-	15, // 70: kaiso.v1.KeyValueService.Touch:input_type -> kaiso.v1.TouchRequest
-	17, // 71: kaiso.v1.KeyValueService.Batch:input_type -> kaiso.v1.BatchRequest
-	22, // 72: kaiso.v1.KeyValueService.DeleteRange:input_type -> kaiso.v1.DeleteRangeRequest
-	24, // 73: kaiso.v1.KeyValueService.Scan:input_type -> kaiso.v1.ScanRequest
-	27, // 74: kaiso.v1.KeyValueService.Pack:input_type -> kaiso.v1.PackRequest
-	5,  // 75: kaiso.v1.KeyValueService.Get:output_type -> kaiso.v1.GetResponse
-	7,  // 76: kaiso.v1.KeyValueService.MultiGet:output_type -> kaiso.v1.MultiGetResponse
-	10, // 77: kaiso.v1.KeyValueService.Put:output_type -> kaiso.v1.PutResponse
-	12, // 78: kaiso.v1.KeyValueService.Delete:output_type -> kaiso.v1.DeleteResponse
-	14, // 79: kaiso.v1.KeyValueService.Increment:output_type -> kaiso.v1.IncrementResponse
-	16, // 80: kaiso.v1.KeyValueService.Touch:output_type -> kaiso.v1.TouchResponse
-	19, // 81: kaiso.v1.KeyValueService.Batch:output_type -> kaiso.v1.BatchResponse
-	23, // 82: kaiso.v1.KeyValueService.DeleteRange:output_type -> kaiso.v1.DeleteRangeResponse
-	25, // 83: kaiso.v1.KeyValueService.Scan:output_type -> kaiso.v1.ScanResponse
-	29, // 84: kaiso.v1.KeyValueService.Pack:output_type -> kaiso.v1.PackResponse
-	75, // [75:85] is the sub-list for method output_type
-	65, // [65:75] is the sub-list for method input_type
-	65, // [65:65] is the sub-list for extension type_name
-	65, // [65:65] is the sub-list for extension extendee
-	0,  // [0:65] is the sub-list for field type_name
+	35, // 44: kaiso.v1.IngestRequest.route:type_name -> kaiso.v1.Route
+	30, // 45: kaiso.v1.PackRequest.calls:type_name -> kaiso.v1.Call
+	4,  // 46: kaiso.v1.Call.get:type_name -> kaiso.v1.GetRequest
+	6,  // 47: kaiso.v1.Call.multi_get:type_name -> kaiso.v1.MultiGetRequest
+	9,  // 48: kaiso.v1.Call.put:type_name -> kaiso.v1.PutRequest
+	11, // 49: kaiso.v1.Call.delete:type_name -> kaiso.v1.DeleteRequest
+	13, // 50: kaiso.v1.Call.increment:type_name -> kaiso.v1.IncrementRequest
+	15, // 51: kaiso.v1.Call.touch:type_name -> kaiso.v1.TouchRequest
+	17, // 52: kaiso.v1.Call.batch:type_name -> kaiso.v1.BatchRequest
+	22, // 53: kaiso.v1.Call.delete_range:type_name -> kaiso.v1.DeleteRangeRequest
+	24, // 54: kaiso.v1.Call.scan:type_name -> kaiso.v1.ScanRequest
+	27, // 55: kaiso.v1.Call.ingest:type_name -> kaiso.v1.IngestRequest
+	32, // 56: kaiso.v1.PackResponse.replies:type_name -> kaiso.v1.Reply
+	36, // 57: kaiso.v1.Reply.error:type_name -> kaiso.v1.Error
+	5,  // 58: kaiso.v1.Reply.get:type_name -> kaiso.v1.GetResponse
+	7,  // 59: kaiso.v1.Reply.multi_get:type_name -> kaiso.v1.MultiGetResponse
+	10, // 60: kaiso.v1.Reply.put:type_name -> kaiso.v1.PutResponse
+	12, // 61: kaiso.v1.Reply.delete:type_name -> kaiso.v1.DeleteResponse
+	14, // 62: kaiso.v1.Reply.increment:type_name -> kaiso.v1.IncrementResponse
+	16, // 63: kaiso.v1.Reply.touch:type_name -> kaiso.v1.TouchResponse
+	19, // 64: kaiso.v1.Reply.batch:type_name -> kaiso.v1.BatchResponse
+	23, // 65: kaiso.v1.Reply.delete_range:type_name -> kaiso.v1.DeleteRangeResponse
+	25, // 66: kaiso.v1.Reply.scan:type_name -> kaiso.v1.ScanResponse
+	28, // 67: kaiso.v1.Reply.ingest:type_name -> kaiso.v1.IngestResponse
+	4,  // 68: kaiso.v1.KeyValueService.Get:input_type -> kaiso.v1.GetRequest
+	6,  // 69: kaiso.v1.KeyValueService.MultiGet:input_type -> kaiso.v1.MultiGetRequest
+	9,  // 70: kaiso.v1.KeyValueService.Put:input_type -> kaiso.v1.PutRequest
+	11, // 71: kaiso.v1.KeyValueService.Delete:input_type -> kaiso.v1.DeleteRequest
+	13, // 72: kaiso.v1.KeyValueService.Increment:input_type -> kaiso.v1.IncrementRequest
+	15, // 73: kaiso.v1.KeyValueService.Touch:input_type -> kaiso.v1.TouchRequest
+	17, // 74: kaiso.v1.KeyValueService.Batch:input_type -> kaiso.v1.BatchRequest
+	22, // 75: kaiso.v1.KeyValueService.DeleteRange:input_type -> kaiso.v1.DeleteRangeRequest
+	24, // 76: kaiso.v1.KeyValueService.Scan:input_type -> kaiso.v1.ScanRequest
+	27, // 77: kaiso.v1.KeyValueService.Ingest:input_type -> kaiso.v1.IngestRequest
+	29, // 78: kaiso.v1.KeyValueService.Pack:input_type -> kaiso.v1.PackRequest
+	5,  // 79: kaiso.v1.KeyValueService.Get:output_type -> kaiso.v1.GetResponse
+	7,  // 80: kaiso.v1.KeyValueService.MultiGet:output_type -> kaiso.v1.MultiGetResponse
+	10, // 81: kaiso.v1.KeyValueService.Put:output_type -> kaiso.v1.PutResponse
+	12, // 82: kaiso.v1.KeyValueService.Delete:output_type -> kaiso.v1.DeleteResponse
+	14, // 83: kaiso.v1.KeyValueService.Increment:output_type -> kaiso.v1.IncrementResponse
+	16, // 84: kaiso.v1.KeyValueService.Touch:output_type -> kaiso.v1.TouchResponse
+	19, // 85: kaiso.v1.KeyValueService.Batch:output_type -> kaiso.v1.BatchResponse
+	23, // 86: kaiso.v1.KeyValueService.DeleteRange:output_type -> kaiso.v1.DeleteRangeResponse
+	25, // 87: kaiso.v1.KeyValueService.Scan:output_type -> kaiso.v1.ScanResponse
+	28, // 88: kaiso.v1.KeyValueService.Ingest:output_type -> kaiso.v1.IngestResponse
+	31, // 89: kaiso.v1.KeyValueService.Pack:output_type -> kaiso.v1.PackResponse
+	79, // [79:90] is the sub-list for method output_type
+	68, // [68:79] is the sub-list for method input_type
+	68, // [68:68] is the sub-list for extension type_name
+	68, // [68:68] is the sub-list for extension extendee
+	0,  // [0:68] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_kv_proto_init() }
@@ -2775,7 +3006,7 @@ func file_kaiso_v1_kv_proto_init() {
 		(*Write_Increment)(nil),
 		(*Write_Touch)(nil),
 	}
-	file_kaiso_v1_kv_proto_msgTypes[28].OneofWrappers = []any{
+	file_kaiso_v1_kv_proto_msgTypes[30].OneofWrappers = []any{
 		(*Call_Get)(nil),
 		(*Call_MultiGet)(nil),
 		(*Call_Put)(nil),
@@ -2785,8 +3016,9 @@ func file_kaiso_v1_kv_proto_init() {
 		(*Call_Batch)(nil),
 		(*Call_DeleteRange)(nil),
 		(*Call_Scan)(nil),
+		(*Call_Ingest)(nil),
 	}
-	file_kaiso_v1_kv_proto_msgTypes[30].OneofWrappers = []any{
+	file_kaiso_v1_kv_proto_msgTypes[32].OneofWrappers = []any{
 		(*Reply_Error)(nil),
 		(*Reply_Get)(nil),
 		(*Reply_MultiGet)(nil),
@@ -2797,6 +3029,7 @@ func file_kaiso_v1_kv_proto_init() {
 		(*Reply_Batch)(nil),
 		(*Reply_DeleteRange)(nil),
 		(*Reply_Scan)(nil),
+		(*Reply_Ingest)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2804,7 +3037,7 @@ func file_kaiso_v1_kv_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kaiso_v1_kv_proto_rawDesc), len(file_kaiso_v1_kv_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,7 @@ const (
 	KeyValueService_Batch_FullMethodName       = "/kaiso.v1.KeyValueService/Batch"
 	KeyValueService_DeleteRange_FullMethodName = "/kaiso.v1.KeyValueService/DeleteRange"
 	KeyValueService_Scan_FullMethodName        = "/kaiso.v1.KeyValueService/Scan"
+	KeyValueService_Ingest_FullMethodName      = "/kaiso.v1.KeyValueService/Ingest"
 	KeyValueService_Pack_FullMethodName        = "/kaiso.v1.KeyValueService/Pack"
 )
 
@@ -50,6 +51,7 @@ type KeyValueServiceClient interface {
 	Batch(ctx context.Context, in *BatchRequest, opts ...grpc.CallOption) (*BatchResponse, error)
 	DeleteRange(ctx context.Context, in *DeleteRangeRequest, opts ...grpc.CallOption) (*DeleteRangeResponse, error)
 	Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (*ScanResponse, error)
+	Ingest(ctx context.Context, in *IngestRequest, opts ...grpc.CallOption) (*IngestResponse, error)
 	// Pack carries many of the calls above in each message. Calls are independent:
 	// they may run in any order, and each is answered once, as soon as it is done.
 	// If the stream ends with an Error that is NOT_APPLIED, that holds for every
@@ -155,6 +157,16 @@ func (c *keyValueServiceClient) Scan(ctx context.Context, in *ScanRequest, opts 
 	return out, nil
 }
 
+func (c *keyValueServiceClient) Ingest(ctx context.Context, in *IngestRequest, opts ...grpc.CallOption) (*IngestResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(IngestResponse)
+	err := c.cc.Invoke(ctx, KeyValueService_Ingest_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *keyValueServiceClient) Pack(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PackRequest, PackResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &KeyValueService_ServiceDesc.Streams[0], KeyValueService_Pack_FullMethodName, cOpts...)
@@ -187,6 +199,7 @@ type KeyValueServiceServer interface {
 	Batch(context.Context, *BatchRequest) (*BatchResponse, error)
 	DeleteRange(context.Context, *DeleteRangeRequest) (*DeleteRangeResponse, error)
 	Scan(context.Context, *ScanRequest) (*ScanResponse, error)
+	Ingest(context.Context, *IngestRequest) (*IngestResponse, error)
 	// Pack carries many of the calls above in each message. Calls are independent:
 	// they may run in any order, and each is answered once, as soon as it is done.
 	// If the stream ends with an Error that is NOT_APPLIED, that holds for every
@@ -228,6 +241,9 @@ func (UnimplementedKeyValueServiceServer) DeleteRange(context.Context, *DeleteRa
 }
 func (UnimplementedKeyValueServiceServer) Scan(context.Context, *ScanRequest) (*ScanResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Scan not implemented")
+}
+func (UnimplementedKeyValueServiceServer) Ingest(context.Context, *IngestRequest) (*IngestResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Ingest not implemented")
 }
 func (UnimplementedKeyValueServiceServer) Pack(grpc.BidiStreamingServer[PackRequest, PackResponse]) error {
 	return status.Error(codes.Unimplemented, "method Pack not implemented")
@@ -415,6 +431,24 @@ func _KeyValueService_Scan_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _KeyValueService_Ingest_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(IngestRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(KeyValueServiceServer).Ingest(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: KeyValueService_Ingest_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(KeyValueServiceServer).Ingest(ctx, req.(*IngestRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _KeyValueService_Pack_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(KeyValueServiceServer).Pack(&grpc.GenericServerStream[PackRequest, PackResponse]{ServerStream: stream})
 }
@@ -464,6 +498,10 @@ var KeyValueService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Scan",
 			Handler:    _KeyValueService_Scan_Handler,
+		},
+		{
+			MethodName: "Ingest",
+			Handler:    _KeyValueService_Ingest_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -179,12 +179,14 @@ func (x *WriteCommands) GetSessionBytes() uint64 {
 
 type WriteCommand struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A Put, Delete, Increment, Touch, Batch or DeleteRange, whose keys are routing keys.
+	// A Put, Delete, Increment, Touch, Batch, DeleteRange or Ingest, whose keys are routing keys.
 	Call *Call `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
 	// The keyspace's. 0 means never.
 	DefaultTtlMs int64 `protobuf:"varint,2,opt,name=default_ttl_ms,json=defaultTtlMs,proto3" json:"default_ttl_ms,omitempty"`
 	// What a DeleteRange comes to in this shard.
-	Deletion      *RangeDeletion `protobuf:"bytes,3,opt,name=deletion,proto3" json:"deletion,omitempty"`
+	Deletion *RangeDeletion `protobuf:"bytes,3,opt,name=deletion,proto3" json:"deletion,omitempty"`
+	// For a resend: when the keyspace came by its name in a swap, in Unix milliseconds, or 0.
+	SwappedMs     int64 `protobuf:"varint,4,opt,name=swapped_ms,json=swappedMs,proto3" json:"swapped_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -238,6 +240,13 @@ func (x *WriteCommand) GetDeletion() *RangeDeletion {
 		return x.Deletion
 	}
 	return nil
+}
+
+func (x *WriteCommand) GetSwappedMs() int64 {
+	if x != nil {
+		return x.SwappedMs
+	}
+	return 0
 }
 
 type RangeDeletion struct {
@@ -465,11 +474,13 @@ const file_kaiso_v1_replica_proto_rawDesc = "" +
 	"\x04kind\"h\n" +
 	"\rWriteCommands\x122\n" +
 	"\bcommands\x18\x01 \x03(\v2\x16.kaiso.v1.WriteCommandR\bcommands\x12#\n" +
-	"\rsession_bytes\x18\x02 \x01(\x04R\fsessionBytes\"\x8d\x01\n" +
+	"\rsession_bytes\x18\x02 \x01(\x04R\fsessionBytes\"\xac\x01\n" +
 	"\fWriteCommand\x12\"\n" +
 	"\x04call\x18\x01 \x01(\v2\x0e.kaiso.v1.CallR\x04call\x12$\n" +
 	"\x0edefault_ttl_ms\x18\x02 \x01(\x03R\fdefaultTtlMs\x123\n" +
-	"\bdeletion\x18\x03 \x01(\v2\x17.kaiso.v1.RangeDeletionR\bdeletion\"\x8d\x01\n" +
+	"\bdeletion\x18\x03 \x01(\v2\x17.kaiso.v1.RangeDeletionR\bdeletion\x12\x1d\n" +
+	"\n" +
+	"swapped_ms\x18\x04 \x01(\x03R\tswappedMs\"\x8d\x01\n" +
 	"\rRangeDeletion\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\fR\x05start\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\fR\x03end\x12\x16\n" +
