@@ -16,7 +16,7 @@ func sdk() []row {
 		c := lab.SDKComparison{
 			Comparison: lab.Comparison{Mix: workload.B, Rounds: manyRounds, Span: time.Second}, Language: language, WarmUp: warmUp,
 		}
-		return row{name: string(language), target: target, ours: agent, baseline: agent,
+		return row{name: string(language), target: target, ours: agent, baseline: agent, program: language.Path,
 			measure: func(ctx context.Context, l *lab.Lab, side, _ *lab.Side) (Result, error) {
 				async, threads, err := l.CompareSDKs(ctx, side, c)
 				result, err := resultOf(async, err)

@@ -124,6 +124,10 @@ final class Tls {
   }
 
   private static InputStream read(Path file) {
+    if (file.toString().contains("-----BEGIN")) {
+      // The messages below would print it.
+      throw KaisoException.invalid("a TLS setting holds PEM text: give the path of a file");
+    }
     try (InputStream in = Files.newInputStream(file)) {
       byte[] bytes = in.readNBytes(MAX_FILE_BYTES + 1);
       if (bytes.length > MAX_FILE_BYTES) {

@@ -53,8 +53,8 @@ final class Answers {
   }
 
   static Map<String, Object> ofKeys(List<KeyResult> results) {
-    return Map.of("results",
-        results.stream().map(result -> result.error().map(Answers::error).orElseGet(() -> of(result.entry()))).toList());
+    return Map.of("results", results.stream()
+        .map(result -> result.error().map(Answers::error).orElseGet(() -> of(result.entry()))).toList());
   }
 
   static Map<String, Object> ofWrites(List<WriteResult> results) {
