@@ -51,7 +51,8 @@ func (f Files) read() (t texts, err error) {
 
 // ReadFile returns the text of a small file that may hold a secret, which no error quotes.
 func ReadFile(path string) (string, error) {
-	if strings.Contains(path, "-----BEGIN") || strings.Contains(path, "\n") {
+	const beginInBase64 = "LS0tLS1CRUdJTi"
+	if strings.Contains(path, "-----BEGIN") || strings.Contains(path, beginInBase64) || strings.Contains(path, "\n") {
 		return "", errors.New("a file's text was given in place of its path: name the file")
 	}
 	file, err := os.Open(path)

@@ -120,7 +120,7 @@ func (k *Keyring) Watch(ctx context.Context) {
 		for _, c := range connections {
 			if err := c.review(m); err != nil {
 				k.log.Info("closing a connection", "peer", c.RemoteAddr().String(), "cause", fmt.Sprint("its certificate ", err))
-				c.Close()
+				go c.Close() // It may wait for the other end.
 			}
 		}
 	}

@@ -20,6 +20,7 @@ const (
 	// refusedServer begins the error of a handshake that a retry would not mend. gRPC passes only its text on.
 	refusedServer = "the server at "
 	// faultyFor is how long a caller with a bad certificate stays connected, to be told so.
+	// Then it must come again, since by that time either side may have new files.
 	faultyFor = 5 * time.Second
 )
 
@@ -59,40 +60,39 @@ func newConfig() *tls.Config {
 }
 
 func (t transport) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	m, config, c := t.keyring.current.Load(), newConfig(), &connection{socket: &socket{Conn: raw}}
+	m, config := t.keyring.current.Load(), newConfig()
 	config.Certificates, config.ClientAuth = []tls.Certificate{*m.pair}, tls.RequestClientCert
-	secured, info, err := credentials.NewTLS(config).ServerHandshake(c.socket)
+	secured, info, err := credentials.NewTLS(config).ServerHandshake(raw)
 	if err != nil {
 		return nil, nil, err
 	}
-	c.Conn = secured
 	peer := Peer{TLSInfo: info.(credentials.TLSInfo)}
 	chain := peer.State.PeerCertificates
 	if len(chain) == 0 {
-		return c, peer, nil
+		return secured, peer, nil
 	}
 	identity := identityOf(chain[0])
-	check := func(m *material) (time.Time, error) {
+	trusted := func(m *material) (time.Time, error) {
 		if identity.Role.Serves() {
 			return verify(chain, m.roots, x509.ExtKeyUsageClientAuth, "")
 		}
 		return verify(chain, m.clientRoots, x509.ExtKeyUsageClientAuth, "")
 	}
-	if _, err := check(m); err != nil {
+	if _, err := trusted(m); err != nil {
 		peer.Fault = fmt.Errorf("the caller's certificate, of the %s %.64q, %w", identity.Role, identity.Name, err)
-		// A caller that keeps its connection must come again, in case either side has new files by then.
-		closeAt := time.Now().Add(faultyFor)
-		t.keyring.track(c, func(*material) (time.Time, error) {
-			if time.Now().Before(closeAt) {
-				return closeAt, nil
-			}
-			return closeAt, err
-		})
-	} else {
-		peer.Identity = &identity
-		t.keyring.track(c, check)
+		return t.keyring.track(secured, failAt(time.Now().Add(faultyFor), err)), peer, nil
 	}
-	return c, peer, nil
+	peer.Identity = &identity
+	return t.keyring.track(secured, trusted), peer, nil
+}
+
+func failAt(deadline time.Time, fault error) check {
+	return func(*material) (time.Time, error) {
+		if time.Now().Before(deadline) {
+			return deadline, nil
+		}
+		return deadline, fault
+	}
 }
 
 func (t transport) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
@@ -100,7 +100,7 @@ func (t transport) ClientHandshake(ctx context.Context, authority string, raw ne
 	if !k.role.Serves() {
 		_ = k.reload() // The last good files stay in force.
 	}
-	m, config, c := k.current.Load(), newConfig(), &connection{socket: &socket{Conn: raw}}
+	m, config := k.current.Load(), newConfig()
 	config.RootCAs = m.roots
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		return cmp.Or(m.pair, &tls.Certificate{}), nil
@@ -111,7 +111,7 @@ func (t transport) ClientHandshake(ctx context.Context, authority string, raw ne
 		}
 		return nil
 	}
-	secured, info, err := credentials.NewTLS(config).ClientHandshake(ctx, cmp.Or(t.serverName, authority), c.socket)
+	secured, info, err := credentials.NewTLS(config).ClientHandshake(ctx, cmp.Or(t.serverName, authority), raw)
 	if refused, is := errors.AsType[*tls.CertificateVerificationError](err); is {
 		err = k.refuse(authority, fmt.Errorf("has a certificate that %w", explain(refused.UnverifiedCertificates[0], refused.Err)))
 	} else if _, is := errors.AsType[tls.RecordHeaderError](err); is {
@@ -120,11 +120,10 @@ func (t transport) ClientHandshake(ctx context.Context, authority string, raw ne
 	if err != nil {
 		return nil, nil, err
 	}
-	c.Conn = secured
 	if chain := info.(credentials.TLSInfo).State.PeerCertificates; k.role.Serves() {
-		k.track(c, func(m *material) (time.Time, error) { return verify(chain, m.roots, x509.ExtKeyUsageServerAuth, "") })
+		secured = k.track(secured, func(m *material) (time.Time, error) { return verify(chain, m.roots, x509.ExtKeyUsageServerAuth, "") })
 	}
-	return c, info, nil
+	return secured, info, nil
 }
 
 // refuse also logs, since etcd's client reports a failed handshake as a timeout.
