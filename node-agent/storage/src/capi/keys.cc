@@ -3,6 +3,8 @@
 #include <vector>
 
 #include "capi/handles.h"
+#include "engine/ingest.h"
+#include "kaiso/ingest.h"
 
 namespace kaiso::storage {
 namespace {
@@ -13,6 +15,17 @@ static_assert(KAISO_DELETE_RANGE == static_cast<int>(Write::Kind::kDeleteRange))
 
 Key KeyOf(const kaiso_record& record, const char* bytes) {
   return {static_cast<KeySpace>(record.space), {bytes + record.offset, record.key_size}};
+}
+
+std::vector<Write> WritesOf(std::span<const kaiso_record> records, const char* bytes) {
+  std::vector<Write> list;
+  list.reserve(records.size());
+  for (const kaiso_record& record : records) {
+    const ValueHeader header{record.version, record.written_at_ms, record.expires_at_ms};
+    const std::string_view value(bytes + record.offset + record.key_size, record.value_size);
+    list.push_back({static_cast<Write::Kind>(record.kind), KeyOf(record, bytes), {header, value}});
+  }
+  return list;
 }
 
 // Writes results into the caller's memory, and moves them to `overflow` if they outgrow it.
@@ -66,16 +79,12 @@ using namespace kaiso::storage;
 
 kaiso_result kaiso_instance_apply(kaiso_instance* instance, const kaiso_record* writes, size_t count, const char* bytes,
                                   int64_t time_ms) {
-  return Guarded([&](std::string*) {
-    std::vector<Write> list;
-    list.reserve(count);
-    for (const kaiso_record& record : std::span(writes, count)) {
-      const ValueHeader header{record.version, record.written_at_ms, record.expires_at_ms};
-      const std::string_view value(bytes + record.offset + record.key_size, record.value_size);
-      list.push_back({static_cast<Write::Kind>(record.kind), KeyOf(record, bytes), {header, value}});
-    }
-    return instance->lsm->Apply(list, time_ms);
-  });
+  return Guarded([&](std::string*) { return instance->lsm->Apply(WritesOf({writes, count}, bytes), time_ms); });
+}
+
+kaiso_result kaiso_instance_ingest(kaiso_instance* instance, const kaiso_record* writes, size_t count,
+                                   const char* bytes) {
+  return Guarded([&](std::string*) { return Ingest(*instance->lsm, WritesOf({writes, count}, bytes)); });
 }
 
 kaiso_result kaiso_instance_get(kaiso_instance* instance, const kaiso_record* keys, size_t count, const char* key_bytes,

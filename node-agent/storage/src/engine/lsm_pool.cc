@@ -4,6 +4,7 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/env.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/sst_partitioner.h>
 #include <rocksdb/table.h>
 #include <rocksdb/write_buffer_manager.h>
 
@@ -51,6 +52,8 @@ void FitManyInstances(const EngineConfig& config, rocksdb::Options& options) {
   options.write_identity_file = false;  // The MANIFEST has the ID too.
   // The host replays what was not flushed, and this flush would wait for compactions.
   options.avoid_flush_during_shutdown = true;
+  // A table with both data and state would span all keys after its data, and keep ingested ones out of its level.
+  options.sst_partitioner_factory = rocksdb::NewSstPartitionerFixedPrefixFactory(1);
 }
 
 rocksdb::Options SharedOptions(const EngineConfig& config, Events& events) {

@@ -4,6 +4,7 @@
 
 #include "driver/log_length.h"
 #include "fs/folder.h"
+#include "fs/ingested.h"
 #include "fs/log_tail.h"
 
 namespace kaiso::storage {
@@ -32,7 +33,7 @@ Status ClearUnfinished(System& system, const std::string& directory) {
   for (const std::string& name : names) {
     const std::string path = JoinPath(directory, name);
     // RocksDB never removes an options file that it left unfinished.
-    if (name.ends_with(kStagedSuffix) || name.ends_with(".dbtmp")) {
+    if (name.ends_with(kStagedSuffix) || name.ends_with(".dbtmp") || IngestLevel(name).has_value()) {
       KAISO_RETURN_IF_ERROR(RemoveFile(system, path));
     } else if (name.ends_with(kLengthSuffix)) {
       KAISO_RETURN_IF_ERROR(RecoverLogLength(system, path));

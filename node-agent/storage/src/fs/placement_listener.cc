@@ -29,6 +29,12 @@ void Identify(const Folder& folder, const std::string& path, const rocksdb::Tabl
   }
 }
 
+void RaiseLevels(rocksdb::DB& db, const Folder& folder) {
+  std::vector<rocksdb::LiveFileMetaData> tables;
+  db.GetLiveFilesMetaData(&tables);
+  for (const rocksdb::LiveFileMetaData& table : tables) RaiseLevel(folder, table.relative_filename, table.level);
+}
+
 class PlacementListener : public rocksdb::EventListener {
  public:
   explicit PlacementListener(std::shared_ptr<Folder> folder) : folder_(std::move(folder)) {}
@@ -42,6 +48,13 @@ class PlacementListener : public rocksdb::EventListener {
 
   void OnTableFileCreated(const rocksdb::TableFileCreationInfo& table) override {
     if (table.status.ok()) Identify(*folder_, table.file_path, table.table_properties);
+  }
+
+  // The table was written for a guess at its level.
+  void OnExternalFileIngested(rocksdb::DB* db, const rocksdb::ExternalFileIngestionInfo& ingested) override {
+    if (const auto table = TableAt(*folder_, ingested.internal_file_path)) table->level = kUnknownLevel;
+    RaiseLevels(*db, *folder_);
+    Identify(*folder_, ingested.internal_file_path, ingested.table_properties);
   }
 
   // A trivial move changes a table's level without writing it. The mover follows.
@@ -65,9 +78,7 @@ std::shared_ptr<rocksdb::EventListener> NewPlacementListener(std::shared_ptr<Fol
 }
 
 Status DescribeTables(rocksdb::DB& db, const Folder& folder) {
-  std::vector<rocksdb::LiveFileMetaData> tables;
-  db.GetLiveFilesMetaData(&tables);
-  for (const rocksdb::LiveFileMetaData& table : tables) RaiseLevel(folder, table.relative_filename, table.level);
+  RaiseLevels(db, folder);
   rocksdb::TablePropertiesCollection properties;
   KAISO_RETURN_IF_ERROR(FromRocksDb(db.GetPropertiesOfAllTables(&properties)));
   for (const auto& [path, table] : properties) Identify(folder, path, *table);

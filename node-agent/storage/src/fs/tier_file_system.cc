@@ -1,5 +1,6 @@
 #include "fs/tier_file_system.h"
 
+#include "fs/ingested.h"
 #include "fs/log_witness.h"
 #include "fs/placed_writer.h"
 #include "fs/placement_listener.h"
@@ -51,7 +52,9 @@ class TierFileSystem : public rocksdb::FileSystem {
                          IODebugContext*) override {
     const std::string name = NameOf(path);
     if (name.empty()) return Outside(path);
-    KAISO_RETURN_IF_ERROR(NewPlacedWriter(*folder_, name, {LevelBeingWritten(), config_.table_file_bytes}, file));
+    const std::optional<int> ingested = IngestLevel(name);
+    const TablePurpose purpose{ingested.value_or(LevelBeingWritten()), config_.table_file_bytes, ingested.has_value()};
+    KAISO_RETURN_IF_ERROR(NewPlacedWriter(*folder_, name, purpose, file));
     if (config_.unlogged && name.starts_with("MANIFEST-")) *file = WitnessSyncs(*folder_, name, std::move(*file));
     return Status::OK();
   }
@@ -62,6 +65,16 @@ class TierFileSystem : public rocksdb::FileSystem {
 
   Status RenameFile(const std::string& from, const std::string& to, const IOOptions&, IODebugContext*) override {
     return NameOf(to).empty() ? Outside(to) : folder_->Rename(NameOf(from), NameOf(to));
+  }
+
+  // For ingestion, whose entry in the MANIFEST must not be durable before the new name is.
+  Status LinkFile(const std::string& from, const std::string& to, const IOOptions&, IODebugContext*) override {
+    const std::shared_ptr<StoredFile> table = folder_->Find(NameOf(from));
+    if (table == nullptr) return Status::PathNotFound(from + " is on none of the tiers");
+    if (NameOf(to).empty()) return Outside(to);
+    KAISO_RETURN_IF_ERROR(folder_->Link(NameOf(to), table));
+    const std::scoped_lock lock(table->links_mutex);
+    return SyncDirectory(folder_->tiers().system(), JoinPath(table->home()->device.path, folder_->directory()));
   }
 
   Status FileExists(const std::string& path, const IOOptions&, IODebugContext*) override {
