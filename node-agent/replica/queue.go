@@ -94,3 +94,24 @@ func (l *loop) refuseIfOverdue(p *Proposal, now time.Time) bool {
 	}
 	return overdue
 }
+
+// refuseIfFull keeps values from using up the room that full followers need to commit deletes.
+func (l *loop) refuseIfFull(p *Proposal) bool {
+	full := l.majorityFull && !shard.OnlyDeletes(p.Command.Call)
+	if full {
+		l.refuse(l.unavailable(errFollowersFull), p)
+	}
+	return full
+}
+
+func (l *loop) needsFullFollower() bool {
+	voters, roomy, full := shard.Voters(l.members), 0, 0
+	for _, voter := range voters {
+		if state := l.node.Peers.State(voter.NodeId); state.Full {
+			full++
+		} else if state.Up || voter.ReplicaId == l.id {
+			roomy++
+		}
+	}
+	return full > 0 && roomy <= len(voters)/2
+}

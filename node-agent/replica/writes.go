@@ -28,7 +28,10 @@ const (
 	electionPatienceTicks = 3
 )
 
-var errNearlyFull = fmt.Errorf("%w for more values", store.ErrNoSpace)
+var (
+	errNearlyFull    = fmt.Errorf("%w for more values", store.ErrNoSpace)
+	errFollowersFull = fmt.Errorf("%w for more values on the shard's other nodes", store.ErrNoSpace)
+)
 
 // Proposal is a write on its way through the log.
 type Proposal struct {
@@ -58,6 +61,8 @@ type writing struct {
 	queue   []*Proposal
 	pending []*batch // In the log, and not known to be committed.
 	stampAt time.Time
+	// majorityFull says that a write needs a follower whose tiers are full, as of the last tick.
+	majorityFull bool
 }
 
 // Propose queues a write. It never blocks, and may call Done before it returns.
@@ -149,7 +154,7 @@ func (l *loop) takeBatch() *batch {
 		switch p := l.queue[taken]; {
 		case p.Command.Call == nil:
 			b.StampMs, ticks = max(b.StampMs, p.notUntil), append(ticks, p)
-		case !l.refuseIfLate(p, now) && !l.refuseIfOverdue(p, now) && !l.refuseIfDamaged(p):
+		case !l.refuseIfLate(p, now) && !l.refuseIfOverdue(p, now) && !l.refuseIfFull(p) && !l.refuseIfDamaged(p):
 			b.proposals, b.Commands = append(b.proposals, p), append(b.Commands, &p.Command)
 			bytes += p.bytes
 		}
@@ -204,6 +209,7 @@ func positionOf(entry *raftpb.Entry) shard.Position {
 }
 
 func (l *loop) tickWrites() {
+	l.majorityFull = l.role == raft.StateLeader && l.needsFullFollower()
 	now := time.Now()
 	l.queue = slices.DeleteFunc(l.queue, func(p *Proposal) bool { return l.refuseIfLate(p, now) })
 	if l.stampAt = cmp.Or(l.stampAt, now); l.serving() && now.Sub(l.stampAt) >= l.node.TickEvery && len(l.queue) == 0 {
