@@ -30,6 +30,12 @@ func agentArguments(dir string, config store.Config) ([]string, error) {
 		// An agent says for itself where a profile came from.
 		delete(profile, "source")
 		delete(profile, "measuredUnixSeconds")
+		// It takes these as sizes, which are whole numbers.
+		for _, name := range []string{"streamReadBytesPerSecond", "streamWriteBytesPerSecond"} {
+			if speed, ok := profile[name].(float64); ok {
+				profile[name] = uint64(speed)
+			}
+		}
 		tiers = append(tiers, fields{"name": tier.Name, "profile": profile})
 	}
 	settings, err := yaml.Marshal(fields{
