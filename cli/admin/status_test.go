@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -41,5 +44,23 @@ func TestStatusOfManyShardsShowsThoseThatNeedAttention(t *testing.T) {
 	}
 	if brief.Len() > 2000 || strings.Count(whole.String(), "serving") != 198 {
 		t.Errorf("brief:\n%s\nwhole:\n%s", &brief, &whole)
+	}
+}
+
+func TestStatusShowsAFailedDeviceAndItsRebuild(t *testing.T) {
+	failed := &kaisov1.DeviceReport{Path: "/mnt/b", State: kaisov1.DeviceState_DEVICE_STATE_FAILED}
+	response := &kaisov1.GetStatusResponse{
+		Nodes:    []*kaisov1.NodeStatus{{Storage: &kaisov1.StorageReport{Tiers: []*kaisov1.TierReport{{Name: "slow", Devices: []*kaisov1.DeviceReport{{}, failed}}}}}},
+		Rebuild:  &kaisov1.Rebuild{Replicas: 4, Bytes: 1 << 30, TimeLeft: durationpb.New(90 * time.Second)},
+		Rollouts: []*kaisov1.RolloutStatus{{Policy: "p", Unmet: []string{"policy p cannot be met: no such tier"}}},
+	}
+	var text strings.Builder
+	if err := writeStatus(&text, viewOfCluster(response), false); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"replicas to rebuild: 4, of 1GiB; about 1m30s left", "the device is", "/mnt/b", "problem: policy p cannot be met"} {
+		if strings.Count(text.String(), want) != 1 {
+			t.Errorf("%q is not once in:\n%s", want, &text)
+		}
 	}
 }

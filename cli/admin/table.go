@@ -89,6 +89,9 @@ func (p page) node(node nodeView) {
 			p.line("  note: tier %s is volatile: it lies in memory, and a power cut empties it", tier.Name)
 		}
 		for _, device := range tier.Devices {
+			if device.State != "active" {
+				p.line("  note: tier %s, %s: the device is %s", tier.Name, device.Path, device.State)
+			}
 			for _, note := range device.Notes {
 				p.line("  note: tier %s, %s: %s", tier.Name, device.Path, note)
 			}

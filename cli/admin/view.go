@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -62,6 +63,7 @@ type tierView struct {
 type deviceView struct {
 	ID            string   `json:"id"`
 	Path          string   `json:"path"`
+	State         string   `json:"state"`
 	CapacityBytes uint64   `json:"capacityBytes"`
 	UsedBytes     uint64   `json:"usedBytes"`
 	Notes         []string `json:"notes"`
@@ -188,7 +190,8 @@ func viewOfTier(tier *kaisov1.TierReport) tierView {
 		CapacityBytes: tier.CapacityBytes, UsedBytes: tier.UsedBytes, LogBytes: tier.LogBytes, CacheBytes: tier.CacheBytes,
 		LevelBytes: list(tier.LevelBytes), LevelFiles: list(tier.LevelFiles),
 		Devices: each(tier.Devices, func(device *kaisov1.DeviceReport) deviceView {
-			return deviceView{device.Id, device.Path, device.CapacityBytes, device.UsedBytes, list(device.Notes)}
+			state := enumWord(cmp.Or(device.State, kaisov1.DeviceState_DEVICE_STATE_ACTIVE), "DEVICE_STATE_")
+			return deviceView{device.Id, device.Path, state, device.CapacityBytes, device.UsedBytes, list(device.Notes)}
 		}),
 	}
 }

@@ -9,7 +9,10 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-const minLookGap, maxLookGap = 5 * time.Millisecond, 250 * time.Millisecond
+const (
+	minLookGap, maxLookGap = 5 * time.Millisecond, 500 * time.Millisecond
+	restsPerLook           = 8
+)
 
 // Mirror is a copy of part of etcd that keeps itself current. It is safe for concurrent use.
 type Mirror struct {
@@ -92,7 +95,7 @@ func (m *Mirror) Snapshot() (Snapshot, <-chan struct{}) {
 }
 
 // Await returns the first snapshot that satisfies done, or the last one and why ctx ended.
-// It rests between two looks for as long as one took, and at least minLookGap.
+// It rests between two looks for a few times as long as one took.
 func (m *Mirror) Await(ctx context.Context, done func(Snapshot) bool) (Snapshot, error) {
 	for {
 		began := time.Now()
@@ -100,7 +103,7 @@ func (m *Mirror) Await(ctx context.Context, done func(Snapshot) bool) (Snapshot,
 		if done(snapshot) {
 			return snapshot, nil
 		}
-		time.Sleep(min(max(time.Since(began), minLookGap), maxLookGap))
+		time.Sleep(min(max(restsPerLook*time.Since(began), minLookGap), maxLookGap))
 		select {
 		case <-changed:
 		case <-ctx.Done():

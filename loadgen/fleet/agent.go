@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -15,7 +16,10 @@ import (
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-const zones = 3
+const (
+	zones            = 3
+	answerGapPerNode = 5 * time.Millisecond
+)
 
 // agent is to etcd what a real one is: it has its own connection, lease and watches, and
 // publishes with the same code. It has no storage, and makes its figures up.
@@ -66,7 +70,9 @@ func (a *agent) run(ctx context.Context, client *clientv3.Client) {
 	defer watchers.Wait()
 	key, schemes := etcdschema.Schemes.Key(a.record.NodeId), etcdschema.NewMirror()
 	watchers.Go(func() { schemes.Follow(ctx, client, string(key)) })
-	watchers.Go(func() { etcdschema.NewMirror().Follow(ctx, client, string(etcdschema.ProfileOrders.Key(a.record.NodeId))) })
+	watchers.Go(func() {
+		etcdschema.NewMirror().Follow(ctx, client, string(etcdschema.ProfileOrders.Key(a.record.NodeId)))
+	})
 	watchers.Go(func() {
 		_, _ = schemes.Await(ctx, func(s etcdschema.Snapshot) bool { // It ends with ctx.
 			if scheme := key.In(s); scheme != nil {
@@ -78,8 +84,13 @@ func (a *agent) run(ctx context.Context, client *clientv3.Client) {
 	watchers.Go(func() {
 		select {
 		case <-a.founded:
+			var last time.Time
 			for range client.Watch(ctx, etcdschema.Assigned, clientv3.WithPrefix()) {
-				signal(a.answered)
+				// Answering more often would cost this machine the work of a fleet's, and bring etcd no more writes.
+				if time.Since(last) >= time.Duration(a.clusterNodes)*answerGapPerNode {
+					last = time.Now()
+					signal(a.answered)
+				}
 			}
 		case <-ctx.Done():
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -32,8 +33,9 @@ const (
 	joinGap   = 5 * time.Millisecond
 	patience  = 2 * time.Minute
 	// The run has this many parts, and changes a policy at the start of each.
-	parts      = 6
-	samplesGap = 5 * time.Second
+	parts       = 6
+	samplesGap  = 5 * time.Second
+	roundMemory = 10 * time.Second
 )
 
 // Options shape a run.
@@ -56,6 +58,8 @@ type run struct {
 
 // Run prints what it does, and then its figures. It fails if the cluster's status shows a problem.
 func Run(ctx context.Context, options Options, out io.Writer) error {
+	// The agents share the processors with what is measured, so they trade memory for time.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	folder, err := scratch.NewOnDisk(options.Dir, uint64(options.EtcdQuota))
 	if err != nil {
 		return err
@@ -157,8 +161,10 @@ func (r *run) build(ctx context.Context) error {
 		}
 		at := slices.IndexFunc(status.Shards, func(shard *kaisov1.ShardStatus) bool { return shard.LeaderNodeId == "" })
 		if at < 0 {
-			fmt.Fprintf(r.out, "%d agents and %d shards of 3 replicas are up after %.0f s. The longest of the last rounds took %s.\n",
-				len(status.Nodes), len(status.Shards), time.Since(began).Seconds(), status.LongestRound.AsDuration().Round(time.Millisecond))
+			fmt.Fprintf(r.out, "%d agents and %d shards of 3 replicas are up after %.0f s.\n", len(status.Nodes), len(status.Shards), time.Since(began).Seconds())
+			// The controller remembers its longest round for this long, and those of the founding count apart.
+			time.Sleep(min(roundMemory, r.Duration/parts))
+			fmt.Fprintf(r.out, "The longest round while all of their replicas first reported took %s.\n", status.LongestRound.AsDuration().Round(time.Millisecond))
 			return nil
 		}
 		if time.Now().After(deadline) {

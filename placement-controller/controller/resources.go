@@ -41,11 +41,15 @@ func (c *controller) Apply(ctx context.Context, request *kaisov1.ApplyRequest) (
 // awaitInForce returns what is still not in force when its time is up.
 func (t *term) awaitInForce(ctx context.Context, resources []*kaisov1.Resource) (warnings []string) {
 	var version uint64
+	hasKeyspace := slices.ContainsFunc(resources, func(applied *kaisov1.Resource) bool { return applied.GetKeyspace() != nil })
 	last := t.await(ctx, func(c plan.Cluster) bool {
-		if version == 0 && plan.Founded(c, resources) {
-			version = c.Record.GetAssignmentVersion()
+		var keyspaces []string
+		if hasKeyspace {
+			if version == 0 && plan.Founded(c, resources) {
+				version = c.Record.GetAssignmentVersion()
+			}
+			keyspaces = plan.Pending(c, resources, version)
 		}
-		keyspaces := plan.Pending(c, resources, version)
 		policies, final := rollout.Pending(c, t.lastAdvice(), resources)
 		warnings = slices.Concat(keyspaces, policies)
 		return len(keyspaces) == 0 && final

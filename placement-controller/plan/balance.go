@@ -18,7 +18,7 @@ const (
 // relieveLeaders takes leaderships off the nodes that are sick or draining.
 func (v *survey) relieveLeaders() {
 	for _, s := range v.shards {
-		if !s.idle() || !s.leader.Sick() && !s.leader.draining || !v.canStep(s) {
+		if s.leader == nil || !s.leader.Sick() && !s.leader.draining || !s.idle() || !v.canStep(s) {
 			continue
 		}
 		if next := s.successor(func(*site) bool { return true }); next != nil {
@@ -40,16 +40,20 @@ func (v *survey) steady(n *site) bool {
 // balanceReplicas moves replicas out of crowded zones and off full nodes. Each move makes the
 // spread over zones better, or leaves it and evens out the bytes, so moves come to an end.
 func (v *survey) balanceReplicas() {
+	if !v.canFillAny() {
+		return
+	}
 	targets := slices.DeleteFunc(slices.Clone(v.sites), func(n *site) bool { return !v.steady(n) })
 	emptiestFirst := func(a, b *site) int { return cmp.Compare(a.share(0), b.share(0)) }
 	slices.SortStableFunc(targets, emptiestFirst)
 	shards := slices.Clone(v.shards)
-	slices.SortStableFunc(shards, func(a, b *shard) int { return cmp.Compare(b.bytes, a.bytes) })
+	slices.SortFunc(shards, func(a, b *shard) int { return cmp.Or(cmp.Compare(b.bytes, a.bytes), cmp.Compare(a.index, b.index)) })
 	for _, s := range shards {
-		if !v.calm(s) || !v.canFill(s) {
+		if s.leader == nil || !v.canFill(s) || !v.calm(s) {
 			continue
 		}
-		worstFirst := slices.SortedStableFunc(slices.Values(s.members), func(a, b member) int {
+		worstFirst := slices.Clone(s.members)
+		slices.SortStableFunc(worstFirst, func(a, b member) int {
 			return cmp.Or(cmp.Compare(v.inZone(s, b.site.Zone), v.inZone(s, a.site.Zone)), emptiestFirst(b.site, a.site))
 		})
 		for _, m := range worstFirst {
@@ -95,11 +99,14 @@ func (v *survey) betterHome(s *shard, from *site, emptiestFirst []*site) (home *
 
 func (v *survey) balanceLeaders() {
 	for _, s := range v.shards {
-		if !v.calm(s) || !v.canStep(s) {
+		if s.leader == nil || !v.canStep(s) {
 			continue
 		}
-		next := s.successor(func(n *site) bool { return v.steady(n) && s.leadsFrom(n) && s.keepsHeat(n) })
-		if next != nil && s.leader.leaders >= next.leaders+2 && float64(s.leader.leaders) > tolerance*float64(next.leaders) {
+		next := s.successor(func(n *site) bool {
+			uneven := s.leader.leaders >= n.leaders+2 && float64(s.leader.leaders) > tolerance*float64(n.leaders)
+			return uneven && v.steady(n) && s.leadsFrom(n) && s.keepsHeat(n)
+		})
+		if next != nil && v.calm(s) {
 			v.moveLeader(s, next, restAfterBalance, "to balance leaders")
 		}
 	}

@@ -15,7 +15,9 @@ import (
 // Follow brings the shards' records up to what replicas report. A node that is down counts too,
 // since a replica reports only what its shard has committed.
 func Follow(c Cluster) Changes {
-	v, reported := newSurvey(c), latestReported(c)
+	reported, unsettled := latestReported(c)
+	c.Shards = unsettled
+	v := newSurvey(c)
 	for _, s := range v.shards {
 		if v.changes.full() {
 			break
@@ -77,19 +79,25 @@ type place struct {
 	start      string
 }
 
-// latestReported leaves out those that are already on record.
-func latestReported(c Cluster) descriptors {
-	latest := descriptors{}
-	for _, node := range c.Nodes {
+// latestReported leaves out those that are already on record. It also returns the few shards whose
+// records may need a change, so that a round need not survey the rest.
+func latestReported(c Cluster) (latest descriptors, unsettled map[uint64]*kaisov1.ShardPlan) {
+	latest, unsettled = descriptors{}, map[uint64]*kaisov1.ShardPlan{}
+	for nodeID, node := range c.Nodes {
 		for id, report := range node.Replicas {
-			if d := report.Shard; d.GetEpoch() > c.Shards[id].GetRecord().GetShard().GetEpoch() {
+			d, plan := report.Shard, c.Shards[id]
+			later := d.GetEpoch() > plan.GetRecord().GetShard().GetEpoch()
+			if later {
 				if at := (place{d.KeyspaceId, string(d.Start)}); d.Epoch > latest[at].GetEpoch() {
 					latest[at] = d
 				}
 			}
+			if plan != nil && (later || report.Leading && (nodeID != plan.Record.GetLeaderNodeId() || len(report.LaggingReplicaIds)+len(plan.AilingSince) > 0)) {
+				unsettled[id] = plan
+			}
 		}
 	}
-	return latest
+	return latest, unsettled
 }
 
 // heirs returns later descriptors that cover just the range of an old one, or nil. So after a

@@ -17,7 +17,8 @@ func Found(c Cluster) Changes {
 	if allFounded(c) {
 		return Changes{}
 	}
-	v, reported := newSurvey(c), latestReported(c)
+	v := newSurvey(c)
+	reported, _ := latestReported(c)
 	for _, keyspace := range c.keptKeyspaces() {
 		switch shards := v.byKeyspace[keyspace.Id]; {
 		case len(shards) == 0 && !deleted(keyspace) && v.whyNotFounded(keyspace) == "" && !v.changes.full():

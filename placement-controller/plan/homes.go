@@ -68,7 +68,7 @@ func (v *survey) anchors(s *shard, n *site) bool {
 // homeLeaders brings leaders to their zone, and first a replica if the shard has none there.
 func (v *survey) homeLeaders() {
 	for _, s := range v.shards {
-		if !s.idle() || s.leadsFrom(s.leader) || v.resting(s) {
+		if s.leaderZone == "" || !s.idle() || s.leadsFrom(s.leader) || v.resting(s) {
 			continue
 		}
 		reason := "its leaders belong in zone " + s.leaderZone

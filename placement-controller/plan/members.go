@@ -178,7 +178,7 @@ func (v *survey) hopeless(s *shard) bool {
 // replenish adds a learner to those of the shards that are short of voters, in the order given.
 func (v *survey) replenish(shards []*shard) {
 	for _, s := range shards {
-		if !s.idle() || !v.canFill(s) || v.shortage(s) == "" || v.hopeless(s) {
+		if v.shortage(s) == "" || !s.idle() || !v.canFill(s) || v.hopeless(s) {
 			continue
 		}
 		// Waiting for the best node is cheaper than moving the replica a second time.

@@ -80,8 +80,10 @@ func (v *survey) canStep(s *shard) bool {
 	return !v.changes.full() && s.leader.steps < stepsPerNode && v.steps < 2*stepsPerNode+len(v.sites)/nodesPerExtra
 }
 
-func (v *survey) canFill(s *shard) bool {
-	return !v.changes.full() && !v.rebuilding && s.leader.fillsOut < fillsPerNode && v.fills < v.maxFills()
+func (v *survey) canFill(s *shard) bool { return v.canFillAny() && s.leader.fillsOut < fillsPerNode }
+
+func (v *survey) canFillAny() bool {
+	return !v.changes.full() && !v.rebuilding && v.fills < v.maxFills()
 }
 
 func (v *survey) maxFills() int { return 2*fillsPerNode + len(v.sites)/nodesPerExtra }

@@ -55,6 +55,7 @@ type shard struct {
 	*kaisov1.ShardPlan
 	*kaisov1.ShardDescriptor
 	*homes
+	index    int // In shards.
 	keyspace *kaisov1.KeyspaceRecord
 	members  []member
 	// leader is nil while no live node says that it leads. lead is its report.
@@ -96,7 +97,8 @@ func newSurvey(c Cluster) *survey {
 		v.shards = append(v.shards, shards...)
 	}
 	v.gradeHeat()
-	for _, s := range v.shards {
+	for i, s := range v.shards {
+		s.index = i
 		v.tally(s, 1)
 	}
 	return v

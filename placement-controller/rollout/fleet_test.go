@@ -16,11 +16,14 @@ import (
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-// fleet plays the agents, a second at a time. Its controller crashes after every round, and so knows only the records.
+// fleet plays the agents, a second at a time. Unless it remembers, its controller crashes after every
+// round, and so knows only the records.
 type fleet struct {
 	plan.Cluster
-	t      *testing.T
-	agents map[string]*agent
+	t         *testing.T
+	agents    map[string]*agent
+	remembers bool
+	advice    Advice
 	// waves are the numbers of nodes put on trial by each round that put any.
 	waves []int
 }
@@ -67,8 +70,10 @@ func (f *fleet) run(seconds int) {
 		for id, a := range f.agents {
 			f.Nodes[id] = a.report(f.Nodes[id], f.Now)
 		}
-		changes, _ := Plan(f.Cluster, nil)
-		f.commit(changes, nil)
+		changes, advice := Plan(f.Cluster, f.advice)
+		if f.commit(changes, nil); f.remembers {
+			f.advice = advice
+		}
 	}
 }
 

@@ -27,6 +27,17 @@ func TestCanaryThenGrowingWaves(t *testing.T) {
 	}
 }
 
+func TestLargeFleetIsPlannedInTurns(t *testing.T) {
+	const nodes = 2*maxAdvised + 1
+	f := newFleet(t, nodes, 3, 0)
+	f.remembers = true
+	f.run(10)
+	f.agents[name(nodes-1)].proposed.LogTier = "slow"
+	f.Policies["p"] = harmless()
+	f.run(30)
+	f.expect(nodes, 1)
+}
+
 func TestIdleNodesWaitForNoTrial(t *testing.T) {
 	f := newFleet(t, 3, 3, 0)
 	f.Policies["p"] = harmless()

@@ -18,7 +18,7 @@ import (
 
 // A round stops at either of these, to stay within one transaction. The next does the rest.
 const (
-	maxChangedNodes = 500
+	maxChangedNodes = 256
 	maxChangedBytes = 384 * size.KiB
 )
 
@@ -32,9 +32,6 @@ type Changes struct {
 	// Rollouts are by name. A nil one is to be deleted.
 	Rollouts map[string]*kaisov1.Rollout
 }
-
-// Advice is the planner's last word on each node, by ID. Losing it only delays a change.
-type Advice map[string]plan.Advice
 
 // round is a cluster as it will be once the changes are written.
 type round struct {
@@ -51,7 +48,7 @@ type round struct {
 
 type node struct {
 	plan.Node
-	// advice is for the forms of the policies that stand for the node now.
+	// advice is for the forms of the policies that stand for the node now. It is zero until the node has had its turn.
 	advice   plan.Advice
 	standing generations
 }
@@ -72,12 +69,9 @@ func newRound(c plan.Cluster) *round {
 
 // Plan takes every rollout one step further.
 func Plan(c plan.Cluster, prior Advice) (Changes, Advice) {
-	r, advice := newRound(c), Advice{}
+	r := newRound(c)
 	r.beginRollouts()
-	for _, n := range r.nodes {
-		r.advise(n, prior)
-		advice[n.NodeId] = n.advice
-	}
+	advice := r.adviseSome(prior)
 	for _, step := range []func(*node){r.review, r.revert} {
 		for _, n := range r.nodes {
 			if !r.full() {
@@ -91,12 +85,6 @@ func Plan(c plan.Cluster, prior Advice) (Changes, Advice) {
 	}
 	r.endRollouts()
 	return r.sealed(), advice
-}
-
-func (r *round) advise(n *node, prior Advice) {
-	var rules plan.Rules
-	rules, n.standing = r.formsFor(n, false)
-	n.advice = rules.Advise(n.Node, prior[n.NodeId])
 }
 
 // disturbed tells whether the round has taken a scheme back.

@@ -18,7 +18,7 @@ func observe(c plan.Cluster, advice Advice) *round {
 	r := newRound(c)
 	r.beginRollouts()
 	for _, n := range r.nodes {
-		n.advice = advice[n.NodeId]
+		n.advice = advice[n.NodeId].Advice
 	}
 	return r
 }
@@ -128,7 +128,9 @@ func Explain(c plan.Cluster, advice Advice, nodeID string) (*kaisov1.ExplainNode
 	if err != nil {
 		return nil, err
 	}
-	r.advise(n, advice)
+	var rules plan.Rules
+	rules, n.standing = r.formsFor(n, false)
+	n.advice = rules.Advise(n.Node, n.advice)
 	response := &kaisov1.ExplainNodeResponse{
 		Node: plan.NodeStatus(c, n.Node), Reasons: n.advice.Reasons, Calls: n.Report.GetCalls(), History: n.History.GetChanges(),
 	}

@@ -125,7 +125,7 @@ func (r *round) try(c candidate) bool {
 		return false
 	}
 	advice, forms := r.wanted(c)
-	if r.adopt(c.node, advice, forms, c.behind) {
+	if advice.Scheme == nil || r.adopt(c.node, advice, forms, c.behind) {
 		return false
 	}
 	trial := &kaisov1.SchemeTrial{Rollouts: c.behind, Before: c.baseline(), Exempt: c.devicesChanged()}
@@ -137,12 +137,9 @@ func (r *round) try(c candidate) bool {
 	return true
 }
 
-// wanted is the advice for a node once the rollouts have reached it.
+// wanted is the latest advice for a node, once the rollouts have reached it.
 func (r *round) wanted(c candidate) (plan.Advice, generations) {
-	if len(c.behind) == 0 {
-		return c.advice, c.standing
-	}
-	rules, forms := r.formsFor(c.node, true)
+	rules, forms := r.formsFor(c.node, len(c.behind) > 0)
 	return rules.Advise(c.Node, c.advice), forms
 }
 
@@ -175,7 +172,7 @@ func (r *round) whyWaits(c candidate) string {
 	case !c.Live:
 		return "the node is down"
 	case c.advice.Scheme == nil:
-		return "the node has not reported its storage"
+		return "the node has not been planned yet"
 	case r.Control.GetPaused():
 		return "all schemes are paused, until `kaiso scheme resume`"
 	case c.History.GetPaused():
