@@ -14,7 +14,7 @@
 namespace kaiso::internal {
 namespace {
 
-constexpr std::size_t kMostFileBytes = 4 << 20;
+constexpr std::size_t kMostFileBytes = 1 << 20;
 
 template <auto kFree>
 struct FreeWith {
@@ -33,7 +33,8 @@ Status ReadFile(const std::string& setting, const std::string& path, std::string
   const Owned<std::FILE, std::fclose> file(std::fopen(path.c_str(), "re"));
   for (char block[4096]; file && !std::feof(file.get()) && !std::ferror(file.get());) {
     text.append(block, std::fread(block, 1, sizeof block, file.get()));
-    if (text.size() > kMostFileBytes) return Invalid(setting + " " + path + " is over 4 MiB: give a PEM file");
+    if (text.size() > kMostFileBytes)
+      return Invalid(setting + " " + path + " is over the limit of 1 MiB: give a PEM file");
   }
   if (file && !std::ferror(file.get())) return {};
   const std::string cause = std::generic_category().message(errno);

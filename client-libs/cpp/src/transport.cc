@@ -158,7 +158,7 @@ class GrpcTransport final : public Transport {
     if (timeout) stream.context().set_deadline(After(*timeout));
     if (!config_.token.empty()) stream.context().AddMetadata("authorization", "Bearer " + config_.token);
     if (config_.low_priority) stream.context().AddMetadata("kaiso-priority", "low");
-    stream.Start(Dial(endpoint), method, queue_);
+    stream.Start(Dial(endpoint, timeout), method, queue_);
   }
 
   void Poll(std::optional<Clock::time_point> deadline) override {
@@ -183,8 +183,12 @@ class GrpcTransport final : public Transport {
     bell_.Set(&queue_, After(std::chrono::hours(24)), &bell_rang_);
   }
 
-  std::shared_ptr<grpc::Channel> Dial(const std::string& endpoint) {
+  std::shared_ptr<grpc::Channel> Dial(const std::string& endpoint, std::optional<Clock::duration> timeout) {
     grpc::ChannelArguments arguments;
+    if (timeout) {
+      // This also bounds an attempt to connect, which would keep its socket for 20 seconds after the call has ended.
+      arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, static_cast<int>(*timeout / std::chrono::milliseconds(1)));
+    }
     arguments.SetMaxReceiveMessageSize(kMessageBytes);
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveTimeoutMs);
