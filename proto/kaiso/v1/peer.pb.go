@@ -29,7 +29,9 @@ type DeliverRequest struct {
 	// The sender's storage hangs or fails.
 	Sick bool `protobuf:"varint,2,opt,name=sick,proto3" json:"sick,omitempty"`
 	// The sender's tiers have room only for deletes.
-	Full          bool `protobuf:"varint,3,opt,name=full,proto3" json:"full,omitempty"`
+	Full bool `protobuf:"varint,3,opt,name=full,proto3" json:"full,omitempty"`
+	// The sender serves clients, to whom bulk loads should yield.
+	Busy          bool `protobuf:"varint,4,opt,name=busy,proto3" json:"busy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -81,6 +83,13 @@ func (x *DeliverRequest) GetSick() bool {
 func (x *DeliverRequest) GetFull() bool {
 	if x != nil {
 		return x.Full
+	}
+	return false
+}
+
+func (x *DeliverRequest) GetBusy() bool {
+	if x != nil {
+		return x.Busy
 	}
 	return false
 }
@@ -746,11 +755,12 @@ var File_kaiso_v1_peer_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x13kaiso/v1/peer.proto\x12\bkaiso.v1\x1a\x14kaiso/v1/shard.proto\"l\n" +
+	"\x13kaiso/v1/peer.proto\x12\bkaiso.v1\x1a\x14kaiso/v1/shard.proto\"\x80\x01\n" +
 	"\x0eDeliverRequest\x122\n" +
 	"\bmessages\x18\x01 \x03(\v2\x16.kaiso.v1.ShardMessageR\bmessages\x12\x12\n" +
 	"\x04sick\x18\x02 \x01(\bR\x04sick\x12\x12\n" +
-	"\x04full\x18\x03 \x01(\bR\x04full\"\x11\n" +
+	"\x04full\x18\x03 \x01(\bR\x04full\x12\x12\n" +
+	"\x04busy\x18\x04 \x01(\bR\x04busy\"\x11\n" +
 	"\x0fDeliverResponse\"\x82\x01\n" +
 	"\fShardMessage\x12\x19\n" +
 	"\bshard_id\x18\x01 \x01(\x04R\ashardId\x12)\n" +
