@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"text/tabwriter"
 
@@ -76,7 +77,7 @@ func open(path string, stdin io.Reader) (*question, error) {
 func (a *answer) print(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	line := func(format string, arguments ...any) { fmt.Fprintf(table, format+"\n", arguments...) }
-	number := func(n float64) string { return humanize.CommafWithDigits(n, 2) }
+	number := func(n float64) string { return humanize.Commaf(math.Round(100*n) / 100) }
 	line("Nodes\t%d, with %s of memory each", a.Nodes, size.Bytes(a.MemoryBytes))
 	line("Scheme\t%s", terminal.Escape(a.Scheme))
 	line("Predicted\t%s ops/s, bound by %s", number(a.Predicted.OpsPerSecond), terminal.Escape(a.Predicted.Bound))

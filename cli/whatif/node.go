@@ -11,7 +11,7 @@ const (
 	memtableBytes   = float64(256 * size.MiB)
 	logBytes        = float64(256 * size.MiB)
 	level0Bytes     = float64(512 * size.MiB)
-	processBytes    = float64(256 * size.MiB)
+	processBytes    = float64(150 * size.MiB)
 	headerBytes     = 34       // Of each record in a table.
 	filterBytes     = 10.0 / 8 // For each record.
 	indexEntryBytes = 32       // For each block.

@@ -23,7 +23,9 @@ import (
 const (
 	// A node reports means over 5 seconds, so the planner sees none of the first reports.
 	unseenTicks, seenTicks = 5, 3
-	readSpan, writeSpan    = time.Second, 3 * time.Second
+	readSpan, writeSpan    = time.Second, 4 * time.Second
+	// One run can be this far from the next.
+	closeCall = 0.95
 )
 
 // trial is one mix on one pair of devices. The planner chooses and predicts from what it sees under the
@@ -65,12 +67,12 @@ func (t *trial) run(ctx context.Context) (err error) {
 			t.Console.Printf("  %s, %s: predicted %s, measured %s", t.name(), c.name, console.Count(c.predicted), console.Count(c.measured))
 		}
 	}
-	t.ratio = lab.Ratio{Name: t.name(), Ours: []float64{chosen.measured}, Baseline: []float64{chosen.measured}}
 	best := slices.MaxFunc(t.cuts, func(a, b *cut) int { return cmp.Compare(a.measured, b.measured) })
-	if best == chosen {
+	t.ratio = lab.Ratio{Name: t.name(), Ours: []float64{chosen.measured}, Baseline: []float64{best.measured}}
+	if chosen.measured >= closeCall*best.measured {
 		return nil
 	}
-	// The best of several single runs is partly luck, so the two meet again.
+	// The best of several single runs is partly luck, so a clear winner meets the planner's scheme again.
 	t.ratio.Ours, t.ratio.Baseline = nil, nil
 	for range t.count(fewRounds) {
 		theirs, errTheirs := t.measure(ctx, best)

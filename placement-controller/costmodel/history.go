@@ -1,6 +1,7 @@
 package costmodel
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ const (
 	// Fewer operations a second than this are a health check or a person, not a load.
 	leastBusyRate = 20
 	rateHalfLife  = 3 * time.Second
+	reportSpan    = 5 * time.Second // That of a report's own means.
 	// Compactions come in bursts, so their bytes are averaged by work and not by time: over this many
 	// fillings of L0. The estimate from the levels' sizes weighs as much as a part of one.
 	compactionHalfLife = 16
@@ -26,8 +28,8 @@ type History struct {
 	Busy bool
 
 	// Means of figures that Load has as ratios.
-	outsideDevices, busyCores, logBytesPerSecond float64
-	compactions                                  []compactions // One for each of Load's keyspaces.
+	outsideDevices, busyCores, logBytes, logAppends float64
+	compactions                                     []compactions // One for each of Load's keyspaces.
 }
 
 // compactions holds totals that fade with later writes.
@@ -46,7 +48,7 @@ func (h History) With(report *kaisov1.WorkloadReport, elapsed time.Duration) His
 	step := step{seconds: elapsed.Seconds(), level0Bytes: max(float64(report.GetLevel0ReserveBytes()), 1)}
 	step.sizes = 1 - math.Exp2(-step.seconds/rateHalfLife.Seconds())
 	if h.Load.Keyspaces == nil {
-		step.sizes = 1
+		step.seconds, step.sizes = reportSpan.Seconds(), 1
 	}
 	if next.Busy {
 		step.rates = step.sizes
@@ -55,7 +57,8 @@ func (h History) With(report *kaisov1.WorkloadReport, elapsed time.Duration) His
 	blend(&next.Load.Callers, max(sane(report.GetCallers()), inDevices), step.rates)
 	blend(&next.outsideDevices, sane(report.GetCallers())-inDevices, step.rates)
 	blend(&next.busyCores, report.GetBusyCores(), step.rates)
-	blend(&next.logBytesPerSecond, report.GetLogBytesPerSecond(), step.rates)
+	blend(&next.logBytes, report.GetLogBytesPerSecond(), step.rates)
+	blend(&next.logAppends, report.GetLogAppendsPerSecond(), step.rates)
 
 	parts := partsOf(report)
 	next.Load.Keyspaces, next.compactions = make([]Keyspace, len(parts)), make([]compactions, len(parts))
@@ -74,8 +77,10 @@ func (h History) With(report *kaisov1.WorkloadReport, elapsed time.Duration) His
 	}
 	next.Load.CPUSeconds = next.busyCores / (reads + writes)
 	next.Load.CallSeconds = min(next.busyCores, next.outsideDevices) / (reads + writes)
-	if writes > 0 && next.logBytesPerSecond > 0 {
-		next.Load.RecordBytes = next.logBytesPerSecond / writes
+	// The log also takes records that are nobody's writes, which would outweigh a few.
+	if writes >= leastBusyRate && next.logBytes > 0 {
+		next.Load.RecordBytes = next.logBytes / writes
+		next.Load.WritesPerCall = writes / cmp.Or(next.logAppends, writes)
 	}
 	for i, part := range parts {
 		step.amplify(&next.Load.Keyspaces[i], &next.compactions[i], part, max(next.Load.RecordBytes, 1))
@@ -90,7 +95,12 @@ type step struct {
 	rates, sizes float64
 }
 
-func blend(mean *float64, figure, weight float64) { *mean += (sane(figure) - *mean) * weight }
+// blend lets a mean reach 0, where it would otherwise fade for ever and make ratios of nothing.
+func blend(mean *float64, figure, weight float64) {
+	if *mean += (sane(figure) - *mean) * weight; *mean < 1e-6 {
+		*mean = 0
+	}
+}
 
 func (s step) follow(keyspace *Keyspace, part *kaisov1.KeyspaceWorkload) {
 	keyspace.ID = part.KeyspaceId
@@ -99,10 +109,11 @@ func (s step) follow(keyspace *Keyspace, part *kaisov1.KeyspaceWorkload) {
 	for l, reported := range part.Levels[:min(len(part.Levels), Levels)] {
 		level := &keyspace.Levels[l]
 		blend(&level.Bytes, float64(reported.Bytes), s.sizes)
+		level.Bytes = math.Floor(level.Bytes)
 		blend(&level.ReadsPerSecond, reported.ReadsPerSecond, s.rates)
 		if reads := sane(reported.ReadsPerSecond) * s.rates; reads > 0 {
 			for i, share := range heatOf(reported.ReadShares) {
-				blend(&level.Heat[i], share, reads/level.ReadsPerSecond)
+				blend(&level.Heat[i], share, min(reads/level.ReadsPerSecond, 1))
 			}
 		}
 	}

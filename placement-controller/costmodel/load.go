@@ -12,9 +12,9 @@ type Load struct {
 	Callers float64
 	// The processor time of one operation: that which its caller waits for, and all of it.
 	CallSeconds, CPUSeconds float64
-	// RecordBytes is what one write adds to the log.
-	RecordBytes float64
-	Keyspaces   []Keyspace
+	// RecordBytes is what one write adds to the log, and WritesPerCall how many a caller adds at once. 0 means 1.
+	RecordBytes, WritesPerCall float64
+	Keyspaces                  []Keyspace
 }
 
 // Keyspace is a part of a load. That with the ID 0 stands for all that are not listed.

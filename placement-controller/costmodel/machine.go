@@ -21,7 +21,8 @@ const (
 
 	// Files are written, and read by compactions, in pieces of about this size.
 	pieceBytes = 1 << 20
-	// Tables stop short of a tier's free-space mark and of what the node holds back.
+	// Cached copies stop short of what a node holds back of a tier, and tables of its free-space mark too.
+	cacheShare  = 63.0 / 64
 	usableShare = 0.92
 )
 

@@ -64,10 +64,9 @@ type Model struct {
 	// Hottest lists the slices that are read, in the order in which a cache takes them.
 	Hottest []Slice
 
-	last     int
-	readOnly bool
-	// level0Growth scales L0 from its size now to its fullest.
-	level0Growth float64
+	last      int
+	readOnly  bool
+	fullBytes [][Levels]float64
 }
 
 // Slice is the files of one level that are about equally hot.
@@ -86,11 +85,10 @@ const (
 
 // New returns the model of a machine under a load that has some operations.
 func New(machine Machine, load Load) *Model {
-	m := &Model{Machine: machine, Load: load, last: machine.LastDataTier(), readOnly: load.ReadOnly(), level0Growth: 1}
-	var level0Bytes float64
+	m := &Model{Machine: machine, Load: load, last: machine.LastDataTier(), readOnly: load.ReadOnly()}
+	m.sizeLevels()
 	for k := range load.Keyspaces {
 		keyspace := &load.Keyspaces[k]
-		level0Bytes += keyspace.Levels[0].Bytes
 		for l := range keyspace.Levels {
 			level := &keyspace.Levels[l]
 			if level.Bytes == 0 || level.ReadsPerSecond == 0 {
@@ -108,10 +106,30 @@ func New(machine Machine, load Load) *Model {
 		}
 	}
 	slices.SortFunc(m.Hottest, func(a, b Slice) int { return cmp.Compare(b.ReadsPerSecond*a.Bytes, a.ReadsPerSecond*b.Bytes) })
-	if !m.readOnly && level0Bytes > 0 {
-		m.level0Growth = max(machine.Level0ReserveBytes/level0Bytes, 1)
-	}
 	return m
+}
+
+// sizeLevels gives L0 its keyspace's part of the node's reserve, and the level that it merges into as much again.
+// More than the whole reserve in L0 is a backlog: the result of a layout, and no ground for one.
+func (m *Model) sizeLevels() {
+	_, writes := m.Rates()
+	m.fullBytes = make([][Levels]float64, len(m.Keyspaces))
+	for k := range m.Keyspaces {
+		keyspace, full := &m.Keyspaces[k], &m.fullBytes[k]
+		for l := range full {
+			full[l] = keyspace.Levels[l].Bytes
+		}
+		if m.readOnly {
+			continue
+		}
+		reserve := m.Level0ReserveBytes * keyspace.WritesPerSecond / writes
+		if reserve > 0 {
+			full[0] = min(max(full[0], reserve), m.Level0ReserveBytes)
+		}
+		if base := slices.IndexFunc(full[1:], func(bytes float64) bool { return bytes > 0 }); base >= 0 {
+			full[1+base] += reserve
+		}
+	}
 }
 
 // Predict returns the throughput under a layout, once its files have come to rest.

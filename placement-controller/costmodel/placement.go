@@ -4,8 +4,8 @@ package costmodel
 type Placement struct {
 	// TableBytes and CacheBytes are by tier. RoomBytes is what tables and the log, at their fullest, leave free.
 	TableBytes, CacheBytes, RoomBytes [MaxTiers]float64
-	// SpilledBytes are those that a full tier passes on, by the tier that should have taken them.
-	SpilledBytes [MaxTiers]float64
+	// SpilledBytes are those that full tiers pass on.
+	SpilledBytes float64
 
 	layout    *Layout
 	keyspaces []holding
@@ -39,20 +39,14 @@ func (m *Model) Room(tier, logTier int) float64 {
 }
 
 // FullBytes returns the room that a keyspace's level needs.
-func (m *Model) FullBytes(keyspace, level int) float64 {
-	bytes := m.Keyspaces[keyspace].Levels[level].Bytes
-	if level == 0 {
-		return bytes * m.level0Growth
-	}
-	return bytes
-}
+func (m *Model) FullBytes(keyspace, level int) float64 { return m.fullBytes[keyspace][level] }
 
-// Place does what a node's mover does in time: upper levels get room first, and caches get what is left.
+// Place does what a node's mover does in time: tables get room first, and caches get what is left.
 func (m *Model) Place(layout *Layout) *Placement {
 	p := m.PlaceTables(layout)
 	var taken []float64 // Each slice's share that a cache has.
 	for t := range m.last {
-		if room := min(layout.CacheBytes[t], m.Tiers[t].CapacityBytes*usableShare-p.TableBytes[t]); room > 0 && len(m.Hottest) > 0 {
+		if room := min(layout.CacheBytes[t], m.Tiers[t].CapacityBytes*cacheShare-p.TableBytes[t]); room > 0 && len(m.Hottest) > 0 {
 			if taken == nil {
 				taken, p.copies = make([]float64, len(m.Hottest)), make([]copied, 0, len(m.Hottest))
 			}
@@ -65,33 +59,52 @@ func (m *Model) Place(layout *Layout) *Placement {
 // PlaceTables is Place with empty caches.
 func (m *Model) PlaceTables(layout *Layout) *Placement {
 	p := &Placement{layout: layout, keyspaces: make([]holding, len(m.Keyspaces))}
-	for t := range m.Tiers {
-		p.RoomBytes[t] = m.Room(t, layout.Log)
-	}
-	for level := range Levels {
-		for k := range m.Keyspaces {
-			m.placeLevel(p, k, level)
+	for k := range p.keyspaces {
+		for l, wanted := range layout.LevelsOf(k) {
+			p.keyspaces[k].homes[l][m.DataTierFrom(wanted)] = 1
 		}
+	}
+	for t := range m.last + 1 {
+		// Room is kept for flushes. All other files take it as they come, whatever their level and heat.
+		p.RoomBytes[t] = m.Room(t, layout.Log)
+		m.settle(p, t, 0, 1)
+		m.settle(p, t, 1, Levels)
 	}
 	return p
 }
 
-// placeLevel spills what does not fit. A spill takes files as they come, hot or cold.
-func (m *Model) placeLevel(p *Placement, k, level int) {
-	held, bytes, full := &p.keyspaces[k], m.Keyspaces[k].Levels[level].Bytes, m.FullBytes(k, level)
-	wanted := p.layout.LevelsOf(k)[level]
-	for t, left := m.DataTierFrom(wanted), 1.0; left > 0; t = m.DataTierFrom(t + 1) {
-		share := left
-		if t != m.last && full > 0 {
-			share = min(left, max(min(p.RoomBytes[t], p.layout.allotment(k).MaxBytes[t]-held.bytes[t]), 0)/full)
+// settle shares a tier's room among those of some levels that have come to it, and passes the rest on.
+func (m *Model) settle(p *Placement, tier, first, end int) {
+	asks := func(k int) (asked, allowed float64) {
+		for l := first; l < end; l++ {
+			asked += p.keyspaces[k].homes[l][tier] * m.fullBytes[k][l]
 		}
-		held.homes[level][t] = share
-		held.bytes[t] += share * bytes
-		p.TableBytes[t] += share * bytes
-		p.RoomBytes[t] -= share * full
-		left -= share
+		return asked, min(asked, max(p.layout.allotment(k).MaxBytes[tier]-p.keyspaces[k].bytes[tier], 0))
 	}
-	p.SpilledBytes[wanted] += (1 - held.homes[level][wanted]) * bytes
+	var total float64
+	for k := range p.keyspaces {
+		_, allowed := asks(k)
+		total += allowed
+	}
+	room, next := max(p.RoomBytes[tier], 0), m.DataTierFrom(tier+1)
+	for k := range p.keyspaces {
+		held, kept := &p.keyspaces[k], 1.0
+		if asked, allowed := asks(k); tier != m.last && asked > 0 {
+			if kept = allowed / asked; total > room {
+				kept *= room / total
+			}
+		}
+		for l := first; l < end; l++ {
+			share, bytes := held.homes[l][tier]*kept, m.Keyspaces[k].Levels[l].Bytes
+			spilled := held.homes[l][tier] - share
+			held.homes[l][tier] = share
+			held.homes[l][next] += spilled
+			held.bytes[tier] += share * bytes
+			p.TableBytes[tier] += share * bytes
+			p.RoomBytes[tier] -= share * m.fullBytes[k][l]
+			p.SpilledBytes += spilled * bytes
+		}
+	}
 }
 
 // fillCache gives each keyspace its least share, and then the hottest files the rest.

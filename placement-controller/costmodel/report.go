@@ -51,10 +51,26 @@ func MachineOf(report *kaisov1.StorageReport) (Machine, error) {
 		}
 		m.Tiers = append(m.Tiers, tier)
 	}
+	// A replica keeps about two threads busy, since its compactions mostly wait for one another.
+	if replicas := replicasOf(report); replicas > 0 {
+		m.BackgroundThreads = min(m.BackgroundThreads, 2*replicas)
+	}
 	if m.LastDataTier() < 0 {
 		return Machine{}, fmt.Errorf("none of its %d tiers takes data", len(m.Tiers))
 	}
 	return m, nil
+}
+
+// replicasOf counts those of one tier, since each keeps to one device in every tier.
+func replicasOf(report *kaisov1.StorageReport) (most int) {
+	for _, tier := range report.Tiers {
+		var replicas int
+		for _, device := range tier.Devices {
+			replicas += int(device.Replicas)
+		}
+		most = max(most, replicas)
+	}
+	return most
 }
 
 // tierOf takes the speed of the slowest device, since the load is spread over all of them alike.

@@ -5,7 +5,7 @@ import "math"
 // The solver stops when the mean numbers of callers and threads in each place have settled.
 const (
 	maxSteps  = 40
-	tolerance = 0.002
+	tolerance = 0.001
 )
 
 // crowd is the mean number of callers, or of background threads, in each place.
@@ -102,17 +102,18 @@ func (m *Model) times(tr *traffic, c *crowd) (times crowd) {
 		if t == tr.log && tr.writes > 0 {
 			n := 1 + min(writing, limit) + tier.Contention*(reading*callers+streaming)
 			times.logging, times.syncing = m.logTimes(tier, n, c.logging*callers)
-			times.logging, times.syncing = times.logging*tr.writes, times.syncing*tr.writes
+			calls := tr.writes / max(m.WritesPerCall, 1)
+			times.logging, times.syncing = times.logging*calls, times.syncing*calls
 		}
 	}
 	return times
 }
 
-// logTimes returns how long a write waits for the log, and its part of the device's time. It waits out
-// the sync under way, if there is one, and then shares the next with the writes that came meanwhile.
+// logTimes returns how long a call waits for the log, and its part of the device's time. It waits out
+// the sync under way, if there is one, and then shares the next with the calls that came meanwhile.
 func (m *Model) logTimes(tier *Tier, inDevice, waiting float64) (wait, sync float64) {
 	group := max(1, (1+waiting)/2)
-	bytes := group * m.RecordBytes
+	bytes := group * max(m.WritesPerCall, 1) * m.RecordBytes
 	if !tier.ByteAddressable {
 		bytes = max(bytes, PageBytes)
 	}

@@ -36,7 +36,7 @@ func (m *Model) traffic(p *Placement, byPriority bool) traffic {
 	}
 	for t := range m.last {
 		// Copies in the room of the log and L0 are evicted each time that those fill, and then made again.
-		if borrowed := p.CacheBytes[t] - max(p.RoomBytes[t], 0); borrowed > 0 && m.Level0ReserveBytes > 0 {
+		if borrowed := p.CacheBytes[t] - max(p.RoomBytes[t], 0) - (cacheShare-usableShare)*m.Tiers[t].CapacityBytes; borrowed > 0 && m.Level0ReserveBytes > 0 {
 			refilled := borrowed * flushed / m.Level0ReserveBytes
 			tr.streamed[m.last] += refilled
 			tr.written[t] += refilled
@@ -49,24 +49,14 @@ func (m *Model) traffic(p *Placement, byPriority bool) traffic {
 func (m *Model) addKeyspace(tr *traffic, keyspace *Keyspace, held *holding, weight float64) {
 	tr.reads += weight * keyspace.ReadsPerSecond
 	tr.writes += weight * keyspace.WritesPerSecond
-	flushed, above := weight*keyspace.WritesPerSecond*keyspace.Levels[0].WrittenPerWrite, 0
 	for l := range keyspace.Levels {
 		level := &keyspace.Levels[l]
 		written := weight * keyspace.WritesPerSecond * level.WrittenPerWrite
-		if written == 0 && level.ReadsPerSecond == 0 {
-			continue
-		}
-		// A compaction reads as much as it writes: what comes down from above, and the rest from its own level.
-		arriving := min(flushed, written)
 		for t := range m.last + 1 {
 			tr.fetched[t] += weight * level.ReadsPerSecond * held.homes[l][t]
 			tr.written[t] += written * held.homes[l][t]
-			if l > 0 {
-				tr.streamed[t] += arriving*held.homes[above][t] + (written-arriving)*held.homes[l][t]
-			}
-		}
-		if written > 0 {
-			above = l
+			// Each table is read once more, by the compaction that replaces it.
+			tr.streamed[t] += written * held.homes[l][t]
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"kaiso.dev/kaiso/internal/size"
-	"kaiso.dev/kaiso/placement-controller/costmodel"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -50,11 +49,11 @@ type ledger struct {
 func (l ledger) patience() time.Duration { return leastPatience << l.returns }
 
 // after returns the ledger for a node that has been given another scheme.
-func (l ledger) after(scheme *kaisov1.Scheme, now time.Time) ledger {
+func (l ledger) after(scheme *kaisov1.Scheme, cause Cause, now time.Time) ledger {
 	next := ledger{current: scheme, previous: l.current, changedAt: now}
 	// A scheme that lasted several times the patience was a change of load, not a swing.
 	if now.Sub(l.changedAt) < 8*l.patience() {
-		if next.returns = l.returns; sameLevels(scheme, l.previous) {
+		if next.returns = l.returns; cause == GainRepays && sameLevels(scheme, l.previous) {
 			next.returns = min(l.returns+1, mostDoublings)
 		}
 	}
@@ -72,7 +71,7 @@ func lacksScheme(node Node) bool {
 // weigh decides whether the advised scheme is due.
 func (a *Advice) weigh(node Node, prior *Advice, elapsed time.Duration) {
 	if a.ledger = prior.ledger; a.ledger.current.GetVersion() != a.version {
-		a.ledger = prior.ledger.after(node.Scheme, a.at)
+		a.ledger = prior.ledger.after(node.Scheme, prior.Due, a.at)
 	}
 	ahead, lost := a.ledger.ahead, a.ledger.lost
 	a.ledger.ahead, a.ledger.lost = 0, 0
@@ -136,16 +135,10 @@ func (a *Advice) changeFrom(scheme *kaisov1.Scheme) (c change) {
 	if a.model == nil {
 		return c
 	}
-	spilled := func(layout *costmodel.Layout) (bytes float64) {
-		for _, part := range a.model.PlaceTables(layout).SpilledBytes {
-			bytes += part
-		}
-		return bytes
-	}
 	from, to := a.layoutOf(scheme), a.layoutOf(a.Scheme)
 	c.gain = a.model.Score(to)/a.model.Score(from) - 1
 	c.bytes, c.seconds = a.model.Migration(from, to)
-	c.outgrown = spilled(from) > 2*spilled(to)
+	c.outgrown = a.model.PlaceTables(from).SpilledBytes > 2*a.model.PlaceTables(to).SpilledBytes
 	return c
 }
 

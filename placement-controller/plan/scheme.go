@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// New figures alone bring a search no more often than this.
-	searchEvery = time.Second
+	// New figures alone bring a search no more often than this, for every so many keyspaces of a node.
+	searchEvery, keyspacesPerSearch = time.Second, 4
 	// One report stands for no longer than this.
 	longestReportGap = 30 * time.Second
 )
@@ -76,7 +76,7 @@ func (r Rules) Advise(node Node, prior Advice) Advice {
 		elapsed = 0
 	} else if basis := prior.Scheme.Basis; basis.Policies == policies && basis.Devices == devices &&
 		prior.version == node.Scheme.GetVersion() && (prior.Due == FirstScheme) == lacksScheme(node) &&
-		(elapsed < searchEvery || report == prior.report && prior.ledger.ahead == 0) {
+		(elapsed < searchEvery*time.Duration(max(len(prior.history.Load.Keyspaces)/keyspacesPerSearch, 1)) || report == prior.report && prior.ledger.ahead == 0) {
 		return prior
 	}
 	elapsed = min(elapsed, longestReportGap)

@@ -49,8 +49,8 @@ func Best(m *costmodel.Model, start costmodel.Layout, pins Pins) (best costmodel
 	s.best, s.score = start, startScore
 	for range maxPasses {
 		before := s.score
-		s.tryCuts()
 		s.tryLogs()
+		s.tryCuts()
 		s.tryCaches()
 		// With two tiers there is one cut, and a pass has tried all of its places.
 		if s.score == before || len(m.Tiers) <= 2 {
@@ -73,10 +73,14 @@ type searcher struct {
 	score float64
 }
 
-// try keeps a layout that is better by more than the solver's own tolerance.
+// try keeps a layout that is better by more than the solver's own tolerance. One that takes the log or L0
+// to a slower tier must be clearly better, since every write pays for that if writes come back.
 func (s *searcher) try(layout costmodel.Layout) {
-	const noise = 1.005
-	if score := s.Score(&layout); score > s.score*noise {
+	needed := 1.005
+	if layout.Log > s.best.Log || layout.Levels[0] > s.best.Levels[0] {
+		needed = leastGain
+	}
+	if score := s.Score(&layout); score > s.score*needed {
 		s.best, s.score = layout, score
 	}
 }
@@ -113,9 +117,10 @@ func overlaid(levels [costmodel.Levels]int, pins *[costmodel.Levels]int) [costmo
 func (s *searcher) tryCuts() {
 	for tier := s.DataTierFrom(0); tier < s.LastDataTier(); tier = s.DataTierFrom(tier + 1) {
 		base, next := s.best, s.DataTierFrom(tier+1)
-		for cut := 0; cut <= costmodel.Levels; cut++ {
+		for _, cut := range [...]int{1, 2, 3, 4, 5, 6, costmodel.Levels, 0} {
 			// An empty level goes with those above it, since it is small when it first has files.
-			if cut > 0 && cut < costmodel.Levels-1 && s.empty(cut) {
+			// Under reads alone L0 stays too, to be ready for writes.
+			if cut > 0 && cut < costmodel.Levels-1 && s.empty(cut) || cut == 0 && s.ReadOnly() {
 				continue
 			}
 			layout := base
@@ -142,7 +147,7 @@ func (s *searcher) tryLogs() {
 	for tier := range s.Tiers {
 		if layout := s.best; s.pins.Log == Free && tier != layout.Log && s.Tiers[tier].HoldsData() {
 			layout.Log = tier
-			s.try(s.withCaches(layout))
+			s.try(layout)
 		}
 	}
 }
