@@ -49,7 +49,7 @@ func ycsbCommand() *cobra.Command {
 	flags.StringSliceVar(&job.Endpoints, "endpoint", nil, "agents to call, as comma-separated `HOST:PORT` (default: three new ones)")
 	flags.StringSliceVar(&job.Phases, "phases", ycsb.Phases, "the comma-separated `PHASES` to run, in order")
 	flags.IntVar(&job.Records, "records", 100_000, "records of 10 fields of 100 bytes")
-	flags.IntVar(&job.Operations, "operations", 100_000, "operations of each workload")
+	flags.IntVar(&job.Operations, "operations", 30_000, "operations of each workload")
 	flags.IntVar(&job.Threads, "threads", 32, "YCSB's threads")
 	flags.BoolVar(&job.verbose, "verbose", false, "show what YCSB says as it runs")
 	addFolderFlags(command, &job.fastDir, &job.slowDir)
