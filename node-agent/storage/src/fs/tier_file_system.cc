@@ -1,5 +1,8 @@
 #include "fs/tier_file_system.h"
 
+#include <algorithm>
+#include <thread>
+
 #include "fs/ingested.h"
 #include "fs/log_witness.h"
 #include "fs/placed_writer.h"
@@ -60,6 +63,9 @@ class TierFileSystem : public rocksdb::FileSystem {
   }
 
   Status DeleteFile(const std::string& path, const IOOptions&, IODebugContext*) override {
+    // A failed ingestion deletes its tables, although the MANIFEST may have their names by now.
+    // RocksDB's search for obsolete files knows when they can go.
+    if (IsBeingIngested(NameOf(path))) return Status::OK();
     return folder_->Remove(NameOf(path));
   }
 
@@ -72,6 +78,7 @@ class TierFileSystem : public rocksdb::FileSystem {
     const std::shared_ptr<StoredFile> table = folder_->Find(NameOf(from));
     if (table == nullptr) return Status::PathNotFound(from + " is on none of the tiers");
     if (NameOf(to).empty()) return Outside(to);
+    ingester_ = std::this_thread::get_id();
     KAISO_RETURN_IF_ERROR(folder_->Link(NameOf(to), table));
     const std::scoped_lock lock(table->links_mutex);
     return SyncDirectory(folder_->tiers().system(), JoinPath(table->home()->device.path, folder_->directory()));
@@ -146,6 +153,15 @@ class TierFileSystem : public rocksdb::FileSystem {
     return options;
   }
 
+  // By this thread: another may compact a table away as soon as it is in.
+  bool IsBeingIngested(const std::string& name) const {
+    if (ingester_ != std::this_thread::get_id() || IngestLevel(name).has_value()) return false;
+    const std::shared_ptr<StoredFile> table = folder_->Find(name);
+    return std::ranges::any_of(folder_->Files(), [&](const auto& other) {
+      return other.second == table && IngestLevel(other.first).has_value();
+    });
+  }
+
   bool IsRoot(std::string_view path) const { return path.substr(0, path.find_last_not_of('/') + 1) == root_; }
   Status RequireRoot(const std::string& path) const { return IsRoot(path) ? Status::OK() : Outside(path); }
   Status Outside(const std::string& path) const { return Status::NotSupported(path + " is outside " + root_); }
@@ -160,6 +176,7 @@ class TierFileSystem : public rocksdb::FileSystem {
   const std::string root_;
   const EngineConfig config_;
   rocksdb::FileLock lock_;
+  std::atomic<std::thread::id> ingester_;
 };
 
 }  // namespace
