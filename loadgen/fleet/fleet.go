@@ -5,11 +5,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -32,6 +35,7 @@ const (
 	lateShare = 50
 	joinGap   = 5 * time.Millisecond
 	patience  = 2 * time.Minute
+	niceness  = 5
 	// The run has this many parts, and changes a policy at the start of each.
 	parts       = 6
 	samplesGap  = 5 * time.Second
@@ -58,8 +62,6 @@ type run struct {
 
 // Run prints what it does, and then its figures. It fails if the cluster's status shows a problem.
 func Run(ctx context.Context, options Options, out io.Writer) error {
-	// The agents share the processors with what is measured, so they trade memory for time.
-	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	folder, err := scratch.NewOnDisk(options.Dir, uint64(options.EtcdQuota))
 	if err != nil {
 		return err
@@ -79,6 +81,9 @@ func Run(ctx context.Context, options Options, out io.Writer) error {
 		return err
 	}
 	defer controller.Stop()
+	if err := giveWay(); err != nil {
+		return err
+	}
 
 	r := &run{Options: options, world: newWorld(), out: out}
 	if r.client, err = etcdschema.Connect(etcd.Endpoints); err != nil {
@@ -104,6 +109,18 @@ func Run(ctx context.Context, options Options, out io.Writer) error {
 		return err
 	}
 	return r.measure(ctx)
+}
+
+// giveWay leaves the processors to etcd and the controller first, since real agents have their own.
+func giveWay() error {
+	debug.SetGCPercent(400)
+	threads, err := os.ReadDir("/proc/self/task")
+	for _, thread := range threads {
+		if id, err := strconv.Atoi(thread.Name()); err == nil {
+			_ = syscall.Setpriority(syscall.PRIO_PROCESS, id, niceness) // It may have ended, or be nicer already.
+		}
+	}
+	return err
 }
 
 func (r *run) await(ctx context.Context, what string, done func(etcdschema.Snapshot) bool) (etcdschema.Snapshot, error) {

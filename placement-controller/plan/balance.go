@@ -43,7 +43,8 @@ func (v *survey) balanceReplicas() {
 	if !v.canFillAny() {
 		return
 	}
-	targets := slices.DeleteFunc(slices.Clone(v.sites), func(n *site) bool { return !v.steady(n) })
+	closed := func(n *site) bool { return n.fillsIn >= fillsPerNode || !v.steady(n) }
+	targets := slices.DeleteFunc(slices.Clone(v.sites), closed)
 	emptiestFirst := func(a, b *site) int { return cmp.Compare(a.share(0), b.share(0)) }
 	slices.SortStableFunc(targets, emptiestFirst)
 	shards := slices.Clone(v.shards)
@@ -59,6 +60,7 @@ func (v *survey) balanceReplicas() {
 		for _, m := range worstFirst {
 			if target, reason := v.betterHome(s, m.site, targets); target != nil {
 				v.addLearner(s, target, m.NodeId, restAfterBalance, reason)
+				targets = slices.DeleteFunc(targets, closed)
 				slices.SortStableFunc(targets, emptiestFirst)
 				break
 			}
@@ -84,7 +86,7 @@ func (v *survey) betterHome(s *shard, from *site, emptiestFirst []*site) (home *
 		if anchors && to.Zone != from.Zone || from == s.leader && !s.keepsHeat(to) {
 			continue
 		}
-		if !v.canHost(s, to) || to.fillsIn >= fillsPerNode || home != nil && s.failure(to) > s.failure(home) {
+		if !v.canHost(s, to) || home != nil && s.failure(to) > s.failure(home) {
 			continue
 		}
 		switch there := v.inZone(s, to.Zone); {

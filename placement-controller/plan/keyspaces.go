@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -77,11 +78,13 @@ func Purge(c Cluster) (changes Changes) {
 			changes.Keyspaces = append(changes.Keyspaces, tombstone(record))
 		}
 	}
-	for _, plan := range byKey(c.Shards) {
-		if shard := plan.Record.GetShard(); c.Keyspaces[shard.GetKeyspaceId()].GetPurged() && !changes.full() {
-			changes.DroppedShards = append(changes.DroppedShards, shard.ShardId)
+	for id, plan := range c.Shards {
+		if c.Keyspaces[plan.Record.GetShard().GetKeyspaceId()].GetPurged() {
+			changes.DroppedShards = append(changes.DroppedShards, id)
 		}
 	}
+	slices.Sort(changes.DroppedShards)
+	changes.DroppedShards = changes.DroppedShards[:min(len(changes.DroppedShards), maxChangedShards)]
 	return changes
 }
 

@@ -44,7 +44,7 @@ func (r *round) write(n *node, change *kaisov1.SchemeChange) {
 	history, now := r.editHistory(n), timestamppb.New(r.Now)
 	// What the node has by its own rule, or from before etcd was restored, is the way back.
 	if inForce := n.InForce(); inForce != nil && (n.last() == nil || inForce.Version > n.last().Scheme.Version) {
-		history.Changes = append(history.Changes, &kaisov1.SchemeChange{Scheme: inForce, WrittenAt: now, Cause: "the node had it", Outcome: kept})
+		history.Changes = append(history.Changes, &kaisov1.SchemeChange{Scheme: inForce, WrittenAt: now, Cause: "it was in force before the controller's", Outcome: kept})
 	}
 	change.Scheme, change.WrittenAt = proto.CloneOf(change.Scheme), now
 	change.Scheme.Version = max(n.Scheme.GetVersion(), n.InForce().GetVersion()) + 1
