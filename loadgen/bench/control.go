@@ -12,8 +12,8 @@ import (
 	"kaiso.dev/kaiso/loadgen/workload"
 )
 
-// A run that writes must far outlast its debt. At the usual size, the 45 or so runs would take hours.
-const trialShrink = 25
+// A run that writes must span several fillings of L0. At the usual size, the 45 or so runs would take an hour.
+const trialShrink = 10
 
 func control() []row {
 	pair := func(fast, slow string, slowdown float64) *lab.Setup {
@@ -22,8 +22,8 @@ func control() []row {
 	updates := workload.Mix{Name: "updates", Percent: [workload.Kinds]int{workload.Update: 100}, Keys: workload.Zipfian}
 	s := &study{
 		pairs: []*lab.Setup{pair("pmem", "nvme", pmemSlowdown), pair("pmem", "sata", pmemSlowdown), pair("nvme", "sata", ssdSlowdown)},
-		// The hot range comes last, since its heat would linger.
-		mixes: []workload.Mix{updates, workload.A, hotspot.Mix},
+		// Updates come between the mixes that read, to replace the files that the first has made hot.
+		mixes: []workload.Mix{hotspot.Mix, updates, workload.A},
 	}
 	kaiso := realRig("kaiso", "")
 	return []row{

@@ -23,7 +23,7 @@ import (
 const (
 	// A node reports means over 5 seconds, so the planner sees none of the first reports.
 	unseenTicks, seenTicks = 5, 3
-	readSpan, writeSpan    = time.Second, 4 * time.Second
+	readSpan, writeSpan    = time.Second, 3 * time.Second
 	// One run can be this far from the next.
 	closeCall = 0.95
 )
@@ -100,6 +100,12 @@ func (t *trial) observe(ctx context.Context) (report *kaisov1.StorageReport, err
 		return nil, err
 	}
 	t.advice = plan.Advice{}
+	if t.mix.Writes() { // The planner must see the node at rest, to know what debt the load runs up.
+		if report, err = t.Rest(ctx, t.side, (unseenTicks+1)*time.Second); err != nil {
+			return nil, err
+		}
+		t.see(report)
+	}
 	for tick := 0; tick < t.count(unseenTicks+seenTicks) || t.advice.Predicted.Mixed == 0 && tick < mostTicks; tick++ {
 		if _, report, err = t.Tick(ctx, t.side, t.mix); err != nil {
 			return nil, err

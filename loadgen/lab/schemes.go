@@ -45,5 +45,15 @@ func (l *Lab) Tick(ctx context.Context, side *Side, mix workload.Mix) (float64, 
 	return result.Rate(), report, errors.Join(err, errReport)
 }
 
+// Rest leaves a side idle for a while, and returns its report.
+func (l *Lab) Rest(ctx context.Context, side *Side, span time.Duration) (*kaisov1.StorageReport, error) {
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-time.After(l.span(span)):
+		return side.Report()
+	}
+}
+
 // Median is the middle value, or the mean of the middle two.
 func Median(values []float64) float64 { return median(values) }

@@ -30,6 +30,8 @@ type History struct {
 	// Means of figures that Load has as ratios.
 	outsideDevices, busyCores, logBytes, logAppends float64
 	compactions                                     []compactions // One for each of Load's keyspaces.
+	// last is the latest report's keyspaces, busy or not.
+	last []*kaisov1.KeyspaceWorkload
 }
 
 // compactions holds totals that fade with later writes.
@@ -40,7 +42,8 @@ type compactions struct {
 
 // With returns the history after another report, which came so long after the last.
 func (h History) With(report *kaisov1.WorkloadReport, elapsed time.Duration) History {
-	next := h
+	next, parts := h, partsOf(report)
+	next.last = parts
 	next.Busy = sane(report.GetReadsPerSecond())+sane(report.GetWritesPerSecond()) >= leastBusyRate
 	if !next.Busy && h.Load.Keyspaces == nil {
 		return next
@@ -48,7 +51,7 @@ func (h History) With(report *kaisov1.WorkloadReport, elapsed time.Duration) His
 	step := step{seconds: elapsed.Seconds(), level0Bytes: max(float64(report.GetLevel0ReserveBytes()), 1)}
 	step.sizes = 1 - math.Exp2(-step.seconds/rateHalfLife.Seconds())
 	if h.Load.Keyspaces == nil {
-		step.seconds, step.sizes = reportSpan.Seconds(), 1
+		step.seconds, step.sizes = max(elapsed, reportSpan).Seconds(), 1
 	}
 	if next.Busy {
 		step.rates = step.sizes
@@ -60,7 +63,6 @@ func (h History) With(report *kaisov1.WorkloadReport, elapsed time.Duration) His
 	blend(&next.logBytes, report.GetLogBytesPerSecond(), step.rates)
 	blend(&next.logAppends, report.GetLogAppendsPerSecond(), step.rates)
 
-	parts := partsOf(report)
 	next.Load.Keyspaces, next.compactions = make([]Keyspace, len(parts)), make([]compactions, len(parts))
 	for i, part := range parts {
 		own := step
@@ -83,6 +85,9 @@ func (h History) With(report *kaisov1.WorkloadReport, elapsed time.Duration) His
 		next.Load.WritesPerCall = writes / cmp.Or(next.logAppends, writes)
 	}
 	for i, part := range parts {
+		if at := slices.IndexFunc(h.last, func(k *kaisov1.KeyspaceWorkload) bool { return k.KeyspaceId == part.KeyspaceId }); at >= 0 {
+			next.compactions[i].owe(h.last[at].Levels, part.Levels)
+		}
 		step.amplify(&next.Load.Keyspaces[i], &next.compactions[i], part, max(next.Load.RecordBytes, 1))
 	}
 	return next
@@ -132,6 +137,18 @@ func heatOf(shares []float32) (heat [Slices]float64) {
 	return heat
 }
 
+// owe counts debt when it is run up, and takes it back when it is paid: a byte that piles up above a level
+// has yet to be written there. Otherwise a load would look the cheaper, the further its compactions fell behind.
+func (c *compactions) owe(before, now []*kaisov1.LevelWorkload) {
+	var piled float64
+	for l := range min(len(before), len(now), Levels) {
+		if now[l].Bytes > 0 || before[l].Bytes > 0 {
+			c.written[l] += piled
+		}
+		piled += float64(now[l].Bytes) - float64(before[l].Bytes)
+	}
+}
+
 func (s step) amplify(keyspace *Keyspace, seen *compactions, part *kaisov1.KeyspaceWorkload, recordBytes float64) {
 	writes, writesPerFilling := sane(part.WritesPerSecond)*s.seconds, s.level0Bytes/recordBytes
 	kept := math.Exp2(-writes / writesPerFilling / compactionHalfLife)
@@ -141,7 +158,7 @@ func (s step) amplify(keyspace *Keyspace, seen *compactions, part *kaisov1.Keysp
 	}
 	assumed := estimateWeight * writesPerFilling
 	for l, times := range Amplification(&keyspace.Levels, s.level0Bytes) {
-		keyspace.Levels[l].WrittenPerWrite = (seen.written[l] + assumed*times*recordBytes) / (seen.writes + assumed)
+		keyspace.Levels[l].WrittenPerWrite = (max(seen.written[l], 0) + assumed*times*recordBytes) / (seen.writes + assumed)
 	}
 }
 

@@ -152,6 +152,17 @@ func TestHistory(t *testing.T) {
 	}
 }
 
+func TestDebtCountsBeforeItIsPaid(t *testing.T) {
+	var h History
+	for second := range uint64(100) {
+		h = h.With(&kaisov1.WorkloadReport{
+			WritesPerSecond: 1000, LogBytesPerSecond: 1e5, Callers: 4, Level0ReserveBytes: 1e5,
+			Levels: []*kaisov1.LevelWorkload{{Bytes: second * 1e5, WrittenBytesPerSecond: 1e5}, {Bytes: 1e9}},
+		}, time.Second)
+	}
+	requireNear(t, "the bytes that each write owes the level below L0", h.Load.Keyspaces[0].Levels[1].WrittenPerWrite, 100, 0.15)
+}
+
 func TestPresetsAreThoseOfTheStorageLibrary(t *testing.T) {
 	source, err := os.ReadFile("../../node-agent/storage/src/model/presets.cc")
 	if err != nil {
