@@ -65,9 +65,9 @@ type Profile struct {
 	Reads      []ProfilePoint `yaml:"reads" json:"reads,omitempty"`
 	Writes     []ProfilePoint `yaml:"writes" json:"writes,omitempty"`
 
-	StreamReadBytesPerSecond  size.Bytes `yaml:"streamReadBytesPerSecond,omitempty" json:"streamReadBytesPerSecond,omitempty"`
-	StreamWriteBytesPerSecond size.Bytes `yaml:"streamWriteBytesPerSecond,omitempty" json:"streamWriteBytesPerSecond,omitempty"`
-	WriteSpeedBesideReads     float64    `yaml:"writeSpeedBesideReads,omitempty" json:"writeSpeedBesideReads,omitempty"`
+	StreamReadBytesPerSecond  float64 `yaml:"streamReadBytesPerSecond,omitempty" json:"streamReadBytesPerSecond,omitempty"`
+	StreamWriteBytesPerSecond float64 `yaml:"streamWriteBytesPerSecond,omitempty" json:"streamWriteBytesPerSecond,omitempty"`
+	WriteSpeedBesideReads     float64 `yaml:"writeSpeedBesideReads,omitempty" json:"writeSpeedBesideReads,omitempty"`
 }
 
 // ProfilePoint is a device's speed with a number of concurrent callers.
