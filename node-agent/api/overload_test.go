@@ -122,7 +122,7 @@ func TestQueuedCallsShareTheNodesMemory(t *testing.T) {
 func TestCallsThatQueuedForHalfTheirTimeDoNotRun(t *testing.T) {
 	r := newRig(t)
 	scan := &kaisov1.Call{Request: &kaisov1.Call_Scan{Scan: &kaisov1.ScanRequest{}}}
-	releaseReads, releaseWrites := r.occupy(bulkRead), r.holdShard("")
+	releaseReads, releaseWrites := r.occupy(), r.holdShard("")
 	stream := r.send(scan, scan, timed(scan, 2000), timed(scan, 100), timed(incrementCall(nil), 2000), timed(incrementCall(nil), 100), getCall("k"))
 	r.ok(stream.CloseSend())
 	r.ok(errorOf(stream.Recv()))

@@ -100,9 +100,9 @@ func TestPackReadsKeysFromASlowDevice(t *testing.T) {
 	}
 }
 
-// occupy takes all of the node's slots for a class of reads, as slow calls would.
-func (r *rig) occupy(class readClass) (release func()) {
-	g := r.server.service.gates[class]
+// occupy takes all of the node's slots for bulk reads, as slow calls would.
+func (r *rig) occupy() (release func()) {
+	g := r.server.service.gates[bulkRead]
 	for range cap(g.slots) {
 		g.slots <- struct{}{}
 	}
@@ -118,7 +118,7 @@ func TestBulkCallsDoNotHoldUpSmallOnes(t *testing.T) {
 	scan := func(limit, timeoutMs uint32) *kaisov1.Call {
 		return &kaisov1.Call{TimeoutMs: timeoutMs, Request: &kaisov1.Call_Scan{Scan: &kaisov1.ScanRequest{Limit: limit}}}
 	}
-	release := r.occupy(bulkRead)
+	release := r.occupy()
 	stream := r.send(scan(0, 0), scan(0, 1), scan(5, 0), getCall("k"), incrementCall(nil))
 	early := map[uint64]kaisov1.ErrorCode{}
 	for len(early) < 4 {
@@ -136,7 +136,7 @@ func TestBulkCallsDoNotHoldUpSmallOnes(t *testing.T) {
 
 func TestAFullLaneRefuses(t *testing.T) {
 	r := newRig(t, func(r *rig) { r.bounds.ReadMemory = 128 << 20 })
-	defer r.occupy(bulkRead)()
+	defer r.occupy()()
 	keys := slices.Repeat([][]byte{make([]byte, limits.KeyBytes)}, 512)
 	call := &kaisov1.Call{Request: &kaisov1.Call_MultiGet{MultiGet: &kaisov1.MultiGetRequest{Keys: keys}}}
 	e := must(r.send(slices.Repeat([]*kaisov1.Call{call}, 8)...).Recv()).Replies[0].GetError()
@@ -174,7 +174,7 @@ func TestStopAnswersCallsThenEndsEveryStream(t *testing.T) {
 	reflection := must(grpc_reflection_v1.NewServerReflectionClient(r.connection).ServerReflectionInfo(r.ctx))
 	r.ok(reflection.Send(&grpc_reflection_v1.ServerReflectionRequest{MessageRequest: &grpc_reflection_v1.ServerReflectionRequest_ListServices{}}))
 	r.contains(must(reflection.Recv()).String(), "kaiso.v1.KeyValueService", "kaiso.v1.RouteService")
-	release := r.occupy(bulkRead)
+	release := r.occupy()
 	stream := r.send(&kaisov1.Call{Request: &kaisov1.Call_Scan{Scan: &kaisov1.ScanRequest{}}}, getCall("k"))
 	r.ok(errorOf(stream.Recv()))
 

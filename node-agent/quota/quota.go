@@ -17,6 +17,8 @@ import (
 const (
 	// A rate that goes unused is saved up for this long. Calls of low priority leave half of that to others.
 	burst = time.Second
+	// leastPause is short, since what is saved up during a pause then passes at once, ahead of other tenants' calls.
+	leastPause = 2 * time.Millisecond
 	// longestPause lets a client that is deep in debt notice a raised quota.
 	longestPause = time.Second
 	// longestCost keeps the largest call at the least rate from overflowing.
@@ -46,8 +48,10 @@ func (m *Meter) Set(t Terms) {
 	// A node that leads nothing still serves stale reads.
 	share := float64(max(t.Led, 1)) / float64(max(t.Shards, 1))
 	refusal := func(limit string, whole any, unit string) *kaisov1.Error {
-		return apierror.Overloaded(limit, "keyspace %s is past its quota of %v%s a second, of which this node has %.3g%%: slow down, or raise spec.quota",
+		e := apierror.Overloaded(limit, "keyspace %s is past its quota of %v%s a second, of which this node has %.3g%%: slow down, or raise spec.quota",
 			t.Keyspace, whole, unit, 100*share)
+		e.RetryAfter = durationpb.New(leastPause)
+		return e
 	}
 	calls, bytes := t.Quota.GetCallsPerSecond(), t.Quota.GetBytesPerSecond()
 	m.calls.set(m.Elapsed(), share*float64(calls), refusal("quota_calls_per_second", calls, " calls"))
@@ -126,7 +130,7 @@ func (r *rate) check(due time.Duration) *kaisov1.Error {
 	if p == nil || debt <= 0 {
 		return nil
 	}
-	if debt <= apierror.LeastPause {
+	if debt <= leastPause {
 		return p.refusal
 	}
 	e := p.refusal
