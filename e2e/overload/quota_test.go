@@ -38,7 +38,10 @@ func TestQuotasReachTheAgentsAndOutlastEtcd(t *testing.T) {
 		_, err := stored.Put(t.Context(), []byte(key), value)
 		return err
 	}
-	for i := 0; i < 180 && put(fmt.Sprint([]string{"a", "z"}[i%2], i)) == nil; i++ {
+	for i := range 180 {
+		if put(fmt.Sprint([]string{"a", "z"}[i%2], i)) != nil {
+			break
+		}
 	}
 	bothHold := func() {
 		t.Helper()
