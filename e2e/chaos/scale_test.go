@@ -18,11 +18,11 @@ import (
 const (
 	manyShards = 200
 	// manyShardsConfig leaves the engine and the log at their defaults.
-	manyShardsConfig = "memory: {blockCache: 16MiB, memtables: 32MiB}\nengine: {}\nreplication: {}"
-	// allowedMemory adds what docs/agent.md allows beyond the configured memory.
-	allowedMemory = (16 + 32 + 150) * size.MiB
+	manyShardsConfig = "memory: {budget: 304MiB, blockCache: 16MiB, memtables: 32MiB}\nengine: {}\nreplication: {}"
+	// allowedMemory is the budget, which is the least that these parts allow.
+	allowedMemory = 304 * size.MiB
 	// The data is more than that, so a node that kept it all would fail.
-	manyValues, valueBytes = 7000, 32 << 10
+	manyValues, valueBytes = 10_000, 32 << 10
 	allowedIdleCores       = 0.05
 	// clockTick is the unit of CPU time in /proc.
 	clockTick = 10 * time.Millisecond
