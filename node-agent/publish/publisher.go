@@ -140,4 +140,6 @@ func sameState(last, next *kaisov1.ShardReport) bool {
 	return proto.Equal(state, last)
 }
 
-func moved(last, next, noise uint64) bool { return max(last, next)-min(last, next) > max(last/8, noise) }
+func moved(last, next, noise uint64) bool {
+	return max(last, next)-min(last, next) > max(last/8, noise)
+}
