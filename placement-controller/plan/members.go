@@ -134,7 +134,12 @@ func removal(m member) *kaisov1.ShardOrder {
 
 func (v *survey) remove(s *shard, m member, reason string) {
 	if s.Record.Order.GetRemoveNodeId() != "" || v.canStep(s) {
-		v.change(s, nil, removal(m), reason)
+		v.change(s, func(plan *kaisov1.ShardPlan) {
+			// A new leader reports no calls at first. Balancing must not take the shard for cold, and undo the move.
+			if s.warm && m.site == s.leader {
+				v.rest(plan, restAfterBalance)
+			}
+		}, removal(m), reason)
 	} else if s.Record.Order != nil {
 		v.change(s, nil, nil, "")
 	}

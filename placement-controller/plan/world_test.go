@@ -42,7 +42,8 @@ type group struct {
 	leader string
 	term   uint64
 	bytes  uint64
-	calls  uint64
+	// A leader reports the calls once it has led for a second, which is when measured equals term.
+	calls, measured uint64
 	// broken is the ID of a replica that has a problem, or 0.
 	broken uint64
 	// oneGroup keeps it from splitting.
@@ -75,7 +76,7 @@ func (w *world) tick() {
 		}
 	}
 	for _, g := range byKey(w.groups) {
-		if w.Keyspaces[g.KeyspaceId].Purged {
+		if g.measured = g.term; w.Keyspaces[g.KeyspaceId].Purged {
 			delete(w.groups, g.ShardId)
 		} else if w.elect(g); g.leader != "" && g.order.GetEpoch() == g.Epoch {
 			w.obey(g)
@@ -217,7 +218,9 @@ func (w *world) replicaReport(g *group, m *kaisov1.Member) *kaisov1.ShardReport 
 	if !report.Leading {
 		return report
 	}
-	report.CallsPerSecond = g.calls
+	if g.measured == g.term {
+		report.CallsPerSecond = g.calls
+	}
 	for _, other := range g.Members {
 		if other.Learner || !w.answers(g, other) {
 			report.LaggingReplicaIds = append(report.LaggingReplicaIds, other.ReplicaId)
