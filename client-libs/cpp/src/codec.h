@@ -81,7 +81,7 @@ using Response =
 
 struct Reply {
   std::uint64_t id = 0;
-  Method method{};
+  Method method = Method::kGet;
   std::variant<Response, Failure> outcome;
 };
 

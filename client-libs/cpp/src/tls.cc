@@ -26,8 +26,9 @@ using Owned = std::unique_ptr<T, FreeWith<kFree>>;
 
 Status ReadFile(const std::string& setting, const std::string& path, std::string& text) {
   if (path.empty()) return {};
-  // The messages below would show a key that was given in place of a path.
-  if (path.find("-----BEGIN") != std::string::npos) {
+  // The messages below would show a key, plain or in Base64, or a token that was given in place of a path.
+  if (path.find("-----BEGIN") != std::string::npos || path.starts_with("LS0tLS1CRUdJTi") ||
+      (path.starts_with("kaiso_") && path.find_first_of("./") == std::string::npos)) {
     return Invalid(setting + " was given as text: give the path of a file");
   }
   const Owned<std::FILE, std::fclose> file(std::fopen(path.c_str(), "re"));

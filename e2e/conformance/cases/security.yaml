@@ -68,6 +68,7 @@
     - {op: connect, caFile: $scratch/absent.crt, fails: {cause: invalid, message: {matches: absent.crt}}}
     - {op: connect, caFile: $scratch, fails: invalid}
     - {op: connect, caFile: $certs/admin.token, fails: {cause: invalid, message: {matches: admin.token, lacks: $adminToken}}}
+    - {op: connect, caFile: $adminToken, fails: {cause: invalid, message: {lacks: $adminToken}}}
     - {op: connect, certFile: $certs/admin.crt, fails: invalid}
     - {op: connect, certFile: $certs/admin.crt, keyFile: $certs/admin.crt, fails: invalid}
     - {op: connect, certFile: $certs/admin.crt, keyFile: $strangers/admin.key, fails: {cause: invalid, message: {matches: match}}}

@@ -90,7 +90,7 @@ class [[nodiscard]] Future {
   auto operator co_await() { return Awaiter{rendezvous_}; }
 
  private:
-  using Callback = typename internal::Rendezvous<R>::Callback;
+  using Callback = internal::Rendezvous<R>::Callback;
 
   template <typename Function>
   static std::unique_ptr<Callback> Wrap(Function function) {
