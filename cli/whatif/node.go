@@ -47,7 +47,7 @@ func (q *question) plan(count int, fastBytes float64) *node {
 	// How long a file lives, and so whether it is cached, depends on the pace: first a guess, then the prediction.
 	for pace, pass := 1000.0, 0; pass < 2; pass++ {
 		n.Model = costmodel.New(machine, costmodel.Load{
-			Callers: float64(q.Node.Callers), CallSeconds: q.Node.CPUPerCall.Seconds(), CPUSeconds: q.Node.CPUPerCall.Seconds(), RecordBytes: recordBytes,
+			Callers: float64(q.Node.Callers), CallSeconds: q.Node.CPUPerCall.Seconds(), RecordBytes: recordBytes,
 			Keyspaces: []costmodel.Keyspace{q.keyspace(records, recordBytes, pace*readShare, pace*(1-readShare)*replicas)},
 		})
 		n.layout, _ = search.Best(n.Model, n.byCapacity(), search.NoPins())

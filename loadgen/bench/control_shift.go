@@ -17,6 +17,8 @@ const (
 	nearSteady               = 0.9
 	// A new level far below the old one would be reached at once, and is no recovery.
 	leastRecovery = 0.7
+	// Files also rest while the old range's heat fades. That is no steady state: the slow tier still serves more than this.
+	mostSlowReads = 0.25
 )
 
 // shift moves the hot range to and fro, while the planner steers the node from each second's report.
@@ -35,7 +37,7 @@ func shift(ctx context.Context, l *lab.Lab, side, _ *lab.Side) (result Result, e
 		}
 		after, seconds = append(after, steadyLevel(rates)), append(seconds, float64(ticksToRecover(rates)))
 		if len(rates) == mostTicks {
-			result.Doubts = append(result.Doubts, fmt.Sprintf("files were still moving after %d seconds", mostTicks))
+			result.Doubts = append(result.Doubts, fmt.Sprintf("the node was not steady after %d seconds", mostTicks))
 		}
 		if l.Verbose {
 			l.Console.Printf("  shift %d of %d: %.0f ops/s", round+1, fewRounds, rates)
@@ -56,6 +58,7 @@ func shift(ctx context.Context, l *lab.Lab, side, _ *lab.Side) (result Result, e
 // runUntilSteady returns each second's throughput.
 func (s *steering) runUntilSteady(ctx context.Context, l *lab.Lab, mix workload.Mix) (rates []float64, err error) {
 	var moves []uint64
+	var fastReads, slowReads uint64
 	for len(rates) < mostTicks {
 		rate, report, err := l.Tick(ctx, s.side, mix)
 		if err == nil {
@@ -64,10 +67,11 @@ func (s *steering) runUntilSteady(ctx context.Context, l *lab.Lab, mix workload.
 		if err != nil {
 			return nil, err
 		}
+		fast, slow := report.Tiers[0].Reads-fastReads, report.Tiers[1].Reads-slowReads
+		fastReads, slowReads = fastReads+fast, slowReads+slow
 		rates, moves = append(rates, rate), append(moves, report.Migrations+report.CacheFills)
-		// The node notices within the first of these two spans, or the planner does.
-		calm := len(moves) >= 2*steadyTicks && moves[len(moves)-1]-moves[len(moves)-1-steadyTicks] <= steadyMoves
-		if l.Quick || calm && !s.advice.Waits() && s.advice.Due == plan.NotDue {
+		calm := len(moves) > steadyTicks && moves[len(moves)-1]-moves[len(moves)-1-steadyTicks] <= steadyMoves
+		if l.Quick || calm && float64(slow) <= mostSlowReads*float64(fast+slow) && !s.advice.Waits() && s.advice.Due == plan.NotDue {
 			break
 		}
 	}

@@ -77,7 +77,6 @@ func (h History) With(report *kaisov1.WorkloadReport, elapsed time.Duration) His
 	if reads+writes == 0 || next.Load.Callers == 0 {
 		return History{} // The keyspaces that had the load are gone.
 	}
-	next.Load.CPUSeconds = next.busyCores / (reads + writes)
 	next.Load.CallSeconds = min(next.busyCores, next.outsideDevices) / (reads + writes)
 	// The log also takes records that are nobody's writes, which would outweigh a few.
 	if writes >= leastBusyRate && next.logBytes > 0 {

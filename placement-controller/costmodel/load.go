@@ -10,8 +10,8 @@ const readOnlyWriteShare = 0.001
 type Load struct {
 	// Callers is the mean number of calls under way.
 	Callers float64
-	// The processor time of one operation: that which its caller waits for, and all of it.
-	CallSeconds, CPUSeconds float64
+	// CallSeconds is the processor time that a caller waits for in one operation, outside the devices.
+	CallSeconds float64
 	// RecordBytes is what one write adds to the log, and WritesPerCall how many a caller adds at once. 0 means 1.
 	RecordBytes, WritesPerCall float64
 	Keyspaces                  []Keyspace

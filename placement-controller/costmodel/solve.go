@@ -18,9 +18,8 @@ type crowd struct {
 type solution struct {
 	rate float64 // Operations a second.
 	crowd
-	// stalled means that writes wait for compactions, and saturated that the processors have no time left.
-	stalled, saturated bool
-	log                int
+	stalled bool // Writes wait for compactions.
+	log     int
 }
 
 // solve is a mean-value analysis. Each place's crowd gives the time that an operation spends there, those
@@ -39,9 +38,9 @@ func (m *Model) solve(tr traffic) (s solution) {
 			background += times.streaming[t] + times.writing[t]
 		}
 		// How many seconds of the load pass in one second.
-		byCallers, byThreads, byCores := m.Callers/waiting, float64(m.BackgroundThreads)/background, float64(m.Cores)/(m.CPUSeconds*operations)
-		pace := min(byCallers, byThreads, byCores)
-		s.rate, s.stalled, s.saturated = pace*operations, pace == byThreads, pace == byCores
+		byCallers, byThreads := m.Callers/waiting, float64(m.BackgroundThreads)/background
+		pace := min(byCallers, byThreads)
+		s.rate, s.stalled = pace*operations, pace == byThreads
 		if m.move(&s.crowd, &times, pace) < tolerance {
 			break
 		}
@@ -124,9 +123,6 @@ func (m *Model) logTimes(tier *Tier, inDevice, waiting float64) (wait, sync floa
 
 func (m *Model) describe(s solution) string {
 	most, what := s.computing, "the processors"
-	if s.saturated {
-		return what
-	}
 	consider := func(count float64, work string, tier int) {
 		if count > most {
 			most, what = count, work+" on "+m.Tiers[tier].Name

@@ -27,6 +27,8 @@ const (
 const (
 	// A smaller predicted gain is no reason to move anything.
 	leastGain = 0.03
+	// Predictions that differ by less than this are even.
+	evenGain = 0.005
 	// A gain must last this long. Each return to the levels that a node has just left doubles that.
 	leastPatience = 10 * time.Second
 	mostDoublings = 8
@@ -98,6 +100,10 @@ func (a *Advice) weigh(node Node, prior *Advice, elapsed time.Duration) {
 		a.Due = LocalRule
 	case a.model == nil:
 		a.Reasons = append(a.Reasons, "the scheme in force stays, since the cost model chose it under load")
+	case !wanted.Modelled && change.gain > -evenGain && !planned.GetModelled():
+		// The model can be wrong, and a node must not end up worse off than with no controller.
+		change.gain = max(change.gain, leastGain)
+		a.accrue(change, ahead, lost, elapsed)
 	case change.gain < leastGain:
 		a.Reasons = append(a.Reasons, fmt.Sprintf("the scheme in force stays, since the predicted gain over it is under %.0f%%", 100*leastGain))
 	default:

@@ -205,6 +205,25 @@ func TestDataThatOutgrowsTheFastTierFollowsTheLocalRuleAtOnce(t *testing.T) {
 	n.expect(t, "once filled", 1, "ffffffs", LocalRule)
 }
 
+// On a real disk, much of a busy node's processor time goes into its slow reads.
+func TestBusyProcessorsHideNoGain(t *testing.T) {
+	n := newTuned("pmem", "sata")
+	n.load(keyspaceLoad(1, 50_000, 0))
+	load := n.node.Report.Storage.Workload
+	load.Cores, load.BusyCores, load.Readers = 2, 2, 7.5
+	n.expect(t, "under reads", 1, ".....ss", FirstScheme)
+}
+
+func TestWhereTheModelSeesNoDifferenceTheLocalRuleLeads(t *testing.T) {
+	n := newTuned("nvme", "nvme")
+	n.load(keyspaceLoad(1, 10_000, 0))
+	n.node.Report.Storage.Workload.Callers = 1
+	n.expect(t, "with one caller on like devices", 1, "ffffffs", FirstScheme)
+	n.report(func(s *kaisov1.StorageReport) { s.ProposedScheme.Levels[5].Tier = "slow" })
+	n.expect(t, "just after the rule changes", 5, "ffffffs")
+	n.expect(t, "later", 20, "fffffss", GainRepays)
+}
+
 func TestAChangeOfDevicesChangesTheScheme(t *testing.T) {
 	n := newTuned("nvme", "sata")
 	n.load(keyspaceLoad(1, 1000, 10_000))
