@@ -92,6 +92,8 @@ Status Ingest(Lsm& lsm, std::span<const Write> writes) {
   }();
   // Start-up removes one that stays.
   for (const std::string& path : paths) options.env->DeleteFile(path).PermitUncheckedError();
+  // The file system has kept what a failure left. This makes RocksDB look for it, and spare what its MANIFEST may name.
+  if (!status.ok() && db.DisableFileDeletions().ok()) db.EnableFileDeletions().PermitUncheckedError();
   return status;
 }
 
