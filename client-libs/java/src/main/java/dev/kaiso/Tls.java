@@ -1,5 +1,7 @@
 package dev.kaiso;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.grpc.ChannelCredentials;
 import io.grpc.TlsChannelCredentials;
 import io.grpc.util.AdvancedTlsX509KeyManager;
@@ -15,6 +17,7 @@ import java.security.PrivateKey;
 import java.security.Signature;
 import java.security.cert.X509Certificate;
 import java.util.Optional;
+import java.util.stream.Collectors;
 import javax.net.ssl.KeyManager;
 import javax.net.ssl.TrustManager;
 import javax.net.ssl.TrustManagerFactory;
@@ -124,8 +127,8 @@ final class Tls {
   }
 
   private static InputStream read(Path file) {
-    if (file.toString().contains("-----BEGIN")) {
-      // The messages below would print it.
+    if (file.toString().matches("(?s).*-----BEGIN.*|LS0tLS1CRUdJTi.*|kaiso_[^./]*")) {
+      // The messages below would print a key, plain or in Base64, or a token.
       throw KaisoException.invalid("a TLS setting holds PEM text: give the path of a file");
     }
     try (InputStream in = Files.newInputStream(file)) {
@@ -133,7 +136,9 @@ final class Tls {
       if (bytes.length > MAX_FILE_BYTES) {
         throw KaisoException.invalid(file + " has over 1 MiB, which is too much for certificates or a key");
       }
-      return new ByteArrayInputStream(bytes);
+      // gRPC finds a key's first line only if nothing else is on it.
+      String pem = new String(bytes, UTF_8).lines().map(String::strip).collect(Collectors.joining("\n"));
+      return new ByteArrayInputStream(pem.getBytes(UTF_8));
     } catch (IOException e) {
       throw KaisoException.invalid("cannot read " + file + ": " + e);
     }
