@@ -155,9 +155,9 @@ func (o operator) changeScheme(ctx context.Context, before *kaisov1.GetStatusRes
 		return false, err
 	}
 	for i, node := range after.GetNodes() {
-		if node.GetPolicy() != policy.Name || node.GetStorage().GetScheme().GetVersion() <= before.GetNodes()[i].GetWantedSchemeVersion() {
-			return false, nil
+		if node.GetPolicy() == policy.Name && node.GetStorage().GetScheme().GetVersion() > before.GetNodes()[i].GetWantedSchemeVersion() {
+			return true, nil // The next policy comes before this one's later waves.
 		}
 	}
-	return true, nil
+	return false, nil
 }
