@@ -21,7 +21,7 @@ CONFIGURE := $(CMAKE) --log-level=WARNING -S $(STORAGE) -G Ninja -DCMAKE_MAKE_PR
 	-DCMAKE_PREFIX_PATH='$(BUILD_TOOLS);$(PMDK)'
 CTEST := $(BUILD_TOOLS)/bin/ctest --parallel "$$(nproc)" --output-on-failure --progress --test-dir
 CPP_FILES = $(shell find $(STORAGE) -name '*.cc' -o -name '*.h')
-SUITES := core tiers devices cluster control overload
+SUITES := core tiers devices cluster control overload bulk
 
 .PHONY: help
 help: ## List these targets

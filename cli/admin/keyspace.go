@@ -14,7 +14,7 @@ import (
 )
 
 func keyspaceCommand(flags *connect.Flags) *cobra.Command {
-	return group("keyspace", "List, delete and bring back keyspaces", listCommand(flags), deleteCommand(flags), undeleteCommand(flags))
+	return group("keyspace", "List, swap, delete and bring back keyspaces", listCommand(flags), swapCommand(flags), deleteCommand(flags), undeleteCommand(flags))
 }
 
 func listCommand(flags *connect.Flags) *cobra.Command {

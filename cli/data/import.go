@@ -1,6 +1,7 @@
 package data
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -26,21 +27,26 @@ record as JSON. Without it, PATH is the output of export, or a folder, in which 
 file's relative path is the key and its contents the value.
 
 Of records with the same key the last wins, or with --if-absent the first. What cannot
-be imported is reported, the rest is imported, and the exit status is 2.`,
+be imported is reported, the rest is imported, and the exit status is 2.
+
+With --bulk the records are sorted in TMPDIR, which needs room for all of them, and shards
+store them as table files. That is several times as fast, and leaves the caches alone.`,
 		Example: `  kaiso import customers.csv --key id
   kaiso import ./photos --keyspace photos
   kaiso import orders.jsonl --if-absent --rate 20MiB --resume orders.progress
+  kaiso import prices.csv --key id --bulk --keyspace prices-next
   kaiso export --keyspace old | kaiso import - --keyspace new`,
 		Args: exactArgs(1),
 	}
-	flags := newTransferFlags(command, 256, 1024, "have `N` puts in flight")
+	flags := newTransferFlags(command, 256, 1024, "have `N` puts in flight, or with --bulk N chunks, 4 unless given")
 	flags.registerResume(command)
 	var format records.Options
-	var ifAbsent bool
+	var ifAbsent, bulk bool
 	command.Flags().StringVar(&format.KeyField, "key", "", "the column or `FIELD` that holds each record's key")
 	command.Flags().IntVar(&format.HeaderLine, "header-line", 0, "take line `N` for a table's header, where it is not found unaided")
 	command.Flags().BoolVar(&format.LowercaseColumns, "lowercase-columns", false, "store the names of a table's columns in lower case")
 	command.Flags().BoolVar(&ifAbsent, "if-absent", false, "never overwrite a key that exists")
+	command.Flags().BoolVar(&bulk, "bulk", false, "sort the records, and load them as table files")
 
 	return command, func(cmd *cobra.Command, keyspace *kaiso.Keyspace, args []string) error {
 		switch {
@@ -48,6 +54,11 @@ be imported is reported, the rest is imported, and the exit status is 2.`,
 			return errors.New("--key needs the name of a column or field")
 		case cmd.Flags().Changed("header-line") && format.HeaderLine < 1:
 			return fmt.Errorf("--header-line is %d, but lines count from 1", format.HeaderLine)
+		}
+		if bulk {
+			if flags.mostParallel = kaiso.MaxLoadParallel; !cmd.Flags().Changed("parallel") {
+				flags.parallel = kaiso.DefaultLoadParallel
+			}
 		}
 		job, err := importOf(args[0], cmd.InOrStdin(), format)
 		if err != nil {
@@ -58,20 +69,23 @@ be imported is reported, the rest is imported, and the exit status is 2.`,
 		}
 		job.Keys, job.Rate, job.FirstWins, job.Messages = flags.span(), flags.rate, ifAbsent, cmd.ErrOrStderr()
 		return flags.transfer(cmd, keyspace, func(target resume.Job) (err error) {
-			target.IfAbsent = ifAbsent
+			target.IfAbsent, target.Bulk = ifAbsent, bulk
 			if job.ProgressFile, job.Progress, err = flags.openProgress(target, args[0]); err != nil {
 				return err
+			}
+			if bulk {
+				return runImport(cmd, func(ctx context.Context) (transfer.Summary, error) { return job.RunBulk(ctx, keyspace, flags.parallel) })
 			}
 			puts := transfer.StartPuts(cmd.Context(), keyspace, flags.parallel, ifAbsent)
 			defer puts.Close()
 			job.Sink = puts
-			return runImport(cmd, job)
+			return runImport(cmd, job.Run)
 		})
 	}
 }
 
-func runImport(cmd *cobra.Command, job transfer.Import) error {
-	summary, err := job.Run(cmd.Context())
+func runImport(cmd *cobra.Command, run func(context.Context) (transfer.Summary, error)) error {
+	summary, err := run(cmd.Context())
 	if err == nil || summary.Stored > 0 {
 		fmt.Fprintln(cmd.OutOrStdout(), summary)
 	}

@@ -29,15 +29,18 @@ type Job struct {
 	KeyspaceID uint64       `json:"keyspaceId"`
 	Keys       routing.Span `json:"keys"`
 	IfAbsent   bool         `json:"ifAbsent,omitzero"`
+	Bulk       bool         `json:"bulk,omitzero"`
 }
 
 // Progress is what is durable of a job.
 type Progress struct {
-	// Records counts those that are done: for an import, the first of its input.
+	// Records counts those that are done: for an import, the first of its input, or in bulk its least keys.
 	Records uint64 `json:"records"`
 	// Digest is of all of an import's input, or of the first Bytes of an export's output.
 	Digest uint64 `json:"digest"`
 	Bytes  uint64 `json:"bytes,omitzero"`
+	// LoadID is a bulk import's.
+	LoadID []byte `json:"loadId,omitempty"`
 	// Parts are an export's.
 	Parts []Part `json:"parts,omitempty"`
 }
@@ -135,6 +138,8 @@ func (j Job) differenceFrom(now Job) string {
 		return fmt.Sprintf("it is for another range, from %.64q to %.64q", j.Keys.Start, j.Keys.End)
 	case j.IfAbsent != now.IfAbsent:
 		return fmt.Sprintf("it was written with --if-absent=%t", j.IfAbsent)
+	case j.Bulk != now.Bulk:
+		return fmt.Sprintf("it was written with --bulk=%t", j.Bulk)
 	}
 	return ""
 }

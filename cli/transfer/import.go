@@ -64,14 +64,18 @@ func (i Import) Run(ctx context.Context) (Summary, error) {
 	}
 	err := read()
 	stored, sinkErr := i.Sink.Flush()
+	return r.end(stored, cmp.Or(sinkErr, err))
+}
+
+func (r *importRun) end(stored Totals, err error) (Summary, error) {
 	r.summary.Stored += stored.Stored
 	r.summary.StoredBytes += stored.StoredBytes
 	r.summary.Present += stored.Present
 	r.summary.Expired += stored.Expired
-	if err = cmp.Or(sinkErr, err); err != nil {
+	if err != nil {
 		return r.summary, fmt.Errorf("the import stopped: %w", err)
 	}
-	return r.summary, i.ProgressFile.Remove()
+	return r.summary, r.ProgressFile.Remove()
 }
 
 // readOnce stores every record as it comes, and reports the repeats at the end.
@@ -129,11 +133,8 @@ func (r *importRun) survey(description string, take func(records.Record) error) 
 func (r *importRun) storeWinner(bar *terminal.Progress, ordinal uint64, record records.Record) error {
 	isDone := ordinal < r.summary.Earlier
 	if r.nextRepeat != nil && r.nextRepeat.loser == ordinal {
-		// It counts as it would in a stream.
-		if !isDone && r.FirstWins {
-			r.summary.Present++
-		} else if !isDone {
-			r.summary.count(record)
+		if !isDone {
+			r.countLoser(record)
 		}
 		return r.reportRepeat(bar)
 	}
@@ -148,6 +149,15 @@ func (r *importRun) storeWinner(bar *terminal.Progress, ordinal uint64, record r
 	}
 	r.Progress.Records, r.savedAt = ordinal+1, time.Now()
 	return r.ProgressFile.Save(r.Progress)
+}
+
+// countLoser counts a record that is not sent as it would count in a stream.
+func (r *importRun) countLoser(record records.Record) {
+	if r.FirstWins {
+		r.summary.Present++
+	} else {
+		r.summary.count(record)
+	}
 }
 
 func (r *importRun) store(record records.Record) error {

@@ -94,7 +94,7 @@ func (c *call) prepare(kind protowire.Number, request, response proto.Message) {
 
 func (c *call) isBulk() bool {
 	return len(c.request) > bulkBytes || c.kind == kindScan || c.kind == kindMultiGet ||
-		c.kind == kindBatch || c.kind == kindDeleteRange
+		c.kind == kindBatch || c.kind == kindDeleteRange || c.kind == kindIngest
 }
 
 func (c *call) endSequence() {

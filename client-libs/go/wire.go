@@ -30,6 +30,7 @@ const (
 	kindBatch
 	kindDeleteRange
 	kindScan
+	kindIngest
 )
 
 const (
@@ -108,7 +109,7 @@ func eachReply(pack []byte, deliver func(reply)) error {
 				return err
 			case inner.number == fieldID:
 				r.id = inner.varint
-			case inner.number <= kindScan:
+			case inner.number <= kindIngest:
 				r.kind, r.response = inner.number, inner.bytes
 			}
 		}

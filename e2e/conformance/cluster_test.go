@@ -54,7 +54,7 @@ func (c *cluster) prepare(t *testing.T, tested testCase, v variables) {
 		c.leader(t)
 	}
 	v["keyspace"], v["endpoints"], v["oneEndpoint"] = c.keyspace, c.Endpoints(), c.Agents[0].Endpoint
-	v["silentEndpoint"] = silentEndpoint(t)
+	v["twin"], v["silentEndpoint"] = c.keyspace+"-twin", silentEndpoint(t)
 	// The near end of a connection is a port that stays the test's own, and where nothing listens.
 	connection := must(net.Dial("tcp", v["silentEndpoint"].(string)))
 	v["refusingEndpoint"] = connection.LocalAddr().String()
@@ -88,6 +88,17 @@ func (c *cluster) act(t *testing.T, action string, arguments object) object {
 		rig.Must(t, err)
 	case "createKeyspace":
 		c.create(arguments)
+	case "createTwin":
+		spec := string(must(json.Marshal(arguments)))
+		c.Apply("Keyspace", c.keyspace+"-twin", spec[1:len(spec)-1])
+	case "swap":
+		request := &kaisov1.SwapKeyspacesRequest{
+			FirstName: c.keyspace, FirstId: c.AwaitShards(c.keyspace, 3)[0].KeyspaceId, SecondId: c.AwaitShards(c.keyspace+"-twin", 3)[0].KeyspaceId,
+		}
+		rig.Eventually(t, "the swap", func() error {
+			_, err := c.Admin().SwapKeyspaces(t.Context(), request)
+			return err
+		})
 	case "heal":
 		c.Heal()
 	case "recover":

@@ -87,6 +87,13 @@ func Start(ctx context.Context, dir string, nodes int, config store.Config, flag
 // Connect returns a further client, with connections of its own.
 func (c *Cluster) Connect() (*kaiso.Client, error) { return kaiso.New(c.config) }
 
+// ConnectAtLowPriority is like Connect, for background work.
+func (c *Cluster) ConnectAtLowPriority() (*kaiso.Client, error) {
+	config := c.config
+	config.LowPriority = true
+	return kaiso.New(config)
+}
+
 func (c *Cluster) manifest() (m manifest, err error) {
 	text, err := os.ReadFile(filepath.Join(c.dir, "dev.json"))
 	if err == nil {

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
@@ -29,6 +30,13 @@ var Needs = map[string]access.Need{
 	kaisov1.KeyValueService_Touch_FullMethodName:       access.SomeGrant,
 	kaisov1.KeyValueService_Batch_FullMethodName:       access.SomeGrant,
 	kaisov1.KeyValueService_DeleteRange_FullMethodName: access.SomeGrant,
+	kaisov1.KeyValueService_Ingest_FullMethodName:      access.SomeGrant,
+}
+
+// IsAction is for the guard too: what only the cluster's admins may call is logged, but for polls.
+func IsAction(method string) bool {
+	_, forClients := Needs[method]
+	return !forClients && strings.HasPrefix(method, "/kaiso.") && method != kaisov1.DeviceService_ListDevices_FullMethodName
 }
 
 type routedRequest interface {
@@ -62,6 +70,8 @@ func (s *service) authorize(caller *access.Caller, call *kaisov1.Call) *kaisov1.
 		request = kind.Batch
 	case *kaisov1.Call_DeleteRange:
 		request = kind.DeleteRange
+	case *kaisov1.Call_Ingest:
+		request = kind.Ingest
 	default:
 		if grants, _ := caller.Grants(); grants.Allow(access.Cluster, access.Admin) {
 			return nil
@@ -111,14 +121,18 @@ func (s *service) findAllowed(caller *access.Caller, level kaisov1.AccessLevel, 
 		return route.GetKeyspaceId(), refusal
 	}
 	keyspace, refusal := s.shards.Keyspace(name, route)
+	grants, _ = caller.Grants() // A swap changes them before the names, so these are no older than the keyspace.
 	switch {
 	case refusal.GetCode() == kaisov1.ErrorCode_ERROR_CODE_UNKNOWN_KEYSPACE:
 		// The usual message lists the other tenants' keyspaces.
 		return 0, apierror.New(refusal.Code, "no keyspace is named %.64q: use a known one, or ask an admin to create it", cmp.Or(name, routing.DefaultKeyspace))
 	case refusal != nil:
 		return 0, refusal
-	case !grants.Allow(keyspace.Routes.Id, level):
-		return 0, caller.Denied(level, keyspace.Routes.Name)
+	case grants.Allow(keyspace.Routes.Id, level):
+		return keyspace.Routes.Id, nil
+	case name == "" && route != nil:
+		// Or counting through the IDs would list every tenant's names.
+		return 0, apierror.New(kaisov1.ErrorCode_ERROR_CODE_PERMISSION_DENIED, "%s lacks %s access to the keyspace with the ID %d", caller, access.Word(level), route.KeyspaceId)
 	}
-	return keyspace.Routes.Id, nil
+	return 0, caller.Denied(level, keyspace.Routes.Name)
 }

@@ -67,13 +67,17 @@ func checkWriteID(id *kaisov1.WriteId) *kaisov1.Error {
 	return checkDuration("write_id.resent_after", id.ResentAfter)
 }
 
-func checkWrite(write *kaisov1.Write) *kaisov1.Error {
-	if size := len(write.GetPut().GetValue()); size > limits.ValueBytes {
+func checkValue(value []byte) *kaisov1.Error {
+	if len(value) > limits.ValueBytes {
 		return apierror.Limit("value_bytes", "the value has %d bytes, and the limit is %d (8 MiB): split it over several keys",
-			size, limits.ValueBytes)
+			len(value), limits.ValueBytes)
 	}
+	return nil
+}
+
+func checkWrite(write *kaisov1.Write) *kaisov1.Error {
 	expiry := cmp.Or(write.GetPut().GetExpiry(), write.GetIncrement().GetExpiry(), write.GetTouch().GetExpiry())
-	return cmp.Or(checkKey(shard.StepOf(write).GetKey()), checkExpiry(expiry))
+	return cmp.Or(checkValue(write.GetPut().GetValue()), checkKey(shard.StepOf(write).GetKey()), checkExpiry(expiry))
 }
 
 func checkBatchSize(call string, keys, size int) *kaisov1.Error {

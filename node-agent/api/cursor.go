@@ -49,14 +49,19 @@ func newCursor(keyspace *host.Keyspace, w walk, r *kaisov1.KeyRange, token []byt
 	}
 	if len(token) <= tokenHeaderBytes || !bytes.Equal(token, c.token(token[tokenHeaderBytes:])) {
 		return c, apierror.Invalid("the resume token is damaged, or is another request's: " +
-			"keep the keyspace, range and direction of the first call")
+			"keep the keyspace, range and direction of the first call, or start again if the keyspace was replaced")
 	}
 	c.left = c.from(token[tokenHeaderBytes:])
 	return c, nil
 }
 
 func (c cursor) token(position []byte) []byte {
-	signed := binary.BigEndian.AppendUint64([]byte{byte(c.walk)}, c.keyspace.Routes.GetId())
+	// A scan goes on across a swap. A deletion must not, or it would apply to both keyspaces.
+	id := c.keyspace.Routes.GetId()
+	if swap := c.keyspace.LastSwap; swap != nil && c.walk != deleteForward {
+		id = swap.NameId
+	}
+	signed := binary.BigEndian.AppendUint64([]byte{byte(c.walk)}, id)
 	for _, part := range [][]byte{c.keys.Start, c.keys.End, position} {
 		signed = append(binary.AppendUvarint(signed, uint64(len(part))), part...)
 	}

@@ -86,6 +86,8 @@ func (p *stream) start(calls []*kaisov1.Call, received time.Time) {
 			}
 		case *kaisov1.Call_MultiGet, *kaisov1.Call_Scan:
 			p.startRead(call, term)
+		case *kaisov1.Call_Ingest:
+			p.startIngest(call, term)
 		default:
 			rest := p.write(call, term, p.client.Priority, func(reply *kaisov1.Reply) {
 				p.reply(call.Id, reply)

@@ -18,6 +18,7 @@ type service struct {
 	admission *admission.Guard
 	turns     turns
 	calls     meter.Meter
+	pacer     pacer
 	// Clients of low priority have gates of their own, and narrower ones.
 	gates, lowGates [readClasses]*gate
 	stopping        context.Context
@@ -27,9 +28,11 @@ type service struct {
 
 func newService(stopping context.Context, shards *host.Host, bounds admission.Limits) *service {
 	s := &service{shards: shards, admission: admission.NewGuard(bounds, newCodec()), turns: newTurns(), stopping: stopping}
+	s.pacer.turn = make(chan struct{}, 1)
 	for class, bounds := range readBounds {
 		s.gates[class], s.lowGates[class] = newGate(bounds.perNode), newGate(bounds.perNode/4)
 	}
+	s.readers.Go(s.watchCalls)
 	return s
 }
 

@@ -34,6 +34,9 @@ func (s *service) write(call *kaisov1.Call, term term, priority admission.Priori
 	keyspace, refusal := s.shards.Keyspace(request.GetKeyspace(), request.GetRoute())
 	if refusal = cmp.Or(refusal, checkWriteID(request.GetWriteId())); refusal == nil {
 		proposal.Command.DefaultTtlMs = keyspace.DefaultTTLMs
+		if swap := keyspace.LastSwap; swap != nil && request.GetWriteId().GetResentAfter() != nil {
+			proposal.Command.SwappedMs = swap.At.AsTime().UnixMilli()
+		}
 		if call.GetDeleteRange() != nil {
 			rest, refusal = s.deleteRange(keyspace, proposal)
 		} else {

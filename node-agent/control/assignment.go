@@ -81,6 +81,7 @@ func assemble(s etcdschema.Snapshot) (*kaisov1.Assignment, error) {
 				Routes: &kaisov1.KeyspaceRoutes{Name: keyspace.GetName(), Id: record.Id, Partitioning: keyspace.GetPartitioning(), Groups: keyspace.GetGroups()},
 				Engine: keyspace.GetEngine(), DefaultTtl: keyspace.GetDefaultTtl(), Split: keyspace.GetSplit(),
 				Shards: shards[record.Id], Deleted: record.PurgeAt != nil, Quota: keyspace.GetQuota(), OverStoredQuota: record.OverStoredQuota,
+				Paused: record.PendingSwap != nil, LastSwap: record.LastSwap,
 			})
 		}
 	}

@@ -22,10 +22,12 @@ const maxNamesInError = 20
 type Keyspace struct {
 	Routes       *kaisov1.KeyspaceRoutes
 	DefaultTTLMs int64
-	Meter        *quota.Meter // Nil without a quota.
+	Meter        *quota.Meter      // Nil without a quota.
+	LastSwap     *kaisov1.LastSwap // Nil if it has always had its name.
 
-	host  *Host
-	table *table
+	paused bool
+	host   *Host
+	table  *table
 }
 
 // Routes answers RouteService.
@@ -60,7 +62,14 @@ func (h *Host) Routes(keyspace string) (*kaisov1.GetRoutesResponse, *kaisov1.Err
 
 // Keyspace finds a request's keyspace: by its route if it has one, or else by name.
 func (h *Host) Keyspace(name string, route *kaisov1.Route) (*Keyspace, *kaisov1.Error) {
-	t := h.table.Load()
+	k, refusal := h.table.Load().routed(name, route)
+	if refusal == nil && k.paused {
+		return nil, unavailable("keyspace %q is being swapped, which takes a moment while etcd and the controller run", k.Routes.Name)
+	}
+	return k, refusal
+}
+
+func (t *table) routed(name string, route *kaisov1.Route) (*Keyspace, *kaisov1.Error) {
 	if route == nil {
 		return t.named(cmp.Or(name, routing.DefaultKeyspace))
 	}

@@ -43,7 +43,7 @@ func (h *Host) newTable() *table {
 			t.records[record.Shard.GetShardId()] = record
 		}
 		if !assigned.Deleted {
-			k := &Keyspace{DefaultTTLMs: shard.Milliseconds(assigned.DefaultTtl), host: h, table: t}
+			k := &Keyspace{DefaultTTLMs: shard.Milliseconds(assigned.DefaultTtl), LastSwap: assigned.LastSwap, paused: assigned.Paused, host: h, table: t}
 			k.Routes = withShards(assigned.Routes, routesOf(overlay(assigned.Shards, local[id])))
 			k.Meter = h.meterOf(assigned, t, k.Routes)
 			t.byName[k.Routes.Name], t.byID[id] = k, k

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,6 +21,7 @@ type link struct {
 	outbox  *outbox
 	started sync.Once
 	redial  chan struct{} // Ends the pause between two attempts to connect.
+	busy    atomic.Bool
 
 	mu              sync.Mutex
 	listed, claimed string                  // Its address by the list, and by its own word.

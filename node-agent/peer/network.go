@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/raft/v3/raftpb"
@@ -65,6 +66,7 @@ type Options struct {
 type Network struct {
 	options     Options
 	incarnation string
+	busy        atomic.Bool
 
 	snapshotPace       *rate.Limiter
 	snapshotStall      time.Duration

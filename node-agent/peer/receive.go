@@ -38,6 +38,7 @@ func (s service) Deliver(stream kaisov1.PeerService_DeliverServer) error {
 		if !l.heard(from, now, request.GetSick(), request.GetFull()) {
 			return status.Error(codes.Aborted, "a newer stream from this node has replaced this one")
 		}
+		l.busy.Store(request.GetBusy())
 		if !n.deliver(from.nodeID, messages) {
 			return errClosed
 		}

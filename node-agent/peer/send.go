@@ -145,6 +145,7 @@ func (s *sender) run(ctx context.Context) error {
 	for ping := true; ; {
 		if ping {
 			s.packer.request.Sick, s.packer.request.Full = s.link.network.options.Sick(), s.link.network.options.Full()
+			s.packer.request.Busy = s.link.network.busy.Load()
 		}
 		taken := outbox.take(spare)
 		err := s.send(taken, ping)

@@ -55,6 +55,8 @@ func identify(call *kaisov1.Call) (id *kaisov1.WriteId, kind byte) {
 		return request.Batch.GetWriteId(), 9
 	case *kaisov1.Call_DeleteRange:
 		return request.DeleteRange.GetWriteId(), 10
+	case *kaisov1.Call_Ingest:
+		return nil, 12
 	default:
 		return nil, 0
 	}
@@ -69,5 +71,5 @@ func Known(command *kaisov1.WriteCommand) bool {
 
 // OnlyDeletes reports whether a write stores no value.
 func OnlyDeletes(call *kaisov1.Call) bool {
-	return !slices.ContainsFunc(Steps(call), func(step *kaisov1.Write) bool { return step.GetDelete() == nil })
+	return call.GetIngest() == nil && !slices.ContainsFunc(Steps(call), func(step *kaisov1.Write) bool { return step.GetDelete() == nil })
 }

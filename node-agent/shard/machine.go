@@ -51,6 +51,8 @@ type machine struct {
 	sessions   *sessions
 	keys       view
 	writes     store.Writes // Evaluated, and not yet stored.
+	ingesting  bool         // The writes are a chunk's.
+	written    bool         // writtenKey is known to be set.
 }
 
 // evaluate goes on with an entry, for one group of commands, and returns their replies.
@@ -73,7 +75,7 @@ func (m *machine) evaluate(entry Entry) (replies []*kaisov1.Reply, err error) {
 	m.sessions.expire(stepMs)
 	replies = make([]*kaisov1.Reply, 0, len(commands))
 	for i, command := range commands {
-		if i > 0 && m.writes.Bytes() >= groupBytes {
+		if i > 0 && (m.writes.Bytes() >= groupBytes || m.ingesting || command.Call.GetIngest() != nil) {
 			return replies, nil
 		}
 		reply, err := m.applyOnce(command, steps[i])
@@ -90,7 +92,7 @@ func (m *machine) evaluate(entry Entry) (replies []*kaisov1.Reply, err error) {
 
 // store writes what has been evaluated, together with the state. It may be called again after a failure.
 func (m *machine) store() error {
-	if err := m.instance.Apply(&m.writes, m.timeMs); err != nil {
+	if err := m.write(); err != nil {
 		return err
 	}
 	if used := m.writes; used.Bytes() <= groupBytes {
@@ -102,6 +104,9 @@ func (m *machine) store() error {
 }
 
 func (m *machine) applyOnce(command *kaisov1.WriteCommand, steps []*kaisov1.Write) (*kaisov1.Reply, error) {
+	if request := command.Call.GetIngest(); request != nil {
+		return m.ingest(request, command.DefaultTtlMs)
+	}
 	if !m.holds(command, steps) {
 		return Failure(moved(m.descriptor)), nil
 	}
@@ -111,6 +116,9 @@ func (m *machine) applyOnce(command *kaisov1.WriteCommand, steps []*kaisov1.Writ
 	}
 	if reply := m.sessions.recall(id, kind); reply != nil {
 		return reply, nil
+	}
+	if command.SwappedMs != 0 && m.sessions.mayPrecede(id, command.SwappedMs) {
+		return sessionExpired(), nil // The keyspace that had the name then may have applied it.
 	}
 	reply, err := m.run(command, steps)
 	if err == nil {
@@ -142,6 +150,7 @@ func (m *machine) deleteRange(deletion *kaisov1.RangeDeletion) *kaisov1.Reply {
 
 // run adds a command's effects to the group. An error means that a read failed.
 func (m *machine) run(command *kaisov1.WriteCommand, steps []*kaisov1.Write) (*kaisov1.Reply, error) {
+	m.noteWritten()
 	if command.Deletion != nil {
 		return m.deleteRange(command.Deletion), nil
 	}

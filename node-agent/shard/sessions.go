@@ -88,10 +88,15 @@ func (t *sessions) recall(id *kaisov1.WriteId, kind byte) *kaisov1.Reply {
 		}
 		horizonMs = s.horizonMs
 	}
-	if id.ResentAfter != nil && t.counters.timeMs-Milliseconds(id.ResentAfter)-transitMs <= horizonMs {
+	if t.mayPrecede(id, horizonMs) {
 		return sessionExpired()
 	}
 	return nil
+}
+
+// mayPrecede reports whether a write is a resend whose first attempt may have been made by a time.
+func (t *sessions) mayPrecede(id *kaisov1.WriteId, timeMs int64) bool {
+	return id.ResentAfter != nil && t.counters.timeMs-Milliseconds(id.ResentAfter)-transitMs <= timeMs
 }
 
 func (r result) replay(kind byte) *kaisov1.Reply {

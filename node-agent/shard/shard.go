@@ -172,6 +172,9 @@ func (s *Shard) Export(send func(export func() (*store.Export, error)) error) er
 
 // Damage returns the error of a key that the command would have to read, if that key is damaged.
 func (s *Shard) Damage(command *kaisov1.WriteCommand) error {
+	if request := command.Call.GetIngest(); request != nil {
+		return s.chunkDamage(request)
+	}
 	for _, step := range Steps(command.Call) {
 		if !readsKey(step) {
 			continue

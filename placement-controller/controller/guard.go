@@ -2,16 +2,12 @@ package controller
 
 import (
 	"context"
-	"path"
 	"slices"
 	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/apierror"
@@ -19,14 +15,13 @@ import (
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-const maxAuditedBytes = 16 << 10
-
 // needs lists the RPCs that are not just for the cluster's admins. A keyspace's admin has none that
 // spends the cluster's resources, as Apply does with a quota, or SplitShard with shards.
 var needs = map[string]access.Need{
 	kaisov1.AdminService_GetStatus_FullMethodName:        access.SomeGrant,
 	kaisov1.AdminService_DeleteKeyspace_FullMethodName:   access.SomeAdmin,
 	kaisov1.AdminService_UndeleteKeyspace_FullMethodName: access.SomeAdmin,
+	kaisov1.AdminService_SwapKeyspaces_FullMethodName:    access.SomeAdmin,
 	kaisov1.AccessService_Grant_FullMethodName:           access.SomeAdmin,
 	kaisov1.AccessService_Revoke_FullMethodName:          access.SomeAdmin,
 	kaisov1.AccessService_ListGrants_FullMethodName:      access.SomeAdmin,
@@ -95,39 +90,7 @@ func tenantStatus(whole *kaisov1.GetStatusResponse, grants access.Grants) *kaiso
 	return part
 }
 
-// audit logs each call that the guard has admitted, but for the polls that it did not refuse.
-func (c *controller) audit(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-	if !strings.HasPrefix(info.FullMethod, "/kaiso.") {
-		return handler(ctx, request)
-	}
-	described := describe(request.(proto.Message))
-	response, err := handler(ctx, request)
-	outcome := status.Convert(err)
-	if info.FullMethod == kaisov1.AdminService_GetStatus_FullMethodName && outcome.Code() != codes.PermissionDenied {
-		return response, err
-	}
-	fields := []any{
-		"who", access.CallerOf(ctx).String(), "from", access.From(ctx), "action", path.Base(info.FullMethod),
-		"request", described, "outcome", outcome.Code().String(),
-	}
-	if err != nil {
-		redacted := outcome.Proto()
-		redacted.Message = access.Redact(redacted.Message)
-		fields, err = append(fields, "cause", redacted.Message), status.ErrorProto(redacted)
-	}
-	c.Log.Info("admin action", fields...)
-	return response, err
-}
-
-// describe leaves a request's own bytes fields out: they are users' keys and tokens' hashes.
-func describe(request proto.Message) string {
-	fields := proto.Clone(request).ProtoReflect()
-	fields.Range(func(field protoreflect.FieldDescriptor, _ protoreflect.Value) bool {
-		if field.Kind() == protoreflect.BytesKind {
-			fields.Clear(field)
-		}
-		return true
-	})
-	text := access.Redact(protojson.MarshalOptions{}.Format(fields.Interface()))
-	return text[:min(len(text), maxAuditedBytes)]
+// isAction leaves out polls, and gRPC's own services.
+func isAction(method string) bool {
+	return strings.HasPrefix(method, "/kaiso.") && method != kaisov1.AdminService_GetStatus_FullMethodName
 }

@@ -28,6 +28,22 @@
     - {op: get, key: k, meanwhile: [recover], want: {value: v}}
     - {op: get, key: lost, fails: notFound}
 
+- name: two keyspaces are swapped under a client, and back
+  keyspace: {replicas: 3}
+  steps:
+    - {do: createTwin, replicas: 3, initialSplits: [b]}
+    - {op: put, key: a, value: old}
+    - {op: put, key: c, value: old}
+    - {op: put, keyspace: $twin, key: a, value: new}
+    - {op: put, keyspace: $twin, key: c, value: new}
+    - {op: scanPage, limit: 1, save: {cursor: cursor}}
+    - {do: swap}
+    - {op: scan, cursor: $cursor, want: {entries: [{key: c, value: new}]}}
+    - {op: multiGet, keyspace: $twin, keys: [a, c], want: {results: [{value: old}, {value: old}]}}
+    - {op: hammer, key: n, threads: 4, times: 100, meanwhile: [swap]}
+    - {op: get, key: a, want: {value: old}}
+    - {op: get, keyspace: $twin, key: a, want: {value: new}}
+
 - name: a keyspace is deleted, and made again another way
   keyspace: {replicas: 3}
   steps:

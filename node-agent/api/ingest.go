@@ -1,0 +1,188 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"kaiso.dev/kaiso/internal/admission"
+	"kaiso.dev/kaiso/internal/apierror"
+	"kaiso.dev/kaiso/internal/chunk"
+	"kaiso.dev/kaiso/internal/limits"
+	"kaiso.dev/kaiso/internal/routing"
+	"kaiso.dev/kaiso/node-agent/quota"
+	"kaiso.dev/kaiso/node-agent/replica"
+	"kaiso.dev/kaiso/node-agent/shard"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+const (
+	// chunkOverhead stands for a waiting chunk's goroutine, and so bounds their number.
+	chunkOverhead = 64 << 10
+	// instalmentBytes is how much of a chunk is charged to a quota at once.
+	instalmentBytes = 16 << 10
+	// lastExpiry is the end of the year 9999.
+	lastExpiry chunk.Expiry = 253_402_300_800_000
+)
+
+func (s *service) Ingest(ctx context.Context, request *kaisov1.IngestRequest) (*kaisov1.IngestResponse, error) {
+	defer s.calls.Answered(time.Now())
+	client := admission.ClientOf(ctx)
+	if !client.Messages.Take(weighChunk(request), admission.Low) {
+		return nil, apierror.ToStatus(client.MessagesFull())
+	}
+	reply, err := unwrap(s.ingest(ctx, request))
+	return reply.GetIngest(), err
+}
+
+func (p *stream) startIngest(call *kaisov1.Call, term term) {
+	if !p.client.Messages.Take(weighChunk(call.GetIngest()), admission.Low) {
+		p.reply(call.Id, shard.Failure(p.client.MessagesFull()))
+		return
+	}
+	p.readers.Go(func() {
+		ctx, cancel := p.until(term.deadline)
+		defer cancel()
+		p.reply(call.Id, p.ingest(ctx, call.GetIngest()))
+		p.out.flush()
+	})
+}
+
+func weighChunk(request *kaisov1.IngestRequest) int {
+	return len(request.Records) + len(request.Start) + len(request.LoadId) + len(request.Keyspace) + chunkOverhead
+}
+
+// ingest blocks until a chunk is answered, and then gives back the client's memory that was taken for it.
+func (s *service) ingest(ctx context.Context, request *kaisov1.IngestRequest) *kaisov1.Reply {
+	client := admission.ClientOf(ctx)
+	defer client.Messages.Give(weighChunk(request))
+	defer s.pacer.chunks.Add(1)
+	keyspace, refusal := s.shards.Keyspace(request.Keyspace, request.Route)
+	if refusal == nil {
+		refusal = cmp.Or(checkIngest(keyspace.Routes, request), keyspace.Meter.Full())
+	}
+	if refusal != nil {
+		return shard.Failure(refusal)
+	}
+	first, _, _ := chunk.Cut(request.Records)
+	target, refusal := keyspace.ShardOf(first.RoutingKey, request.Route)
+	if refusal == nil {
+		refusal = target.AwaitReadable(ctx, replica.Linearizable) // Only a leader should wait and charge for it.
+	}
+	// Half of the call's time is left for the log.
+	deadline, _ := ctx.Deadline()
+	waiting := ctx
+	if !deadline.IsZero() {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	if refusal == nil {
+		request.Records, refusal = afford(waiting, keyspace.Meter, request.Records)
+	}
+	if refusal != nil {
+		return shard.Failure(refusal)
+	}
+	if client.Priority == admission.Low && s.shards.Busy(target.Descriptor()) {
+		leave, refusal := s.pacer.enter(waiting)
+		if refusal != nil {
+			return shard.Failure(refusal)
+		}
+		defer leave()
+	}
+	request.Keyspace, request.Route = "", nil
+	done := make(chan *kaisov1.Reply, 1)
+	target.Propose(&replica.Proposal{
+		Command:  kaisov1.WriteCommand{Call: &kaisov1.Call{Request: &kaisov1.Call_Ingest{Ingest: request}}, DefaultTtlMs: keyspace.DefaultTTLMs},
+		Deadline: deadline, Priority: admission.Low, Done: func(reply *kaisov1.Reply) { done <- reply },
+	})
+	select {
+	case reply := <-done:
+		return reply
+	case <-ctx.Done():
+		late := shard.ReadError(ctx.Err())
+		late.Outcome = kaisov1.Outcome_OUTCOME_MAY_HAVE_APPLIED
+		return shard.Failure(late)
+	}
+}
+
+// afford returns the records that the keyspace's rates have paid for when ctx ends, or all. It pays in
+// instalments, since one debt of a whole chunk would shut the keyspace's other clients out.
+func afford(ctx context.Context, meter *quota.Meter, records []byte) ([]byte, *kaisov1.Error) {
+	if meter == nil {
+		return records, nil
+	}
+	paid, calls := 0, 1
+	for end := range chunk.All(records) {
+		for end-paid >= instalmentBytes || end == len(records) && paid < end {
+			refusal := meter.Admit(calls, end-paid, admission.Low)
+			if refusal == nil {
+				paid, calls = end, 0
+				continue
+			}
+			select {
+			case <-time.After(refusal.RetryAfter.AsDuration()):
+			case <-ctx.Done():
+				if paid > 0 {
+					refusal = nil
+				}
+				return records[:paid], refusal
+			}
+		}
+	}
+	return records, nil
+}
+
+func checkIngest(keyspace *kaisov1.KeyspaceRoutes, request *kaisov1.IngestRequest) *kaisov1.Error {
+	switch {
+	case request.KeyspaceId != keyspace.Id:
+		return apierror.Invalid("the load is for the keyspace with the ID %d, but %q now has the ID %d: it was swapped or made again, so start a new load",
+			request.KeyspaceId, keyspace.Name, keyspace.Id)
+	case len(request.LoadId) != chunk.LoadIDBytes:
+		return apierror.Invalid("load_id has %d bytes: give %d random ones", len(request.LoadId), chunk.LoadIDBytes)
+	case len(request.Records) == 0:
+		return apierror.Invalid("the chunk is empty: give at least one record")
+	case len(request.Records) > chunk.MaxBytes:
+		return apierror.Limit("chunk_bytes", "the chunk has %d bytes, and the limit is %d (9 MiB): split it", len(request.Records), chunk.MaxBytes)
+	case len(request.Start) > routing.HashBytes+limits.KeyBytes+1:
+		return apierror.Limit("key_bytes", "start has %d bytes, and no routing key is that long", len(request.Start))
+	}
+	previous := request.Start
+	for i, rest := 0, request.Records; len(rest) > 0; i++ {
+		if i == chunk.MaxRecords {
+			return apierror.Limit("chunk_records", "the chunk has more than the limit of %d records: split it", chunk.MaxRecords)
+		}
+		record, next, err := chunk.Cut(rest)
+		var refusal *kaisov1.Error
+		if order := bytes.Compare(record.RoutingKey, previous); err != nil {
+			refusal = apierror.Invalid("%v", err)
+		} else if order < 0 || order == 0 && i > 0 {
+			refusal = apierror.Invalid("it is out of order: routing keys must rise, from start on")
+		} else {
+			refusal = checkRecord(keyspace, record, request.KeepVersions)
+		}
+		if refusal != nil {
+			refusal.Message = fmt.Sprintf("record %d of the chunk: %s", i, refusal.Message)
+			return refusal
+		}
+		previous, rest = record.RoutingKey, next
+	}
+	return nil
+}
+
+func checkRecord(keyspace *kaisov1.KeyspaceRoutes, record chunk.Record, keepVersions bool) *kaisov1.Error {
+	key := routing.UserKey(keyspace, record.RoutingKey)
+	switch refusal := cmp.Or(checkKey(key), checkValue(record.Value)); {
+	case refusal != nil:
+		return refusal
+	case !bytes.Equal(routing.Key(keyspace, key), record.RoutingKey):
+		return apierror.Invalid("its routing key does not begin with the hash of its group")
+	case record.Expiry > lastExpiry:
+		return apierror.Invalid("its expiry is after the year 9999")
+	case (record.Version != 0) != keepVersions || record.Version > chunk.MaxVersion:
+		return apierror.Invalid("its version is %d: give one from 1 to 2^62-1 with keep_versions, and 0 without", record.Version)
+	}
+	return nil
+}
