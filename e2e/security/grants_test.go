@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -145,7 +146,10 @@ func TestAGrantCannotBeDodged(t *testing.T) {
 		{Keyspace: "orders", Route: &kaisov1.Route{}}:                                       codes.Unavailable,
 	} {
 		request.Key = key
-		requireCode(t, errorOf(direct.Get(ctx, request)), code)
+		refusal := errorOf(direct.Get(ctx, request))
+		if requireCode(t, refusal, code); request.Keyspace != "orders" && strings.Contains(refusal.Error(), "orders") {
+			t.Errorf("a tenant learns another's keyspace from its ID: %v", refusal)
+		}
 	}
 	smuggled := &kaisov1.Write{Kind: &kaisov1.Write_Put{Put: &kaisov1.PutRequest{Keyspace: "orders", Key: key}}}
 	requireCode(t, errorOf(direct.Batch(ctx, &kaisov1.BatchRequest{Keyspace: "mine", Writes: []*kaisov1.Write{smuggled}})), codes.InvalidArgument)
@@ -225,6 +229,9 @@ func TestAKeyspacesAdminAndTheLog(t *testing.T) {
 	} {
 		awaitLine(t, c.Controllers[0].Process, line, 1)
 	}
+	_, err = kaisov1.NewDeviceServiceClient(c.Agents[0].Dial()).DrainDevice(ctx, &kaisov1.DrainDeviceRequest{Device: "absent"})
+	requireCode(t, err, codes.NotFound)
+	awaitLine(t, c.Agents[0].Process, `who=kaiso-admin:admin .* action=DrainDevice request=.*absent.* outcome=NotFound`, 1)
 	said += c.Controllers[0].Log() + c.Agents[0].Log()
 	stored := readTree(t, filepath.Dir(filepath.Dir(c.Agents[0].Fast)), "token:rival")
 	for _, token := range []access.Token{login.Token, rival.Token, unknown.Token} {
@@ -235,6 +242,25 @@ func TestAKeyspacesAdminAndTheLog(t *testing.T) {
 	for _, name := range []string{"admin", "agent-1", "controller-1"} {
 		requireNone(t, said, strings.Split(read(t, c.Certs.Files(name).Key), "\n")[2])
 	}
+}
+
+func TestAKeyspacesAdminCannotUseUpThePrincipals(t *testing.T) {
+	t.Parallel()
+	c, _ := startWithOrders(t)
+	tenant := kaisov1.NewAccessServiceClient(rig.Dial(t, c.Controllers[0].Endpoint, granted(c, "tenant", access.Admin, "orders")))
+	grant := func(by kaisov1.AccessServiceClient, n int) error {
+		return errorOf(by.Grant(t.Context(), &kaisov1.GrantRequest{
+			Principal: fmt.Sprint("cert:", n), Level: access.Read, Scope: &kaisov1.GrantRequest_Keyspace{Keyspace: "orders"},
+		}))
+	}
+	var grants errgroup.Group
+	grants.SetLimit(32)
+	for n := range 255 {
+		grants.Go(func() error { return grant(tenant, n) })
+	}
+	rig.Must(t, grants.Wait())
+	requireCode(t, grant(tenant, 255), codes.FailedPrecondition)
+	rig.Must(t, grant(c.Access(), 255))
 }
 
 func requireNone(t *testing.T, text string, secrets ...string) {

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// Anyone who reaches a port can be refused, so the log takes only this many refusals of strangers.
-	strangersPerSecond, strangersAtOnce = 10, 200
-	maxLoggedMethodBytes                = 200
+	// Anyone can be refused again and again, so the log takes only this many refusals of strangers, and as many of known callers.
+	refusalsPerSecond, refusalsAtOnce = 10, 200
+	maxLoggedMethodBytes              = 200
 	// gRPC keeps a read buffer for each TLS connection, and a read gives it one record of 16 KiB at most.
 	readBufferBytes = 32 << 10
 )
@@ -45,20 +45,25 @@ type Guard struct {
 	Needs map[string]Need
 	// Table returns nil while the grants are not known. It must not block.
 	Table func() *Table
-	Log   *slog.Logger
+	// IsAction, if set, picks the unary methods that are logged as admin actions.
+	IsAction func(method string) bool
+	Log      *slog.Logger
 
-	strangers *rate.Limiter
-	unlogged  atomic.Int64
+	strangers, known *rate.Limiter
+	unlogged         atomic.Int64
 }
 
 // ServerOptions gives a server its TLS, and checks each RPC by its headers, before any message is read.
 // A stream's handler asks its Caller again for each request, so that a revocation reaches it.
-func (g *Guard) ServerOptions() []grpc.ServerOption {
-	if g.Keyring == nil {
-		return nil
+func (g *Guard) ServerOptions() (options []grpc.ServerOption) {
+	if g.IsAction != nil {
+		options = append(options, grpc.ChainUnaryInterceptor(g.audit))
 	}
-	g.strangers = rate.NewLimiter(strangersPerSecond, strangersAtOnce)
-	return []grpc.ServerOption{grpc.Creds(g.Keyring.Accepting()), grpc.InTapHandle(g.admit), grpc.ReadBufferSize(readBufferBytes)}
+	if g.Keyring == nil {
+		return options
+	}
+	g.strangers, g.known = rate.NewLimiter(refusalsPerSecond, refusalsAtOnce), rate.NewLimiter(refusalsPerSecond, refusalsAtOnce)
+	return append(options, grpc.Creds(g.Keyring.Accepting()), grpc.InTapHandle(g.admit), grpc.ReadBufferSize(readBufferBytes))
 }
 
 func (g *Guard) admit(ctx context.Context, info *tap.Info) (context.Context, error) {
@@ -73,7 +78,7 @@ func (g *Guard) admit(ctx context.Context, info *tap.Info) (context.Context, err
 	if refusal == nil {
 		return context.WithValue(ctx, callerKey{}, caller), nil
 	}
-	if caller != nil || g.strangers.Allow() {
+	if caller == nil && g.strangers.Allow() || caller != nil && g.known.Allow() {
 		fields := []any{"who", caller.String(), "from", From(ctx), "method", method[:min(len(method), maxLoggedMethodBytes)], "cause", refusal.Message}
 		if unlogged := g.unlogged.Swap(0); unlogged > 0 {
 			fields = append(fields, "unlogged", unlogged)

@@ -116,6 +116,7 @@ func TestBadFilesKeepTheOldOnesInForce(t *testing.T) {
 		"holds no certificate": {files.ClientCA: ""},
 		"no private key":       {files.Key: text(files.Key)[:100]},
 		"cut short":            {files.CA: ca + ca[:100]},
+		"a CA of their own":    {files.ClientCA: text(files.ClientCA) + ca},
 		"DER":                  {files.Cert: string(first.chain[0].Raw)},
 		"1 MiB":                {files.CA: strings.Repeat(ca, 2000)},
 		"expired at":           pair(f.Files("late")),

@@ -95,7 +95,13 @@ func (k *Keyring) reload() error {
 func (k *Keyring) checkOwn(m *material) error {
 	_, asServer := verify(m.chain, m.roots, x509.ExtKeyUsageServerAuth, k.host)
 	_, asClient := verify(m.chain, m.roots, x509.ExtKeyUsageClientAuth, "")
-	return cmp.Or(checkRole(m.chain[0], k.role), asServer, asClient)
+	if err := cmp.Or(checkRole(m.chain[0], k.role), asServer, asClient); err != nil {
+		return err
+	}
+	if _, asOutsider := verify(m.chain, m.clientRoots, x509.ExtKeyUsageAny, ""); asOutsider == nil {
+		return fmt.Errorf("is trusted by the clients' CA in %s, so etcd would trust clients too: sign clients with a CA of their own", k.files.ClientCA)
+	}
+	return nil
 }
 
 // Watch follows a server's files until ctx ends. It closes each connection whose other end has lost

@@ -162,7 +162,7 @@ func serve(ctx context.Context, config Config, listener net.Listener, p *parts, 
 			return nil
 		})
 	}
-	guard := &access.Guard{Keyring: p.keyring, Needs: api.Needs, Table: p.grants.table.Load, Log: log}
+	guard := &access.Guard{Keyring: p.keyring, Needs: api.Needs, Table: p.grants.table.Load, IsAction: api.IsAction, Log: log}
 	server := api.NewServer(shards, config.Memory.parts().clientLimits(), guard.ServerOptions()...)
 	untilStopped(func() error { return server.Serve(listener) })
 	if len(config.Etcd.Endpoints) > 0 {

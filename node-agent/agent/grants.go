@@ -28,12 +28,14 @@ type grants struct {
 // loadGrants gives an agent that serves alone an empty table, which leaves only admins' certificates.
 func loadGrants(node *store.Node, alone bool) (*grants, error) {
 	g, stored := &grants{node: node}, &kaisov1.Principals{}
+	if alone { // No revocation could reach the grants of a cluster that it once had.
+		g.table.Store(access.NewTable(nil))
+		return g, nil
+	}
 	record, err := node.Record(grantsRecord)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
-		if !alone {
-			return g, nil
-		}
+		return g, nil
 	case err != nil:
 		return nil, fmt.Errorf("read the node's grants: %w", err)
 	case len(record) > 0 && record[0] > grantsFormat:

@@ -71,9 +71,9 @@ func Run(ctx context.Context, listener net.Listener, options Options) error {
 	defer client.Close()
 	c := &controller{Options: options, client: client}
 
-	guard := &access.Guard{Keyring: c.Keyring, Needs: needs, Table: c.grantTable, Log: c.Log}
+	guard := &access.Guard{Keyring: c.Keyring, Needs: needs, Table: c.grantTable, IsAction: isAction, Log: c.Log}
 	bounds := admission.NewGuard(clientLimits, encoding.GetCodecV2(protocodec.Name))
-	server := grpc.NewServer(append(slices.Concat(guard.ServerOptions(), bounds.Options()), grpc.ChainUnaryInterceptor(c.audit, authorize),
+	server := grpc.NewServer(append(slices.Concat(guard.ServerOptions(), bounds.Options()), grpc.ChainUnaryInterceptor(authorize),
 		grpc.MaxConcurrentStreams(maxCallsPerConnection))...)
 	kaisov1.RegisterAccessServiceServer(bounds.Clients(server), c)
 	kaisov1.RegisterAdminServiceServer(bounds.Clients(server), c)

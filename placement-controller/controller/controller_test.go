@@ -30,6 +30,7 @@ import (
 
 type running struct {
 	kaisov1.AdminServiceClient
+	access   kaisov1.AccessServiceClient
 	endpoint string
 	stop     func()
 }
@@ -50,7 +51,7 @@ func start(t *testing.T, etcd *etcdtest.Etcd, keepHistory time.Duration) running
 	}
 	t.Cleanup(func() { connection.Close() })
 	stop := etcd.Go(func(ctx context.Context) error { return Run(ctx, listener, options) })
-	return running{kaisov1.NewAdminServiceClient(connection), options.Endpoint, stop}
+	return running{kaisov1.NewAdminServiceClient(connection), kaisov1.NewAccessServiceClient(connection), options.Endpoint, stop}
 }
 
 // awaitStatus waits until the controller leads and its problems include the text.

@@ -24,6 +24,9 @@ import (
 // These keep every agent's copy within one record of its own.
 const maxPrincipals, maxGrantsEach = 4096, 256
 
+// maxTenantGrants is the most that a keyspace's own admin may give there, so that it cannot use up the principals.
+const maxTenantGrants = 256
+
 func (c *controller) CreateToken(ctx context.Context, request *kaisov1.CreateTokenRequest) (*kaisov1.CreateTokenResponse, error) {
 	if len(request.TokenSha256) != sha256.Size {
 		return nil, status.Errorf(codes.InvalidArgument, "token_sha256 has %d bytes: give the %d of a SHA-256 hash", len(request.TokenSha256), sha256.Size)
@@ -56,6 +59,8 @@ func (c *controller) Grant(ctx context.Context, request *kaisov1.GrantRequest) (
 			return status.Errorf(codes.NotFound, "no keyspace has the name %.64q: create it first, with `kaiso apply`", request.GetKeyspace())
 		case strings.HasPrefix(e.Name, access.TokenKind) && e.TokenSha256 == nil:
 			return status.Errorf(codes.NotFound, "there is no %s: make it with `kaiso token create`", e.Name)
+		case e.Levels[id] == access.None && !e.callersGrants.Allow(access.Cluster, access.Admin) && e.grantsOn(id) >= maxTenantGrants:
+			return status.Errorf(codes.FailedPrecondition, "the keyspace has the limit of %d grants: revoke some, or ask an admin of the cluster", maxTenantGrants)
 		}
 		if e.Levels[id] = request.Level; len(e.Levels) > maxGrantsEach {
 			return status.Errorf(codes.FailedPrecondition, "%s has the limit of %d grants: revoke some, or give it one on the cluster", e.Name, maxGrantsEach)
@@ -135,6 +140,25 @@ type principalEdit struct {
 	callersGrants access.Grants
 }
 
+func (e principalEdit) grantsOn(keyspaceID uint64) (count int) {
+	for _, principal := range etcdschema.Principals.In(e.records) {
+		if principal.Levels[keyspaceID] != access.None {
+			count++
+		}
+	}
+	return count
+}
+
+// lapsed finds a principal that has nothing left but grants on purged keyspaces.
+func lapsed(s etcdschema.Snapshot, cluster plan.Cluster) (name string, found bool) {
+	for _, principal := range etcdschema.SortedPrincipals(s) {
+		if principal.TokenSha256 == nil && len(standing(principal, cluster)) == 0 {
+			return principal.Name, true
+		}
+	}
+	return "", false
+}
+
 // editPrincipal stores an edit, and warns of where it is not in force.
 func (c *controller) editPrincipal(ctx context.Context, name string, edit func(principalEdit) error) (warnings []string, err error) {
 	if err := access.CheckPrincipal(name); err != nil {
@@ -171,15 +195,19 @@ func (t *term) edited(caller *access.Caller, name string, edit func(principalEdi
 		case cluster.Record == nil:
 			return nil, status.Error(codes.Unavailable, "the cluster is not created yet")
 		}
-		write := key.Put(next)
+		writes := []clientv3.Op{key.Put(next)}
 		switch empty := len(next.Levels) == 0 && next.TokenSha256 == nil; {
 		case proto.Equal(next, stored) || empty && stored == nil:
 			return nil, nil
 		case empty:
-			write = key.Delete()
+			writes[0] = key.Delete()
 		case stored == nil && len(etcdschema.Principals.In(s)) >= maxPrincipals:
-			return nil, status.Errorf(codes.FailedPrecondition, "the cluster has the limit of %d tokens and certificate names: revoke some", maxPrincipals)
+			spare, found := lapsed(s, cluster)
+			if !found {
+				return nil, status.Errorf(codes.FailedPrecondition, "the cluster has the limit of %d tokens and certificate names: revoke some", maxPrincipals)
+			}
+			writes = append(writes, etcdschema.Principals.Key(spare).Delete())
 		}
-		return append(writesOf(plan.Touch(cluster).Sealed(cluster)), write), nil
+		return append(writesOf(plan.Touch(cluster).Sealed(cluster)), writes...), nil
 	}
 }
