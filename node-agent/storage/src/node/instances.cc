@@ -163,8 +163,7 @@ Status Instances::CoverNewTiers(const std::string& label, Listing listing) {
 // In each data tier, the device with the fewest instances for its size. The last tier comes first.
 std::vector<std::string> Instances::ChooseDevices() const {
   const auto crowding = [&](const Device* device) {
-    const auto instances =
-        std::ranges::count_if(catalogue_.instances(), [&](const auto& entry) { return Lists(entry.second, *device); });
+    const size_t instances = CountOn(*device);  // With those being made, since many are founded at once.
     return std::pair(Unfitness(device),
                      static_cast<double>(instances + 1) / static_cast<double>(device->space.capacity()));
   };

@@ -65,7 +65,7 @@ void MoveRound::PlanCache(DeviceIndex index) {
       if (!moving_[victim] && !spared) Add({Move::Kind::kEvict, victim});
     }
   }
-  if (device.leaving || !device.works) return;
+  if (device.leaving) return;
 
   const auto worth_copying = [&](const TableView& t) {
     return t.cacheable && t.devices[device.tier] == index && ServingTier(t) > device.tier &&

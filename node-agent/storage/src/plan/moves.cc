@@ -34,12 +34,16 @@ MoveRound::MoveRound(const Scheme& scheme, std::vector<DeviceView> devices, std:
 }
 
 std::vector<Move> MoveRound::Plan() {
-  for (DeviceIndex device = 0; device < devices_.size(); ++device) RelievePressure(device);
+  std::vector<DeviceIndex> working;
+  for (DeviceIndex device = 0; device < devices_.size(); ++device) {
+    if (devices_[device].works) working.push_back(device);
+  }
+  for (const DeviceIndex device : working) RelievePressure(device);
   Evacuate();
   Trim();
   Demote();
   Promote();
-  for (DeviceIndex device = 0; device < devices_.size(); ++device) PlanCache(device);
+  for (const DeviceIndex device : working) PlanCache(device);
   return moves_;
 }
 
