@@ -3,6 +3,7 @@
 #include <format>
 #include <random>
 
+#include "plan/workload.h"
 #include "rig.h"
 
 namespace kaiso::storage {
@@ -128,6 +129,50 @@ TEST(PlanMoves, KeepsAHotTableThatMovesDownAsACopy) {
   EXPECT_THAT(world.Step(), ElementsAre("move 1 to 2", "move 0 to 2 and keep"));
 }
 
+TEST(PlanMoves, KeepsAKeyspaceToItsOwnLevelsAndItsGreatestShare) {
+  World world;
+  world.scheme.tiers[0].cache_bytes = 10 * kMiB;
+  world.scheme.keyspaces[1] = {.has_levels = true, .level_tiers = {1, 1, 1, 1, 1, 1, 1}};
+  world.scheme.keyspaces[2].shares[0].max_bytes = 2 * kMiB;
+  world.Add(0, 0).keyspace = 1;
+  for (const int level : {0, 4, 3}) world.Add(level, 0).keyspace = 2;
+  world.Add(6, 2, 900).keyspace = 2;
+  world.tables[4].cached = 0;
+  EXPECT_THAT(world.Step(), ElementsAre("evict 4", "move 2 to 1", "move 0 to 1"));
+  EXPECT_THAT(world.Step(), IsEmpty());
+}
+
+TEST(PlanMoves, GivesAKeyspaceItsLeastShareBackAndLetsNoOtherTakeIt) {
+  World world;
+  world.scheme.keyspaces[1].shares[0].min_bytes = kMiB;
+  world.other_bytes[0] = 89 * kMiB;
+  world.Add(0, 0);
+  world.Add(4, 1).keyspace = 1;
+  world.Add(4, 1).keyspace = 1;
+  EXPECT_THAT(world.Step(), ElementsAre("move 0 to 1", "move 1 to 0"));
+  EXPECT_THAT(world.Step(), IsEmpty());
+  world.other_bytes[0] = 95 * kMiB;
+  world.Add(0, 0, 900);
+  EXPECT_THAT(world.Step(), ElementsAre("move 3 to 1"));
+}
+
+TEST(PlanMoves, CachesALeastShareBeforeHotterTablesOfOthers) {
+  World world;
+  world.scheme.tiers[0].cache_bytes = kMiB;
+  world.scheme.keyspaces[1].shares[0].min_bytes = kMiB;
+  world.Add(6, 2, 900).cached = 0;
+  world.Add(6, 2, 10).keyspace = 1;
+  EXPECT_THAT(world.Step(), ElementsAre("evict 0", "cache 1 on 0"));
+  EXPECT_THAT(world.Step(), IsEmpty());
+}
+
+TEST(ReadShares, RankFilesByHeatPerByte) {
+  std::vector<FileHeat> files{{8 * kMiB, 20}, {2 * kMiB, 80}};
+  EXPECT_THAT(ReadShares(files), ElementsAre(0.4, 0.8, 0.825, 0.85, 0.875, 0.9, 0.925, 0.95, 0.975));
+  files = {{kMiB, 0}, {kMiB, 0}};
+  EXPECT_THAT(ReadShares(files), IsEmpty());
+}
+
 TEST(PlanMoves, AlwaysComesToRestWithinCapacity) {
   std::mt19937_64 random(TestSeed());
   for (int round = 0; round < Rounds(50); ++round) {
@@ -137,6 +182,11 @@ TEST(PlanMoves, AlwaysComesToRestWithinCapacity) {
     for (int count = 0; count < 80; ++count) {
       const auto level = static_cast<int>(random() % kLevels);
       world.Add(level, random() % 3, static_cast<double>(random() % 1000)).bytes = 1 + random() % (8 * kMiB);
+      world.tables.back().keyspace = random() % 4;
+    }
+    for (KeyspaceId keyspace = 1; round % 2 == 1 && keyspace < 4; ++keyspace) {
+      const uint64_t least = random() % (25 * kMiB);
+      world.scheme.keyspaces[keyspace].shares[random() % 2] = {least, least + random() % (50 * kMiB)};
     }
     int steps = 0;
     while (!world.Step().empty()) ASSERT_LT(++steps, 200) << "round " << round;

@@ -91,7 +91,15 @@ TEST(Profiler, RecoversPmemAndItsPeakAtFourWriters) {
 }
 
 TEST(Profiler, RecoversNvme) { ExpectPreset("nvme", 100); }
-TEST(Profiler, RecoversSata) { ExpectPreset("sata", 40); }
+
+TEST(Profiler, RecoversSataWhoseReadersSlowItsWriter) {
+  const DeviceProfile profile = ExpectPreset("sata", 40);
+  EXPECT_GT(profile.stream_read_bytes_per_second, 0);
+  EXPECT_GT(profile.stream_write_bytes_per_second, 0);
+  EXPECT_LT(profile.stream_write_bytes_per_second, 370e6 / 40 * 1.5);
+  EXPECT_GT(profile.write_speed_beside_reads, 0);
+  EXPECT_LT(profile.write_speed_beside_reads, 0.9);
+}
 
 TEST(Profiler, RecoversHddAndEndsEarlyOnAVerySlowOne) {
   const std::jthread beside([] { ExpectPreset("hdd", 1); });

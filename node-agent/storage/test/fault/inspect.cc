@@ -41,7 +41,8 @@ std::string FindLeakInInstance(Node& node, const std::string& label, Names& dire
   Names seen;
   for (const auto& device : node.tiers().devices()) {
     if (device->tier.role != TierRole::kData) continue;
-    for (const auto& entry : fs::directory_iterator(JoinPath(device->path, directory))) {
+    std::error_code not_its_device;
+    for (const auto& entry : fs::directory_iterator(JoinPath(device->path, directory), not_its_device)) {
       const std::string name = entry.path().filename();
       if (!seen.insert(name).second) return "a second " + entry.path().string();
       const bool is_options = name.starts_with("OPTIONS-") && name.find('.') == std::string::npos;
