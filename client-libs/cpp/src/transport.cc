@@ -137,8 +137,6 @@ class GrpcTransport final : public Transport {
  public:
   GrpcTransport(Config config, Certificates certificates)
       : config_(std::move(config)), certificates_(std::move(certificates)) {
-    // gRPC starts and stops its threads with its first and last object. This one spares each client that.
-    [[maybe_unused]] static const auto* const kKeepsGrpcUp = new grpc::Alarm;
     HangBell();
   }
 
