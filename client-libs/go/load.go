@@ -25,7 +25,10 @@ const (
 )
 
 // The default and the most of [LoadOptions.Parallel].
-const DefaultLoadParallel, MaxLoadParallel = 4, 16
+const (
+	DefaultLoadParallel = 4
+	MaxLoadParallel     = 16
+)
 
 // LoadOptions says how a [Load] stores its records.
 type LoadOptions struct {

@@ -87,6 +87,8 @@ func (a *scriptedAgent) Pack(stream kaisov1.KeyValueService_PackServer) error {
 			switch {
 			case line["hangUp"] != nil:
 				return status.Error(codes.Unavailable, "the script hangs up")
+			case line["bareStatus"] != nil:
+				return status.Error(codes.Code(line["bareStatus"].(int)), "a proxy ends the stream")
 			case line["refuseStream"] != nil:
 				return apierror.ToStatus(fromCase(line["refuseStream"], &kaisov1.Error{}))
 			case line["reply"] != nil:

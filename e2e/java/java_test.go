@@ -64,7 +64,7 @@ func testExample(t *testing.T, endpoint string) {
 func testYCSB(t *testing.T, c *rig.Cluster) {
 	ycsb := func(phase string, arguments ...string) *exec.Cmd {
 		command := exec.CommandContext(t.Context(), rig.Program(t, "kaiso-loadgen"), append([]string{
-			"ycsb", "--endpoint", strings.Join(c.Endpoints(), ","), "--phases", phase, "--records", "500", "--operations", "400",
+			"ycsb", "--endpoint", strings.Join(c.Endpoints(), ","), "--phases", phase, "--records", "500", "--operations", "720",
 			"--threads", "4", "--verbose", "--", "-p", fmt.Sprint("kaiso.timeoutms=", rig.Patience.Milliseconds()),
 		}, arguments...)...)
 		command.Env = append(os.Environ(), "JDK_JAVA_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
@@ -104,9 +104,8 @@ func testYCSB(t *testing.T, c *rig.Cluster) {
 	begun.Wait()
 	leader := c.Agent(c.AwaitShards("default", 3)[0].GetLeaderNodeId())
 	leader.Kill()
-	struck := running.Load()
-	if t.Logf("%d workloads were running when the leader was killed", struck); struck == 0 {
-		t.Error("the kill came too late")
+	if struck := running.Load(); struck != 6 {
+		t.Errorf("only %d workloads were still running when the leader was killed", struck)
 	}
 	leader.Start()
 }

@@ -217,7 +217,7 @@ func TestAKeyspacesAdminAndTheLog(t *testing.T) {
 		fmt.Sprintf("%+v %#v", c.Client(rival), kaiso.Config{Token: rival.Token}),
 	)
 	write(t, c.Certs.Files("agent-1").Cert, read(t, c.Certs.Files("agent-1").Key))
-	awaitLine(t, c.Agents[0].Process, "the old ones stay in force.*holds no certificate", 1)
+	awaitLine(t, c.Agents[0].Process, "the old ones stay in force.*holds no certificate")
 
 	for _, line := range []string{
 		`who=kaiso-admin:admin from=127\S+ action=CreateToken request=.*rival.* outcome=OK`,
@@ -227,11 +227,11 @@ func TestAKeyspacesAdminAndTheLog(t *testing.T) {
 		`"refused a call" who=token:tenant .*/DrainNode`,
 		`"refused a call" who=anonymous .*/RemoveNode`,
 	} {
-		awaitLine(t, c.Controllers[0].Process, line, 1)
+		awaitLine(t, c.Controllers[0].Process, line)
 	}
 	_, err = kaisov1.NewDeviceServiceClient(c.Agents[0].Dial()).DrainDevice(ctx, &kaisov1.DrainDeviceRequest{Device: "absent"})
 	requireCode(t, err, codes.NotFound)
-	awaitLine(t, c.Agents[0].Process, `who=kaiso-admin:admin .* action=DrainDevice request=.*absent.* outcome=NotFound`, 1)
+	awaitLine(t, c.Agents[0].Process, `who=kaiso-admin:admin .* action=DrainDevice request=.*absent.* outcome=NotFound`)
 	said += c.Controllers[0].Log() + c.Agents[0].Log()
 	stored := readTree(t, filepath.Dir(filepath.Dir(c.Agents[0].Fast)), "token:rival")
 	for _, token := range []access.Token{login.Token, rival.Token, unknown.Token} {
@@ -289,11 +289,11 @@ func readTree(t *testing.T, root, mention string) (joined string) {
 	return joined
 }
 
-func awaitLine(t *testing.T, process *rig.Process, pattern string, times int) {
+func awaitLine(t *testing.T, process *rig.Process, pattern string) {
 	t.Helper()
 	rig.Eventually(t, process.Name+" to log "+pattern, func() error {
-		if found := len(regexp.MustCompile(pattern).FindAllString(process.Log(), -1)); found < times {
-			return fmt.Errorf("it has done so %d times of %d", found, times)
+		if !regexp.MustCompile(pattern).MatchString(process.Log()) {
+			return errors.New("it has not")
 		}
 		return nil
 	})

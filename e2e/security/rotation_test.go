@@ -142,7 +142,7 @@ func TestRotationUnderLoad(t *testing.T) {
 	replace(next)
 
 	// Connections from the time of the old CAs are closed, so the calls go on over new ones.
-	awaitLine(t, c.Controllers[0].Process, "closing a connection.*unknown CA", 1)
+	awaitLine(t, c.Controllers[0].Process, "closing a connection.*unknown CA")
 	rig.Eventually(t, "the old certificate to be refused", func() error {
 		if err := put(t.Context(), staleClient); !errors.Is(err, kaiso.ErrUnauthenticated) {
 			return fmt.Errorf("its call gave %w", err)

@@ -95,7 +95,8 @@ std::string CursorOf(const auto& response) {
 }
 
 Code CodeOf(v1::ErrorCode code) {
-  static const std::map<v1::ErrorCode, Code> kCodes = {
+  // It has no destructor, since a client's thread may run while the program exits.
+  static constexpr std::pair<v1::ErrorCode, Code> kCodes[] = {
       {v1::ERROR_CODE_INVALID_REQUEST, Code::kInvalid},
       {v1::ERROR_CODE_LIMIT_EXCEEDED, Code::kLimitExceeded},
       {v1::ERROR_CODE_UNKNOWN_KEYSPACE, Code::kUnknownKeyspace},
@@ -114,8 +115,10 @@ Code CodeOf(v1::ErrorCode code) {
       {v1::ERROR_CODE_PERMISSION_DENIED, Code::kPermissionDenied},
       {v1::ERROR_CODE_UNSUPPORTED, Code::kUnsupported},
   };
-  const auto found = kCodes.find(code);
-  return found == kCodes.end() ? Code::kInternal : found->second;
+  for (const auto& [theirs, ours] : kCodes) {
+    if (theirs == code) return ours;
+  }
+  return Code::kInternal;
 }
 
 Failure FailureOf(const v1::Error& error) {

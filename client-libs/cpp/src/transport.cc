@@ -43,9 +43,9 @@ Failure Explain(const std::string& endpoint, const grpc::Status& status) {
       if (std::optional<Status> fault = CertificateFault(endpoint, message)) return {*std::move(fault)};
       // gRPC wraps this plain cause in several layers of its own.
       if (message.find("Connection refused") != std::string::npos) {
-        return Unreachable("cannot connect to " + endpoint + ": connection refused").WithOutcome(true);
+        return Unreachable("cannot connect to " + endpoint + ": connection refused");
       }
-      return Unreachable("no answer from " + endpoint + ": " + message).WithOutcome(true);
+      return Unreachable("no answer from " + endpoint + ": " + message);
   }
 }
 
@@ -114,7 +114,8 @@ class GrpcStream final : public Stream {
 
   void OnFinished(bool /*ok*/) {
     const std::optional<Failure> own = DecodeStatusDetails(status_.error_details());
-    handlers_.ended({own ? *own : Explain(endpoint_, status_), own.has_value()});
+    // Only the agent can say that what was sent was not applied.
+    handlers_.ended({own ? *own : Explain(endpoint_, status_).WithOutcome(true), own.has_value()});
   }
 
   std::string endpoint_;

@@ -28,6 +28,21 @@
           - put: {writeId: {sequence: 1, lowestUnanswered: 1, resentAfter: {matches: "[1-9]"}}}
           - put: {writeId: {sequence: 2, lowestUnanswered: 2, resentAfter: ""}}
 
+- name: a stream that ends with no word from the agent leaves a write in doubt
+  against: scripted
+  steps:
+    - {do: script, lines: [{bareStatus: 16}, {bareStatus: 7}, {bareStatus: 12}]}
+    - {op: put, key: k, fails: {cause: unauthenticated, mayHaveApplied: true}}
+    - {op: put, key: k, fails: {cause: permissionDenied, mayHaveApplied: true}}
+    - {op: put, key: k, fails: {cause: unsupported, mayHaveApplied: true}}
+
+- name: an unanswered write holds back the lowest sequence number
+  against: scripted
+  steps:
+    - {do: script, lines: [{reply: {increment: {version: 1}}, afterMs: 1500}]}
+    - {op: hammer, key: n, threads: 2, times: 1}
+    - {do: inspect, want: {calls: [&held {increment: {writeId: {lowestUnanswered: 1}}}, *held]}}
+
 - name: an overloaded agent gets the pause that it asks for
   against: scripted
   steps:

@@ -27,7 +27,7 @@ func (b *blob) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-func (b blob) MarshalText() ([]byte, error) {
+func (b blob) MarshalText() ([]byte, error) { //nolint:unparam // The signature is encoding.TextMarshaler's.
 	if len(b) > 1024 && bytes.Count(b, b[:1]) == len(b) {
 		return fmt.Appendf(nil, "%d*%d", len(b), b[0]), nil
 	}

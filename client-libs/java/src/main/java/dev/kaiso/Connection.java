@@ -65,14 +65,15 @@ final class Connection {
       return Failure.of(error.get());
     }
     String refusal = endpoint + " refused the client: " + status.getDescription();
-    return switch (status.getCode()) {
+    Failure failure = switch (status.getCode()) {
       case UNAUTHENTICATED -> Failure.of(ErrorCode.UNAUTHENTICATED, refusal);
       case PERMISSION_DENIED -> Failure.of(ErrorCode.PERMISSION_DENIED, refusal);
-      case INVALID_ARGUMENT -> Failure.of(ErrorCode.INVALID, refusal).withOutcome(true);
+      case INVALID_ARGUMENT -> Failure.of(ErrorCode.INVALID, refusal);
       case UNIMPLEMENTED ->
           Failure.of(ErrorCode.UNSUPPORTED, endpoint + " is not a Kaiso agent: " + status.getDescription());
-      default -> explainTransport(status).withOutcome(true);
+      default -> explainTransport(status);
     };
+    return failure.withOutcome(true);
   }
 
   private Failure explainTransport(Status status) {
