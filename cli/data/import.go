@@ -30,7 +30,7 @@ Of records with the same key the last wins, or with --if-absent the first. What 
 be imported is reported, the rest is imported, and the exit status is 2.
 
 With --bulk the records are sorted in TMPDIR, which needs room for all of them, and shards
-store them as table files. That is several times as fast, and leaves the caches alone.`,
+store them as table files. That spares them flushes and compactions, and leaves their caches alone.`,
 		Example: `  kaiso import customers.csv --key id
   kaiso import ./photos --keyspace photos
   kaiso import orders.jsonl --if-absent --rate 20MiB --resume orders.progress

@@ -92,6 +92,13 @@ func (s *service) ingest(ctx context.Context, request *kaisov1.IngestRequest) *k
 		}
 		defer leave()
 	}
+	// While the chunk waited, the keyspace may have been swapped, or have filled its quota.
+	if keyspace, refusal = s.shards.Keyspace(keyspace.Routes.Name, &kaisov1.Route{KeyspaceId: request.KeyspaceId}); refusal == nil {
+		refusal = keyspace.Meter.Full()
+	}
+	if refusal != nil {
+		return shard.Failure(refusal)
+	}
 	request.Keyspace, request.Route = "", nil
 	done := make(chan *kaisov1.Reply, 1)
 	target.Propose(&replica.Proposal{

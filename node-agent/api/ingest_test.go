@@ -111,12 +111,12 @@ func TestKeptVersionsNeverGoBack(t *testing.T) {
 		return errorOf(r.Ingest(r.ctx, request))
 	}
 	r.ok(restore("one", "a", 70))
-	r.ok(restore("two", "a", 5))
-	r.ok(restore("two", "b", 9))
+	r.refused("INVALID_REQUEST", restore("two", "a", 5))
+	r.ok(restore("one", "b", 9))
 	r.equal([]uint64{r.entry("", "a").Version, r.entry("", "b").Version}, []uint64{70, 9})
 	r.ok(errorOf(r.Delete(r.ctx, &kaisov1.DeleteRequest{Key: []byte("a")})))
 	r.restart()
-	r.contains(r.refused("INVALID_REQUEST", restore("three", "a", 5)).Message, "load into a new keyspace")
+	r.contains(r.refused("INVALID_REQUEST", restore("one", "c", 5)).Message, "load into a new keyspace")
 	r.equal(r.put("", "b", "v", nil), 71)
 }
 
@@ -202,6 +202,22 @@ func TestChunksOfLowPriorityYieldToClients(t *testing.T) {
 		cancel()
 	}
 	r.ingest(chunkOf("one", "", "b"))
+}
+
+func TestAChunkThatHasWaitedThroughASwapIsRefused(t *testing.T) {
+	r := newRig(t)
+	r.setQuota(&kaisov1.Quota{BytesPerSecond: 1024})
+	r.put("", "debt", string(make([]byte, 1<<20)), nil)
+	answered := make(chan error)
+	go func() { answered <- errorOf(r.Ingest(r.ctx, chunkOf("one", "", "a"))) }()
+	time.Sleep(100 * time.Millisecond) // If it comes only after the swap, it is refused all the same.
+	assignment := r.assignment()
+	assignment.Keyspaces[0].Routes.Name, assignment.Keyspaces[1].Routes.Name = "split", "default"
+	assignment.Keyspaces[0].Quota = &kaisov1.Quota{BytesPerSecond: 1 << 30}
+	r.ok(r.shards.Assign(assignment))
+	if err := <-answered; err == nil || r.entry("split", "a") != nil {
+		t.Errorf("the chunk was stored, with the error %v", err)
+	}
 }
 
 func TestWhatAnAgentDoesAroundASwap(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// writtenKey, in store.State, says that the shard has taken a write which did not keep its versions.
+	// writtenKey, in store.State, holds the ID of the one load that may keep its versions. It is empty after any other write.
 	writtenKey = "w"
 	// versionsPerMs ties a chunk's version to the shard's time. So a later load's versions are above
 	// those of the keyspace that it replaces, and no version read there fits a key here by chance.
@@ -39,10 +39,10 @@ func (m *machine) ingest(request *kaisov1.IngestRequest, defaultTTLMs int64) (*k
 			"the load has left %d gaps in this shard: start each chunk where the one before it ends", maxLoadSpans)), nil
 	}
 	if request.KeepVersions && len(fresh) > 0 {
-		if _, err := readOne(m.instance, store.State, []byte(writtenKey)); err == nil {
+		if writer, err := readOne(m.instance, store.State, []byte(writtenKey)); err == nil && !bytes.Equal(writer.Value, request.LoadId) {
 			return Failure(apierror.Invalid("shard %d has taken other writes, so a kept version could be below one that its key has had: "+
 				"load into a new keyspace", m.descriptor.ShardId)), nil
-		} else if !errors.Is(err, store.ErrNotFound) {
+		} else if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return nil, err
 		}
 	}
@@ -53,7 +53,7 @@ func (m *machine) ingest(request *kaisov1.IngestRequest, defaultTTLMs int64) (*k
 	}
 	if len(fresh) > 0 {
 		m.writes.Grow(len(request.Records) + groupSlackBytes)
-		m.putRecords(fresh, request.KeepVersions, defaultTTLMs)
+		m.putRecords(fresh, request, defaultTTLMs)
 	}
 	m.saveCoverage(request.LoadId, covered)
 	return &kaisov1.Reply{Response: &kaisov1.Reply_Ingest{Ingest: response}}, nil
@@ -108,8 +108,10 @@ func absentOf(instance *store.Instance, records []chunk.Record, timeMs int64, co
 	return absent, nil
 }
 
-func (m *machine) putRecords(records []chunk.Record, keepVersions bool, defaultTTLMs int64) {
-	if m.ingesting = true; !keepVersions {
+func (m *machine) putRecords(records []chunk.Record, request *kaisov1.IngestRequest, defaultTTLMs int64) {
+	if m.ingesting = true; request.KeepVersions {
+		m.writes.Put(store.State, []byte(writtenKey), request.LoadId, store.Header{})
+	} else {
 		m.noteWritten()
 		m.version = max(m.version+1, uint64(m.timeMs)*versionsPerMs)
 	}
@@ -117,7 +119,7 @@ func (m *machine) putRecords(records []chunk.Record, keepVersions bool, defaultT
 	defaultExpiryMs := t.expiryMs(nil, store.Entry{})
 	for _, record := range records {
 		header := store.Header{Version: m.version, WrittenAtMs: m.timeMs, ExpiresAtMs: defaultExpiryMs}
-		if keepVersions {
+		if request.KeepVersions {
 			header.Version, m.version = record.Version, max(m.version, record.Version)
 		}
 		if record.Expiry != chunk.Default {
