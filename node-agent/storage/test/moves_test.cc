@@ -63,6 +63,19 @@ struct World {
   }
 };
 
+TEST(PlanMoves, ADrainPassesAGreatestShareOnlyIfItMust) {
+  World world;
+  const KeyspaceId keyspace = world.Add(6, 2).keyspace;
+  std::vector<DeviceView> devices = world.Devices();
+  devices[2].leaving = true;
+  for (const TierIndex closed : {1, 0}) {
+    world.scheme.keyspaces[keyspace].shares[closed].max_bytes = 0;
+    const std::vector<Move> moves = PlanMoves(world.scheme, devices, world.tables);
+    ASSERT_EQ(moves.size(), 1);
+    EXPECT_EQ(moves[0].target, closed == 1 ? 0 : 1);
+  }
+}
+
 TEST(PlanMoves, FollowsTheSchemeBothWays) {
   World world;
   world.Add(6, 0);

@@ -100,7 +100,7 @@ Status DeviceKeeper::GiveUp(Device& device) {
   };
   KAISO_RETURN_IF_ERROR(tiers_.home().UseAlone(kLogListingName, record));
   tiers_.tables().Abandon(device);
-  device.lock = File();  // So that it can be unmounted.
+  device.lock = File();  // So that it can be unmounted, once Instances::Rehome has closed its tables.
   tiers_.events().Add(Severity::kError, std::format("gave up {}, and the {} replicas on it: {}", device.path,
                                                     instances_.CountOn(device), device.problem()));
   return Status::OK();
@@ -108,7 +108,10 @@ Status DeviceKeeper::GiveUp(Device& device) {
 
 Status DeviceKeeper::Revive(Device& device) {
   KAISO_RETURN_IF_ERROR(markers_.Recognise(device));
-  KAISO_RETURN_IF_ERROR(instances_.ClearLeftovers(device));
+  if (Status cleared = instances_.ClearLeftovers(device); !cleared.ok()) {
+    device.lock = File();
+    return cleared;
+  }
   KAISO_RETURN_IF_ERROR(tiers_.tables().ClearCache(device));
   KAISO_RETURN_IF_ERROR(profiles_.Load(device));
   if (device.standing == Standing::kFailed) KAISO_RETURN_IF_ERROR(SetStanding(device, Standing::kActive));

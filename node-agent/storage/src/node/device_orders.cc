@@ -58,8 +58,9 @@ Status DeviceKeeper::BeginOn(const std::string& name, Lock* lock, Device** devic
 
 Status DeviceKeeper::CheckAddition(TierIndex tier, const DeviceConfig& added) const {
   const Membership membership = markers_.membership();
-  if (const auto old = membership.retired.find(added.path);
-      old != membership.retired.end() && old->second.tier != tiers_.tiers()[tier].name) {
+  if (const auto old = membership.retired.find(added.path); old != membership.retired.end() &&
+                                                            old->second.configured_bytes != 0 &&
+                                                            old->second.tier != tiers_.tiers()[tier].name) {
     return Status::InvalidArgument(
         std::format("the agent's config lists {} in tier \"{}\"; change it there, and restart the agent", added.path,
                     old->second.tier));
@@ -231,14 +232,21 @@ Status DeviceKeeper::Remove(const std::string& name) {
   }
   KAISO_RETURN_IF_ERROR(markers_.Change([&](Membership& next) {
     const Member member = next.members.extract(device->id).mapped();
-    if (member.configured_bytes != 0) next.retired[member.path] = member;
+    next.retired[member.path] = member;  // The config may have come to list it since the start.
   }));
   device->standing = Standing::kRemoved;
-  if (watch_) watch_->Forget(*device);
+  // The marker keeps others out of the folder until it is wiped.
+  if (watch_) {
+    watch_->Forget(*device);  // It drops the lock, which a probe may be using.
+  } else {
+    device->lock = File();
+  }
   // Until the others have the news, a start could still look for this one's marker.
   Status wiped = markers_.Spread();
-  if (wiped.ok() && works) wiped = Wipe(*device);
-  device->lock = File();
+  if (wiped.ok() && works) {
+    const std::string problem = device->problem();  // Its last probe may have hung.
+    wiped = problem.empty() ? Wipe(*device) : Status::IOError(problem);
+  }
   tiers_.events().Add(
       wiped.ok() ? Severity::kInfo : Severity::kWarning,
       "removed " + device->path + (wiped.ok() ? "" : ", but left some files there: " + MessageOf(wiped)));

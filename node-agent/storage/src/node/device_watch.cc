@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <condition_variable>
 #include <format>
 #include <fstream>
 #include <utility>
@@ -79,16 +80,29 @@ class DeviceWatch::Probe {
     if (std::exchange(syncs_seen_, syncs) != syncs) silent_ticks_ = 0;
     if (under_way_ && ++silent_ticks_ == kTicksUntilHung) {
       Flag(std::format("{} hangs: no write to it has finished for {} s", device_.path, kTick * kTicksUntilHung / 1s));
+      ended_or_hung_.notify_all();
     }
+  }
+
+  // For a removed device. Waits for the probe under way, and drops the device's lock. False if the probe hangs: then
+  // its own thread drops the lock once it can.
+  bool Retire() {
+    std::unique_lock lock(mutex_);
+    ended_or_hung_.wait(lock, [this] { return !under_way_ || silent_ticks_ >= kTicksUntilHung; });
+    parked_ = under_way_;
+    if (parked_) return false;
+    lock.unlock();
+    device_.lock = File();
+    return true;
   }
 
  private:
   void Run() {
+    std::unique_lock lock(mutex_);
     if (device_.standing >= Standing::kFailed) {
       device_.failed_probes = 0;
       return;
     }
-    std::unique_lock lock(mutex_);
     under_way_ = true;
     silent_ticks_ = 0;
     const bool was_left_out = IsLeftOutCache();
@@ -104,6 +118,13 @@ class DeviceWatch::Probe {
 
     lock.lock();
     under_way_ = false;
+    ended_or_hung_.notify_all();
+    if (parked_) {
+      abandoned.swap(abandoned_);
+      lock.unlock();
+      device_.lock = File();
+      return;
+    }
     device_.failed_probes = status.ok() ? 0 : device_.failed_probes + 1;
     if (device_.failed_probes >= kFailuresUntilSick) Flag(MessageOf(status));
     if (!status.ok()) return;
@@ -165,7 +186,9 @@ class DeviceWatch::Probe {
   Device& device_;
 
   mutable std::mutex mutex_;  // Never held across I/O.
+  std::condition_variable ended_or_hung_;
   bool under_way_ = false;
+  bool parked_ = false;
   bool flagged_ = false;
   int silent_ticks_ = 0;
   uint64_t syncs_seen_ = 0;
@@ -200,8 +223,13 @@ void DeviceWatch::Watch(Device& device) {
   probes_[&device] = std::make_unique<Probe>(*this, device);
 }
 
+// A probe that hangs cannot be joined, so it stays until the watch ends.
 void DeviceWatch::Forget(const Device& device) {
   std::unique_lock lock(probes_mutex_);
+  Probe& probe = *probes_.at(&device);
+  lock.unlock();
+  if (!probe.Retire()) return;
+  lock.lock();
   const auto stopped_after_the_lock = probes_.extract(&device);
   lock.unlock();
 }

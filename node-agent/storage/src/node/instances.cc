@@ -117,6 +117,13 @@ Status Instances::ClearLeftovers(const Device& device) {
       std::ranges::any_of(drafts_, [&](const auto& draft) { return Lists(draft.second, device); })) {
     return Status::Busy("a replica is being made on " + device.path + "; try again");
   }
+  // Rehome lets go of their files first, which may be those of an earlier mount.
+  const auto holds_files = [&](const auto& entry) {
+    return entry.second.recovered && Lists(entry.second.listing, device);
+  };
+  if (std::scoped_lock lock(mutex_); std::ranges::any_of(entries_, holds_files)) {
+    return Status::Busy("a replica on " + device.path + " has yet to stop; try again");
+  }
   KAISO_RETURN_IF_ERROR(catalogue_.List({}));  // A change that failed may be on disk all the same.
   Leftovers leftovers;
   KAISO_RETURN_IF_ERROR(FindLeftovers(tiers_.system(), catalogue_, device, &leftovers));

@@ -28,6 +28,20 @@ bool IsMoving(const Folder& folder) {
   return !std::ranges::all_of(route->homes, [&](const Device* home) { return route->KeepsTo(*home); });
 }
 
+bool IsOnFailedDevice(const Folder& folder) {
+  const auto route = folder.route();
+  return std::ranges::any_of(route->homes, [](const Device* home) { return home->standing == Standing::kFailed; });
+}
+
+// Deletes only cached copies. A table is closed once no folder has it.
+void Disown(const Folder& folder) {
+  for (const auto& [name, file] : folder.Files()) {
+    std::scoped_lock lock(file->links_mutex);
+    std::erase(file->links, JoinPath(folder.directory(), name));
+    if (file->links.empty()) folder.tiers().tables().Remove(file);
+  }
+}
+
 }  // namespace
 
 bool Instances::Entry::movable() const {
@@ -40,22 +54,41 @@ std::map<std::string, Instances::Entry> Instances::Entries() const {
 }
 
 Status Instances::Rehome() {
-  Status failure;
+  Status outcome;
   const auto note = [&](const Status& status) {
-    if (failure.ok()) failure = status;
+    if (outcome.ok()) outcome = status;
   };
   for (const Device* device : tiers_.devices()) {
     if (device->tier.role == TierRole::kData && device->leaving() && device->works()) note(Leave(*device));
   }
+  // Leaves a closed instance as a start without its device would: nothing is open, and RecoverLate will find the files.
+  const auto unload = [&](const std::string& label, const Entry& entry) -> Status {
+    std::shared_ptr<Folder> empty;
+    KAISO_RETURN_IF_ERROR(NewFolder(label, entry.listing, &empty));
+    std::unique_lock lock(mutex_);
+    const auto found = entries_.find(label);
+    if (found == entries_.end() || found->second.folder != entry.folder || !found->second.in_use.expired())
+      return Status::OK();
+    empty->SetKeyspace(entry.folder->keyspace().id);
+    found->second.folder = std::move(empty);
+    found->second.recovered = false;
+    lock.unlock();
+    Disown(*entry.folder);
+    return Status::OK();
+  };
   bool settled = true;
   for (const auto& [label, entry] : Entries()) {
+    if (entry.recovered && IsOnFailedDevice(*entry.folder)) {
+      note(unload(label, entry));
+      continue;
+    }
     if (!entry.recovered) note(RecoverLate(label, entry));
     if (!entry.movable()) continue;
     note(Tidy(label, entry));
     settled = settled && !IsMoving(*entry.folder);
   }
   for (TierIndex tier = 0; settled && tier < tiers_.tiers().size(); ++tier) note(Balance(tier));
-  return failure;
+  return outcome;
 }
 
 // The groups that keep to the device, largest first.

@@ -134,6 +134,12 @@ void MoveRound::Evacuate() {
     const TableView& table = tables_[index];
     auto target = FindRoom(table, WantedTier(table), last_tier_ + 1, 1);
     for (TierIndex tier = WantedTier(table); !target && tier > 0; --tier) target = FindRoom(table, tier - 1, tier, 1);
+    // A greatest share gives way, or the drain would never end.
+    for (TierIndex tier = last_tier_ + 1; !target && devices_[table.home].leaving && tier > 0; --tier) {
+      const DeviceView& device = devices_[table.devices[tier - 1]];
+      const bool open = device.role == TierRole::kData && !device.leaving && device.works;
+      if (open && device.table_room_bytes - Bytes(table) >= Mark(device)) target = table.devices[tier - 1];
+    }
     if (target) Add({Move::Kind::kMigrate, index, *target});
   }
 }

@@ -31,7 +31,8 @@ class Survey {
           ReadMarker(system_, spellings.contains(place) ? spellings.at(place) : place, &marker);
       if (!read.ok()) continue;
       if (!latest_.node.empty() && marker.membership.node != latest_.node) {
-        if (std::ranges::count(configured, place) > 0 && !FailedAt(place)) return false;
+        if (std::ranges::count(configured, place) > 0 && !FailedAt(place) && !latest_.retired.contains(place))
+          return false;
         continue;
       }
       found_.insert(readings_[place].id = marker.device);
@@ -41,6 +42,14 @@ class Survey {
   }
 
   void LayOver(TierConfig& tier) {
+    for (const DeviceConfig& device : tier.devices) {
+      const auto retired = latest_.retired.find(PlaceOf(device.path));
+      if (retired == latest_.retired.end()) continue;
+      retired->second.tier = tier.name;
+      retired->second.configured_bytes = device.capacity_bytes;
+      // A member has taken the removed device's place.
+      if (latest_.members.contains(readings_[retired->first].id)) latest_.retired.erase(retired);
+    }
     std::erase_if(tier.devices,
                   [&](const DeviceConfig& device) { return latest_.retired.contains(PlaceOf(device.path)); });
     for (DeviceConfig& device : tier.devices) {
@@ -100,13 +109,11 @@ class Survey {
     });
   }
 
-  // Empty at the end. A failed device may hang, so its folder is read only in search of another.
+  // Empty at the end. A failed or removed device may hang, so its folder is read only in search of another.
   std::string NextPlace(const std::vector<std::string>& configured) const {
-    const auto unread = [&](const std::string& place) {
-      return !readings_.contains(place) && !latest_.retired.contains(place);
-    };
+    const auto unread = [&](const std::string& place) { return !readings_.contains(place); };
     for (const std::string& place : configured) {
-      if (unread(place) && !FailedAt(place)) return place;
+      if (unread(place) && !FailedAt(place) && !latest_.retired.contains(place)) return place;
     }
     bool lacks_one = false;
     for (const auto& [id, member] : latest_.members) {
@@ -145,7 +152,18 @@ std::string PlaceOf(const std::string& path) {
 }
 
 Status ReadMarker(System& system, const std::string& folder, Marker* marker) {
-  return ReadJsonDocument(system, JoinPath(folder, kMarkerName), marker);
+  const std::string path = JoinPath(folder, kMarkerName);
+  std::string content;
+  KAISO_RETURN_IF_ERROR(ReadDocument(system, path, &content));
+  return ParseJson(content, path, [&](const Json& json) -> Status {
+    if (json.contains("siblings")) {
+      return Status::NotSupported(path +
+                                  " was written by an older Kaiso, whose devices this one cannot open; run that one, "
+                                  "or empty every tier to start a new node");
+    }
+    json.get_to(*marker);
+    return Status::OK();
+  });
 }
 
 Status WriteMarker(System& system, const std::string& folder, const Marker& marker) {

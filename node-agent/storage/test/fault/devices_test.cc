@@ -1,5 +1,7 @@
+#include <future>
 #include <thread>
 
+#include "base/document.h"
 #include "fault/device_rig.h"
 
 namespace kaiso::storage {
@@ -93,6 +95,85 @@ TEST(DeviceOrders, TheConfigWinsOnlyWhereItWasEditedLater) {
   EXPECT_NE(r.At(r.Path("slow")), nullptr);
 }
 
+void DrainAndRemove(DeviceRig& r, const std::string& path) {
+  ASSERT_OK(r.keeper().Drain(path));
+  ASSERT_OK(r.Settle());
+  ASSERT_OK(r.keeper().Remove(path));
+}
+
+TEST(DeviceOrders, ARemovedDeviceStaysOutThoughTheConfigListedItOnlyAfterTheStart) {
+  DeviceRig r;
+  ASSERT_OK(r.Open());
+  ASSERT_OK(r.Write());
+  const std::string added = r.Path("slow", 1);
+  for (const char* tier : {"fast", "slow"}) {
+    ASSERT_OK(r.keeper().Add(tier, added, 8 * kMiB));
+    DrainAndRemove(r, added);
+  }
+  r.rig.config.tiers[1].devices.push_back({added, 8 * kMiB});
+  ASSERT_EQ(r.FindLoss(), "");
+  EXPECT_EQ(r.At(added), nullptr);
+  EXPECT_THAT(r.keeper().Add("fast", added, 8 * kMiB).ToString(), HasSubstr("config lists"));
+  ASSERT_TRUE(fs::remove(added));
+  EXPECT_EQ(r.FindLoss(), "");
+}
+
+TEST(DeviceOrders, ADeviceMayBeMountedInThePlaceOfARemovedOne) {
+  DeviceRig r;
+  ASSERT_OK(r.Open());
+  ASSERT_OK(r.Write());
+  ASSERT_OK(r.keeper().Add("slow", r.Path("slow", 1), 8 * kMiB));
+  DrainAndRemove(r, r.Path("slow"));
+  r.Close();
+  fs::rename(r.Path("slow", 1), r.Path("slow"));
+  ASSERT_EQ(r.FindLoss(), "");
+  EXPECT_NE(r.At(r.Path("slow")), nullptr);
+  EXPECT_EQ(r.FindLoss(), "");
+}
+
+TEST(DeviceOrders, ADeviceThatTheConfigListsThroughALinkMayBeAddedAgain) {
+  DeviceRig r(2);
+  const std::string link = r.Path("link");
+  fs::create_directory_symlink(r.Path("fast"), link);
+  r.rig.config.tiers[0].devices[0].path = link;
+  ASSERT_OK(r.Open());
+  ASSERT_OK(r.Write());
+  DrainAndRemove(r, link);
+  ASSERT_OK(r.keeper().Add("fast", link, 8 * kMiB));
+  ASSERT_EQ(r.FindLoss(), "");
+  EXPECT_NE(r.At(link), nullptr);
+}
+
+TEST(DeviceOrders, AHungDeviceIsRemovedWithoutWaitingForIt) {
+  FaultSystem system;
+  Rig rig({{.name = "cache", .role = TierRole::kCache, .devices = 2}, {.name = "slow"}}, system);
+  rig.config.tune_in_background = true;
+  rig.config.probe_interval = std::chrono::milliseconds(10);
+  ASSERT_OK(rig.Open());
+  DeviceKeeper& keeper = rig.node->devices();
+  const std::string cache = rig.PathOf("cache");
+  ASSERT_OK(keeper.Drain(cache));
+  ASSERT_OK(rig.node->Settle());
+  system.Hang({.under = cache});
+  system.WaitUntilHung();
+  auto orders = std::async(std::launch::async, [&] {
+    EXPECT_OK(keeper.Remove(cache));
+    EXPECT_OK(keeper.Resize(rig.PathOf("slow"), 300 * kMiB));
+  });
+  EXPECT_TRUE(orders.wait_for(std::chrono::seconds(60)) == std::future_status::ready);
+  system.Heal();
+  orders.get();
+  // The probe drops the lock once it is free, and the folder was not wiped.
+  EXPECT_TRUE(Eventually([&] { return keeper.Add("cache", cache, 8 * kMiB).IsInvalidArgument(); }));
+}
+
+TEST(DeviceOrders, AnOlderMarkerIsRefusedByName) {
+  DeviceRig r;
+  ASSERT_OK(
+      WriteDocument(r.system, JoinPath(r.Path("slow"), kMarkerName), R"({"node":"a","device":"b","siblings":{}})"));
+  EXPECT_THAT(r.Open().ToString(), HasSubstr("older Kaiso"));
+}
+
 TEST(DeviceOrders, AnAddedDeviceRelievesACrowdedOne) {
   Rig rig({{"only", 8 * kMiB}});
   ASSERT_OK(rig.Open());
@@ -162,6 +243,14 @@ class FailingDevice : public ::testing::Test {
     return opened.ok() ? Get(*other, "only") : opened.ToString();
   }
 
+  bool HasFilesOpenOnTheDisk() const {
+    for (const fs::directory_entry& descriptor : fs::directory_iterator("/proc/self/fd")) {
+      std::error_code closed_since;
+      if (fs::read_symlink(descriptor.path(), closed_since).string().starts_with(disk_)) return true;
+    }
+    return false;
+  }
+
   DeviceRig r_{2};
   const std::string disk_ = r_.Path("slow", 1);
 };
@@ -182,6 +271,29 @@ TEST_F(FailingDevice, CostsOnlyItsOwnInstancesAlsoAfterARestart) {
   ASSERT_OK(instances().Open("other", Instances::IfAbsent::kCreate, &rebuilt));
   rebuilt.reset();
   ASSERT_OK(r_.keeper().Remove(disk_));
+  EXPECT_EQ(r_.FindLoss(), "");
+}
+
+TEST_F(FailingDevice, CanBeMountedAnewAndTakenBackWithoutARestart) {
+  ASSERT_OK(r_.rig.node->ApplyScheme(r_.rig.SchemeOf(0, 0, 1)));
+  ASSERT_OK(r_.Settle());
+  std::unique_ptr<Lsm> other;
+  ASSERT_OK(instances().Open("other", Instances::IfAbsent::kFail, &other));
+  ASSERT_EQ(Get(*other, "only"), "copy");
+  r_.system.Fail({.under = disk_}, EIO);
+  ASSERT_TRUE(Eventually([&] { return !instances().OnFailedDevices().empty(); }));
+  ASSERT_OK(r_.keeper().Tend());  // It waits until the giving up has ended.
+  EXPECT_TRUE(HasFilesOpenOnTheDisk());
+  r_.system.Heal();
+  EXPECT_THAT(r_.keeper().Undrain(disk_).ToString(), HasSubstr("yet to stop"));
+  other.reset();
+  ASSERT_TRUE(Eventually([&] { return !HasFilesOpenOnTheDisk(); }));
+
+  fs::rename(disk_, r_.Path("unmounted"));
+  fs::copy(r_.Path("unmounted"), disk_, fs::copy_options::recursive);
+  ASSERT_OK(r_.keeper().Undrain(disk_));
+  ASSERT_OK(r_.Settle());
+  EXPECT_EQ(ReadOther(), "copy");
   EXPECT_EQ(r_.FindLoss(), "");
 }
 
