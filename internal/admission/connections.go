@@ -16,6 +16,9 @@ const (
 	sweepEvery = time.Second
 	// A connection is stalled once it has not moved a quarter of its messages' bytes in this many sweeps.
 	stalledSweeps = 5
+	// A connection makes way once it has had no call for this many sweeps. Closing one that is in use
+	// would leave the outcome of a write unknown, and its client would only come back.
+	unusedSweeps = 30
 )
 
 // standing is what a connection has been used for.
@@ -38,6 +41,17 @@ type connection struct {
 
 	// These belong to the sweep: the balance of messages when it last made progress.
 	heldThen, returnedThen, idleSweeps int
+	// These are under the lock of connections: who made its first call, how many calls it had
+	// finished at the last sweep, and for how many sweeps it has had none.
+	principal            string
+	callsThen, unusedFor int
+}
+
+// noteUse starts unusedFor anew if a call is open, or has been since it was last called.
+func (c *connection) noteUse() {
+	if open, calls := c.streams.balance(); open > 0 || calls != c.callsThen {
+		c.callsThen, c.unusedFor = calls, 0
+	}
 }
 
 func (c *connection) ended() bool {
@@ -87,19 +101,52 @@ func (cs *connections) of(ctx context.Context) *connection {
 }
 
 // promote gives a newcomer its standing, and reports whether it may make calls.
-func (cs *connections) promote(c *connection, to standing) bool {
+func (cs *connections) promote(c *connection, to standing, principal string) bool {
 	if c.standing.Load() != newcomer {
 		return true
 	}
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	room := to == ofPeer || cs.hasRoom(to)
-	if room && c.standing.Load() == newcomer && !c.ended() {
+	if c.standing.Load() == newcomer && (to == ofPeer || cs.makeRoom(principal)) && !c.ended() {
+		c.principal = principal
 		c.standing.Store(to)
 		cs.counts[newcomer]--
 		cs.counts[to]++
 	}
 	return c.standing.Load() != newcomer
+}
+
+// makeRoom reports whether a client may have one more connection, for which it may close another.
+func (cs *connections) makeRoom(principal string) bool {
+	if principal != "" && cs.counts[ofClient] >= cs.limit/2 {
+		cs.forgetEnded()
+		if own := cs.clients(principal); len(own) >= max(cs.limit/2, 1) {
+			return cs.closeIdlest(own)
+		}
+	}
+	return cs.hasRoom(ofClient) || cs.closeIdlest(cs.clients(""))
+}
+
+// clients returns the connections of a principal, or with none, of all clients.
+func (cs *connections) clients(principal string) []*connection {
+	return slices.DeleteFunc(slices.Clone(cs.open), func(c *connection) bool {
+		return c.standing.Load() != ofClient || principal != "" && c.principal != principal
+	})
+}
+
+// closeIdlest closes the one that has been unused for longest, if that is long enough.
+func (cs *connections) closeIdlest(among []*connection) bool {
+	var idlest *connection
+	for _, c := range among {
+		if c.noteUse(); c.unusedFor >= unusedSweeps && (idlest == nil || c.unusedFor > idlest.unusedFor) {
+			idlest = c
+		}
+	}
+	if idlest != nil {
+		idlest.socket.Close()
+		cs.forgetEnded()
+	}
+	return idlest != nil
 }
 
 func (cs *connections) hasRoom(s standing) bool {
@@ -126,7 +173,8 @@ func (cs *connections) sweep(short bool) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	for _, c := range cs.open {
-		if c.stalled() && short {
+		c.unusedFor++
+		if c.noteUse(); c.stalled() && short {
 			c.socket.Close()
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
 
+	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/apierror"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -42,12 +43,21 @@ type Guard struct {
 	codec                            encoding.CodecV2
 	connections                      connections
 	messages, reads, streams, probes *Pool
+	principalOf                      func(context.Context) string
+}
+
+// principalOf is empty on a server that does not identify its callers.
+func principalOf(ctx context.Context) string {
+	if caller := access.CallerOf(ctx); caller != nil {
+		return caller.String()
+	}
+	return ""
 }
 
 // NewGuard returns a guard whose server uses the codec.
 func NewGuard(limits Limits, codec encoding.CodecV2) *Guard {
 	return &Guard{
-		limits: limits, codec: codec, connections: connections{limit: limits.Connections},
+		limits: limits, codec: codec, connections: connections{limit: limits.Connections}, principalOf: principalOf,
 		messages: NewPool(limits.MessageMemory, floorBytes), reads: NewPool(limits.ReadMemory, floorBytes),
 		streams: NewPool(limits.Streams, floorStreams), probes: NewPool(0, maxProbes),
 	}
@@ -125,9 +135,9 @@ func (r Registrar) admit(ctx context.Context) (*Client, *Account, *kaisov1.Error
 			return nil, nil, apierror.Overloaded("connection_health_checks", "this connection has %d health checks open: end one", maxProbes)
 		}
 		return newClient(ctx, c, probeBytes), &c.probes, nil
-	case !g.connections.promote(c, ofClient):
-		return nil, nil, apierror.Overloaded("node_connections",
-			"the server has its limit of %d connections: share one client in each program, and close those that are idle", g.limits.Connections)
+	case c.standing.Load() == newcomer && !g.connections.promote(c, ofClient, g.principalOf(ctx)):
+		return nil, nil, apierror.Overloaded("node_connections", "the server has its limit of %d connections, or this principal "+
+			"its half of them: share one client in each program, and close those that are idle", g.limits.Connections)
 	default:
 		client := newClient(ctx, c, g.limits.MessageBytes)
 		if !c.streams.Take(1, client.Priority) {
@@ -147,17 +157,24 @@ func (r Registrar) unary(handle grpc.MethodHandler) grpc.MethodHandler {
 		defer streams.Give(1)
 		decode := func(request any) error { return client.receiveOnly(r.guard.decoder(request)) }
 		response, err := handle(service, context.WithValue(ctx, clientKey{}, client), decode, intercept)
-		if err != nil || r.kind != ofClient {
-			return response, err
+		if err != nil {
+			return nil, err
 		}
 		// gRPC keeps a reply after its handler has returned, for as long as the client does not read it.
 		message := response.(proto.Message)
-		lender := Lender{client.Messages}
+		var lender mem.BufferPool = unaryLender{client.Messages}
+		if r.kind == newcomer {
+			lender = probeLender{streams}
+		}
 		buffer := lender.Get(max(proto.Size(message), leastReplyBytes))
 		if *buffer, err = (proto.MarshalOptions{UseCachedSize: true}).MarshalAppend((*buffer)[:0], message); err != nil {
 			lender.Put(buffer)
 			return nil, err
 		}
+		if r.kind == newcomer || len(*buffer) > floorBytes {
+			return Lend(buffer, lender), nil
+		}
+		// Small replies are spared Lend's cost. One that gRPC drops counts until its connection ends.
 		return mem.NewBuffer(buffer, lender), nil
 	}
 }
@@ -167,7 +184,7 @@ func (r Registrar) streaming(method grpc.StreamDesc) grpc.StreamHandler {
 		ctx := transport.Context()
 		if r.kind == ofPeer {
 			if c := r.guard.connections.of(ctx); c != nil {
-				r.guard.connections.promote(c, ofPeer)
+				r.guard.connections.promote(c, ofPeer, "")
 			}
 			return method.Handler(service, transport)
 		}
@@ -181,15 +198,3 @@ func (r Registrar) streaming(method grpc.StreamDesc) grpc.StreamHandler {
 		return method.Handler(service, s)
 	}
 }
-
-// Lender is a mem.BufferPool that counts a buffer in an account until gRPC has sent it.
-type Lender struct{ Account *Account }
-
-// Get implements mem.BufferPool.
-func (l Lender) Get(length int) *[]byte {
-	l.Account.Force(length)
-	return new(make([]byte, length))
-}
-
-// Put implements mem.BufferPool.
-func (l Lender) Put(buffer *[]byte) { l.Account.Give(cap(*buffer)) }

@@ -84,6 +84,12 @@ func (a *Account) Affords(amount int, priority Priority) bool {
 	return a.pool.Affords(held, amount, priority)
 }
 
+// Overdrawn reports whether the pool is past its size, and the account past its floor.
+func (a *Account) Overdrawn() bool {
+	held, _ := a.balance()
+	return a.pool.Used() > a.pool.size && held > a.pool.floor
+}
+
 // Take claims an amount if it fits. The caller must give it back.
 func (a *Account) Take(amount int, priority Priority) bool {
 	a.mu.Lock()

@@ -16,6 +16,7 @@ const (
 	offerSlack      = 0.98
 	goodputDeadline = 250 * time.Millisecond
 	floodQuota      = 10_000
+	quotaSlack      = 0.05
 )
 
 func overload() []row {
@@ -44,10 +45,11 @@ func neighbour(ctx context.Context, l *lab.Lab, side, _ *lab.Side) (Result, erro
 	ratio, passed, err := l.CompareNeighbours(ctx, side, lab.Comparison{Mix: workload.B, Rounds: fewRounds, Span: 4 * time.Second}, floodQuota)
 	result, err := resultOf(ratio, err)
 	result.Unit = "µs"
-	result.Note = fmt.Sprintf("its two sides are p99s in µs; the flood got %s calls a second through a quota of %s, which saves up one second's worth",
+	result.Note = fmt.Sprintf("its two sides are p99s in µs; the flood got %s calls a second through a quota of %s, beyond the second's worth that was saved up",
 		console.Count(passed), console.Count(uint64(floodQuota)))
-	if passed < floodQuota {
-		result.Doubts = append(result.Doubts, "the flood must use all of its quota")
+	// A quick round ends before the flood has used what was saved up.
+	if passed > (1+quotaSlack)*floodQuota || passed < (1-quotaSlack)*floodQuota && !l.Quick {
+		result.Doubts = append(result.Doubts, fmt.Sprintf("the flood must get its quota, to within %.0f%%", 100*quotaSlack))
 	}
 	return result, err
 }

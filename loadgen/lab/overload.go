@@ -64,7 +64,7 @@ func (l *Lab) CompareOverload(ctx context.Context, side *Side, c Comparison, fac
 
 // CompareNeighbours gives the side's keyspace a quota of calls for good, and adds a light keyspace. The
 // ratio is of the light one's p99 in microseconds: while the first floods, and alone. It also returns
-// the calls a second that the flood got through.
+// the calls a second that the flood got through, less the second's worth that the quota had saved up.
 func (l *Lab) CompareNeighbours(ctx context.Context, side *Side, c Comparison, quota int) (ratio Ratio, passed float64, err error) {
 	ratio, cluster := Ratio{Name: c.Mix.String()}, side.Cluster()
 	if err := errors.Join(cluster.ApplyKeyspace(ctx, "default", fmt.Sprintf("quota: {callsPerSecond: %d}", quota)), cluster.ApplyKeyspace(ctx, "light", "")); err != nil {
@@ -111,7 +111,7 @@ func (l *Lab) CompareNeighbours(ctx context.Context, side *Side, c Comparison, q
 			return ratio, 0, err
 		}
 		ratio.add(beside, alone)
-		passed += flooded.Rate() / float64(l.rounds(c.Rounds))
+		passed += max(float64(flooded.Operations)-float64(quota), 0) / flooded.Elapsed.Seconds() / float64(l.rounds(c.Rounds))
 	}
 	return ratio, passed, nil
 }

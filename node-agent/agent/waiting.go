@@ -5,15 +5,19 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/node-agent/api"
@@ -22,6 +26,9 @@ import (
 )
 
 const reopenEvery = time.Second
+
+// waitingLimits are small, since only health checks are served.
+var waitingLimits = admission.Limits{Connections: 256, MessageBytes: 1 << 10}
 
 // deviceFailed tells EIO, which may pass, from other failures, such as a lack of permission, that need an
 // operator. The storage library passes an errno on as text alone.
@@ -43,10 +50,11 @@ func awaitDevices(ctx context.Context, listener *net.TCPListener, keyring *certs
 	// The grants lie on the tiers, so only an admin's certificate is told the cause.
 	guard := &access.Guard{Keyring: keyring, Needs: api.Needs, Table: func() *access.Table { return nil }, Log: log}
 	explain := grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return refusal })
-	server, state := grpc.NewServer(append(guard.ServerOptions(), explain)...), health.NewServer()
+	bounds := admission.NewGuard(waitingLimits, encoding.GetCodecV2(protocodec.Name))
+	server, state := grpc.NewServer(append(slices.Concat(guard.ServerOptions(), bounds.Options()), explain)...), health.NewServer()
 	state.Shutdown()
-	grpc_health_v1.RegisterHealthServer(server, state)
-	go func() { _ = server.Serve(borrowed) }() // It only explains the wait.
+	grpc_health_v1.RegisterHealthServer(bounds.Probes(server), state)
+	go func() { _ = server.Serve(bounds.Listen(borrowed)) }() // It only explains the wait.
 	defer server.Stop()
 	for {
 		select {

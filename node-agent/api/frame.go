@@ -72,5 +72,5 @@ func (p framePool) message(f *frame) mem.Buffer {
 		defer p.free(f)
 		return mem.SliceBuffer(slices.Clone(*f))
 	}
-	return mem.NewBuffer((*[]byte)(f), p)
+	return admission.Lend((*[]byte)(f), p)
 }

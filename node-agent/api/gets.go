@@ -118,6 +118,9 @@ func (p *stream) getSlowly(from source, gets []pendingGet) {
 
 // answer replies to the gets that read can serve, and returns the others.
 func (p *stream) answer(from source, gets []pendingGet, read func(*shard.Lookup)) (later []pendingGet) {
+	if p.refuseAll(gets, from.meter.Recheck(0)) {
+		return nil
+	}
 	lookup := takeLookup()
 	defer lookups.Put(lookup)
 	for _, get := range gets {

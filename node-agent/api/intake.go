@@ -77,8 +77,8 @@ type intake struct {
 	restedFrom time.Time
 }
 
-// receive starts calls until the stream must end, and returns its status. It never waits for the
-// client or for a queue, since what it leaves unread stays in gRPC's memory.
+// receive starts calls until the stream must end, and returns its status. It waits only for a large
+// pack's turn, and never for the client, since what it leaves unread stays in gRPC's memory.
 func (p *stream) receive() error {
 	p.restedFrom = time.Now()
 	for take := p.take; ; {
@@ -104,7 +104,9 @@ func (p *stream) take(encoded []byte) error {
 	p.lag = min(max(p.lag-restWeight*received.Sub(p.restedFrom), 0), 2*behindAfter)
 	switch {
 	case len(encoded) > queuedPackBytes:
+		p.turns.wait(p.client.Priority)
 		p.run(encoded, received)
+		p.turns.leave(p.client.Priority)
 	case p.lag < behindAfter && p.queued.Load() == 0 && p.turns.try(p.client.Priority):
 		p.run(encoded, received)
 		p.turns.leave(p.client.Priority)
@@ -122,12 +124,27 @@ func (p *stream) postpone(encoded []byte, received time.Time) {
 		defer p.queued.Add(-1)
 		p.turns.wait(p.client.Priority)
 		defer p.turns.leave(p.client.Priority)
-		p.run(p.shed(encoded, 4*time.Since(received)), received)
+		// A backlog's replies can be a hundred times its size, and even a refusal is one.
+		switch {
+		case p.out.smallBytes.Load() >= unreadBytes:
+			p.dropReplies(repliesUnread)
+		case p.client.Messages.Overdrawn():
+			p.dropReplies(p.client.MessagesFull())
+		default:
+			p.run(p.shed(encoded, 4*time.Since(received)), received)
+		}
 	}})
 	if refusal != nil {
 		p.queued.Add(-1)
 		p.refusePack(encoded, refusal)
 	}
+}
+
+// dropReplies ends the stream without the replies that it owes.
+func (p *stream) dropReplies(cause *kaisov1.Error) {
+	e := proto.CloneOf(cause)
+	e.Outcome = kaisov1.Outcome_OUTCOME_MAY_HAVE_APPLIED
+	p.out.abandon(apierror.ToStatus(e))
 }
 
 // shed refuses the calls whose timeout is below the least, without decoding them, and returns the rest.

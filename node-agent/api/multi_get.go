@@ -49,11 +49,10 @@ func (s *service) planMultiGet(request *kaisov1.MultiGetRequest, priority admiss
 	if len(request.Keys) <= shortReadKeys {
 		r.class = shortRead
 	}
-	bytes := 0
 	for _, key := range request.Keys {
-		bytes += len(key)
+		r.keyBytes += len(key)
 	}
-	return r, keyspace.Meter.Admit(max(len(request.Keys), 1), bytes, priority)
+	return r, keyspace.Meter.Admit(max(len(request.Keys), 1), r.keyBytes, priority)
 }
 
 func (m *multiGet) await(ctx context.Context) *kaisov1.Error {

@@ -169,7 +169,7 @@ func (o *outbox) close(status error) {
 	o.ready.Signal()
 }
 
-// abandon drops all replies, since the client is gone.
+// abandon drops all replies, since the client is gone or does not read them.
 func (o *outbox) abandon(status error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

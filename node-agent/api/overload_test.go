@@ -38,9 +38,9 @@ func (r *rig) awaitNothingHeld() {
 	r.eventually("all memory to be given back", func() bool { u := r.usage(); return u.MessageMemory == 0 && u.ReadMemory == 0 && u.Streams == 0 })
 }
 
-// stranger is a client on a connection of its own.
+// stranger is a client on a connection of its own. Its window is small, so what it does not read stays with the server.
 func (r *rig) stranger() (client kaisov1.KeyValueServiceClient, leave func()) {
-	connection := dial(r.connection.Target())
+	connection := dialWithWindow(r.connection.Target(), 64<<10)
 	r.Cleanup(func() { connection.Close() })
 	return kaisov1.NewKeyValueServiceClient(connection), func() { connection.Close() }
 }
@@ -179,21 +179,48 @@ func TestAClientThatOnlySendsLosesItsStream(t *testing.T) {
 		r := newRig(t, func(r *rig) { r.bounds.MessageMemory = memory })
 		// Each is refused with a message that is longer than the call.
 		stream, pack := must(r.Pack(r.ctx)), packOf(&kaisov1.Call{}, limits.PackCalls)
-		for range 2 * min(memory, unreadBytes*3/4) / (100 * limits.PackCalls) {
+		pack.Calls[limits.PackCalls-1] = incrementCall(nil)
+		watcher, _ := r.stranger()
+		for sent := 1; r.usage().MessageMemory < min(memory*3/4, unreadBytes); sent++ {
 			r.ok(stream.Send(pack))
-			r.eventually("the pack to be answered", func() bool { return r.usage().ReadMemory == 0 })
+			r.eventually("the pack to be answered", func() bool {
+				return string(must(watcher.Get(r.ctx, &kaisov1.GetRequest{Key: k})).GetEntry().GetValue()) == fmt.Sprint(sent)
+			})
 		}
-		r.eventually("its replies to pile up", func() bool { return r.usage().MessageMemory >= min(memory*3/4, unreadBytes) })
 		for range 20 {
 			r.ok(stream.Send(pack))
 		}
 		r.ok(stream.CloseSend())
 		time.Sleep(100 * time.Millisecond)
-		var err error
-		for err == nil {
-			err = stream.RecvMsg(&kaisov1.DeleteResponse{}) // Skips the replies.
+		r.equal(r.refused("OVERLOADED", statusOf(stream)).Limit, limit)
+		r.awaitNothingHeld()
+	}
+}
+
+// statusOf skips a stream's replies.
+func statusOf(stream kaisov1.KeyValueService_PackClient) (err error) {
+	for err == nil {
+		err = stream.RecvMsg(&kaisov1.DeleteResponse{})
+	}
+	return err
+}
+
+func TestABacklogDoesNotBecomeUnboundedReplies(t *testing.T) {
+	for limit, memory := range map[string]int{"node_message_memory": 8 << 20, "stream_replies": 1 << 30} {
+		r := newRig(t, func(r *rig) { r.bounds.MessageMemory = memory })
+		release := r.takeTurns()
+		const packs = 500
+		stream, pack := must(r.Pack(r.ctx)), packOf(&kaisov1.Call{}, limits.PackCalls)
+		for range packs {
+			r.ok(stream.Send(pack))
 		}
-		r.equal(r.refused("OVERLOADED", err).Limit, limit)
+		r.ok(stream.CloseSend())
+		r.eventually("the packs to queue", func() bool { return r.usage().ReadMemory >= packs*(proto.Size(pack)+callOverhead) })
+		release()
+		r.eventually("the backlog to end", func() bool { return r.usage().ReadMemory == 0 })
+		r.equal(r.usage().MessageMemory < min(memory, unreadBytes), true)
+		e := r.refused("OVERLOADED", statusOf(stream))
+		r.equal([]any{e.Limit, e.Outcome}, []any{limit, kaisov1.Outcome_OUTCOME_MAY_HAVE_APPLIED})
 		r.awaitNothingHeld()
 	}
 }
@@ -220,10 +247,11 @@ func TestSessionsAreCutToTheNodesMemory(t *testing.T) {
 	}
 	r.ok(errorOf(r.count(writeID(0, 1, 1))))
 	r.pack(calls...)
+	r.advance(30 * time.Second)
 	r.equal(must(r.count(writeID(1, 1, 1))), 202)
 	r.equal(must(r.count(nil)), 203)
 	for range 2 {
-		r.refused("SESSION_EXPIRED", errorOf(r.count(resent(writeID(0, 1, 1), time.Second))))
+		r.refused("SESSION_EXPIRED", errorOf(r.count(resent(writeID(0, 1, 1), 30*time.Second))))
 		r.equal(must(r.count(resent(writeID(1, 1, 1), time.Second))), 202)
 		r.sessionBytes = 0 // So only the log can say what was forgotten.
 		r.restart()

@@ -61,6 +61,34 @@ func TestEveryCallCountsAgainstTheRates(t *testing.T) {
 	}
 }
 
+func TestReadsThatWereAdmittedTogetherStopAtTheDebt(t *testing.T) {
+	r := newRig(t)
+	r.put("", "k", strings.Repeat("v", 1<<20), nil)
+	long := &kaisov1.Call{Request: &kaisov1.Call_MultiGet{MultiGet: &kaisov1.MultiGetRequest{Keys: slices.Repeat([][]byte{make([]byte, 8<<10)}, 9)}}}
+	scan := &kaisov1.Call{Request: &kaisov1.Call_Scan{Scan: &kaisov1.ScanRequest{}}}
+	for _, call := range []*kaisov1.Call{getCall("k"), scan, long, getCall(strings.Repeat("k", 8<<10))} {
+		r.setQuota(nil)
+		r.setQuota(&kaisov1.Quota{BytesPerSecond: 1024})
+		served := slices.DeleteFunc(r.pack(slices.Repeat([]*kaisov1.Call{call}, 40)...), func(reply *kaisov1.Reply) bool {
+			return reply.GetError().GetLimit() == "quota_bytes_per_second"
+		})
+		if len(served) < 1 || len(served) > 2 {
+			t.Errorf("%d calls of %T passed", len(served), call.Request)
+		}
+	}
+}
+
+func TestAReplyWithNoRoomCostsNoQuota(t *testing.T) {
+	r := newRig(t)
+	r.put("", "k", strings.Repeat("v", 1<<20), nil)
+	r.bounds.MessageMemory = 0
+	r.restart()
+	r.setQuota(&kaisov1.Quota{BytesPerSecond: 1024})
+	for range 2 {
+		r.equal(r.refused("OVERLOADED", errorOf(r.Get(r.ctx, &kaisov1.GetRequest{Key: k}))).Limit, "node_message_memory")
+	}
+}
+
 func TestANodeHasTheShareOfARateThatItLeads(t *testing.T) {
 	r := newRig(t)
 	assignment := r.assignment()

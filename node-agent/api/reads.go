@@ -31,6 +31,8 @@ func takeLookup() *shard.Lookup {
 type plannedRead struct {
 	class readClass
 	meter *quota.Meter
+	// keyBytes is what a MultiGet was admitted with.
+	keyBytes int
 	// await, unless nil, waits until the replicas may be read. It holds none of the node's slots.
 	await func(context.Context) *kaisov1.Error
 	run   func(context.Context) *kaisov1.Reply
@@ -48,15 +50,19 @@ func (s *service) read(ctx context.Context, r plannedRead) *kaisov1.Reply {
 		return shard.Failure(refusal)
 	}
 	defer gate.leave()
+	if refusal := r.meter.Recheck(r.keyBytes); refusal != nil {
+		return shard.Failure(refusal)
+	}
 	return r.account(client, r.run(ctx))
 }
 
 // account charges a reply to its keyspace, and replaces one that the client has no room for.
 func (r plannedRead) account(client *admission.Client, reply *kaisov1.Reply) *kaisov1.Reply {
 	size := proto.Size(reply)
-	if r.meter.Charge(size); !client.Messages.Affords(size, r.class.priority(client)) {
+	if !client.Messages.Affords(size, r.class.priority(client)) {
 		return shard.Failure(client.MessagesFull())
 	}
+	r.meter.Charge(size)
 	return reply
 }
 

@@ -107,8 +107,12 @@ func (r *rig) start() {
 }
 
 func dial(endpoint string) *grpc.ClientConn {
+	return dialWithWindow(endpoint, limits.StreamWindowBytes)
+}
+
+func dialWithWindow(endpoint string, windowBytes int32) *grpc.ClientConn {
 	return must(grpc.NewClient(endpoint, grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithStaticStreamWindowSize(limits.StreamWindowBytes),
+		grpc.WithStaticStreamWindowSize(windowBytes),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.MessageBytes))))
 }
 

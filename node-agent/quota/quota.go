@@ -10,6 +10,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/apierror"
+	"kaiso.dev/kaiso/internal/limits"
 	"kaiso.dev/kaiso/internal/size"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -93,6 +94,19 @@ func (m *Meter) Admit(calls, bytes int, priority admission.Priority) *kaisov1.Er
 	return nil
 }
 
+// Recheck refuses an admitted read if replies have since put the keyspace in debt. It overlooks
+// the debt of the read's keys and of one more, or a read could be refused for ever for its own.
+func (m *Meter) Recheck(keyBytes int) *kaisov1.Error {
+	if m == nil {
+		return nil
+	}
+	p := m.bytes.price.Load()
+	if p == nil {
+		return nil
+	}
+	return m.bytes.check(m.Elapsed() + p.of(keyBytes+limits.KeyBytes))
+}
+
 // Charge counts the bytes of a reply.
 func (m *Meter) Charge(bytes int) {
 	if m != nil {
@@ -109,6 +123,10 @@ type rate struct {
 type price struct {
 	nanosEach float64
 	refusal   *kaisov1.Error
+}
+
+func (p *price) of(count int) time.Duration {
+	return time.Duration(min(float64(count)*p.nanosEach, longestCost))
 }
 
 func (r *rate) set(now time.Duration, perSecond float64, refusal *kaisov1.Error) {
@@ -142,7 +160,7 @@ func (r *rate) charge(now time.Duration, count int) {
 	if p == nil {
 		return
 	}
-	cost := int64(min(float64(count)*p.nanosEach, longestCost))
+	cost := int64(p.of(count))
 	for {
 		paidAt := r.paidAt.Load()
 		if r.paidAt.CompareAndSwap(paidAt, max(paidAt, int64(now-burst))+cost) {

@@ -168,17 +168,23 @@ func (t *sessions) expire(stepMs int64) {
 		// A client's resent_after does not leap, so its earlier writes would pass for later ones.
 		t.counters.forgottenMs = t.counters.timeMs
 	}
-	for t.byUse.Len() > 0 && t.byUse.Front().Value.(*session).usedMs <= t.counters.timeMs-sessionTTLMs {
+	for t.idleFor(sessionTTLMs) {
 		t.forgetIdlest()
 	}
+}
+
+// idleFor reports whether any session has been idle for so long.
+func (t *sessions) idleFor(ms int64) bool {
+	return t.byUse.Len() > 0 && t.byUse.Front().Value.(*session).usedMs <= t.counters.timeMs-ms
 }
 
 // memory is about what the sessions take.
 func (t *sessions) memory() int { return t.bytes + t.byUse.Len()*sessionOverhead }
 
-// trim forgets the longest idle sessions until the rest fit. 0 sets no bound.
+// trim forgets the longest idle sessions until the rest fit. 0 sets no bound. It spares those
+// used within transitMs: a write's first attempt may still be on its way, and would apply again.
 func (t *sessions) trim(bytes uint64) {
-	for bytes > 0 && uint64(t.memory()) > bytes {
+	for bytes > 0 && uint64(t.memory()) > bytes && t.idleFor(transitMs) {
 		t.forgetIdlest()
 	}
 }

@@ -40,3 +40,17 @@ func TestSessionsAreBoundedInSizeAndNeverApplyWhatTheyForgot(t *testing.T) {
 		}
 	}
 }
+
+func TestTrimSparesASessionWhoseFirstAttemptMayStillArrive(t *testing.T) {
+	table := &sessions{counters: &counters{timeMs: sessionTTLMs * 2}, writes: &store.Writes{}, byClient: map[clientID]*list.Element{}}
+	first := &kaisov1.WriteId{ClientId: make([]byte, len(clientID{})), Sequence: 1}
+	table.remember(&kaisov1.WriteId{ClientId: first.ClientId, Sequence: 1, ResentAfter: &durationpb.Duration{}}, 0, &kaisov1.Reply{})
+	table.counters.timeMs += transitMs - 1
+	if table.trim(1); table.recall(first, 0) == nil {
+		t.Error("the first attempt would apply after the second")
+	}
+	table.counters.timeMs++
+	if table.trim(1); table.memory() != 0 {
+		t.Error("the session outlasts the time in transit")
+	}
+}
