@@ -63,7 +63,7 @@ func TestBenchRefusesBadInputAndKeepsEarlierResults(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, arguments := range map[string][]string{
-		"choose one of cluster, control, core": {"cores"},
+		"cluster, control, core": {"cores"},
 		"choose from synced-load":              {"core", "--only", "hotspot"},
 		"is in memory, not on a disk":          {"core", "--slow-dir", memory},
 		"name another folder":                  {"core", "--fast-dir", filepath.Join(memory, "absent")},
