@@ -175,10 +175,12 @@ func (s *Shard) Damage(command *kaisov1.WriteCommand) error {
 	if request := command.Call.GetIngest(); request != nil {
 		return s.chunkDamage(request)
 	}
+	read := map[string]bool{} // A batch may name one large value thousands of times.
 	for _, step := range Steps(command.Call) {
-		if !readsKey(step) {
+		if !readsKey(step) || read[string(StepOf(step).GetKey())] {
 			continue
 		}
+		read[string(StepOf(step).GetKey())] = true
 		err := s.use(func(instance *store.Instance) error {
 			_, err := readOne(instance, store.Data, StepOf(step).GetKey())
 			return err
