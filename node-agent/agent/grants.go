@@ -28,20 +28,21 @@ type grants struct {
 // loadGrants gives an agent that serves alone an empty table, which leaves only admins' certificates.
 func loadGrants(node *store.Node, alone bool) (*grants, error) {
 	g, stored := &grants{node: node}, &kaisov1.Principals{}
-	if alone { // No revocation could reach the grants of a cluster that it once had.
-		g.table.Store(access.NewTable(nil))
-		return g, nil
-	}
 	record, err := node.Record(grantsRecord)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
-		return g, nil
+		if !alone {
+			return g, nil
+		}
 	case err != nil:
 		return nil, fmt.Errorf("read the node's grants: %w", err)
 	case len(record) > 0 && record[0] > grantsFormat:
 		return nil, fmt.Errorf("the node's grants have format %d, and this agent reads %d: run a newer kaiso-agent", record[0], grantsFormat)
 	case len(record) == 0 || proto.Unmarshal(record[1:], stored) != nil:
 		return nil, fmt.Errorf("the node's record %q is damaged", grantsRecord)
+	}
+	if alone { // No revocation could reach the grants of a cluster that it once had.
+		stored.Principals = nil
 	}
 	g.inForce, g.saved = record, record
 	g.table.Store(access.NewTable(stored.Principals))
