@@ -63,13 +63,13 @@ func TestBenchRefusesBadInputAndKeepsEarlierResults(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, arguments := range map[string][]string{
-		"cluster, control, core": {"cores"},
-		"choose from synced-load":              {"core", "--only", "hotspot"},
-		"is in memory, not on a disk":          {"core", "--slow-dir", memory},
-		"name another folder":                  {"core", "--fast-dir", filepath.Join(memory, "absent")},
-		"is needed":                            {"core", "--records", "4000000000"},
-		"out of range":                         {"core", "--records", "5"},
-		"--json: ":                             {"core", "--json", filepath.Join(memory, "absent", "results.json")},
+		"cluster, control, core":      {"cores"},
+		"choose from synced-load":     {"core", "--only", "hotspot"},
+		"is in memory, not on a disk": {"core", "--slow-dir", memory},
+		"name another folder":         {"core", "--fast-dir", filepath.Join(memory, "absent")},
+		"is needed":                   {"core", "--records", "4000000000"},
+		"out of range":                {"core", "--records", "5"},
+		"--json: ":                    {"core", "--json", filepath.Join(memory, "absent", "results.json")},
 	} {
 		_, problems := loadgen(t, 2, append([]string{"bench", "--quick", "--json", file, "--fast-dir", memory}, arguments...)...)
 		requireText(t, problems, want)
