@@ -167,6 +167,7 @@ func (c Config) storage() (store.Config, error) {
 		ReclaimSeconds:      uint64(c.Engine.ReclaimWithin / time.Second),
 		SkipProfiling:       c.SkipProfiling,
 		Unlogged:            true,
+		ChargeIndexes:       c.Memory.Budget != 0,
 	}
 	for _, t := range c.Tiers {
 		tier := store.Tier{

@@ -17,6 +17,8 @@ type Config struct {
 	// Unlogged turns RocksDB's own log off, for a caller that has one. An Apply is then durable
 	// only once it is flushed, and a crash, or Instance.Close, leaves a prefix of the Applies.
 	Unlogged bool `json:"unlogged,omitempty"`
+	// ChargeIndexes makes the block cache give up room for the tables' indexes and filters, which are always in memory.
+	ChargeIndexes bool `json:"chargeIndexes,omitempty"`
 	// SkipProfiling leaves devices without a profile unmeasured until Node.Profile is called.
 	SkipProfiling bool `json:"skipProfiling,omitempty"`
 

@@ -17,6 +17,7 @@ struct EngineConfig {
   uint64_t base_level_bytes = 32 * kMiB;
   std::chrono::seconds reclaim_within = std::chrono::hours(24);
   bool unlogged = false;
+  bool charge_indexes = false;
 };
 
 }  // namespace kaiso::storage

@@ -60,7 +60,7 @@ rocksdb::Options SharedOptions(const EngineConfig& config, Events& events) {
   rocksdb::BlockBasedTableOptions tables;
   tables.block_cache = rocksdb::HyperClockCacheOptions(config.block_cache_bytes).MakeSharedCache();
   tables.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-  if (config.unlogged) {  // Indexes and filters stay in memory, at the cost of cached blocks.
+  if (config.charge_indexes) {
     tables.cache_usage_options.options_overrides[rocksdb::CacheEntryRole::kBlockBasedTableReader].charged =
         rocksdb::CacheEntryRoleOptions::Decision::kEnabled;
   }

@@ -53,6 +53,7 @@ Status ParseEngine(const Json& json, EngineConfig* engine) {
   }
   engine->reclaim_within = std::chrono::seconds(reclaim_seconds);
   engine->unlogged = json.value("unlogged", false);
+  engine->charge_indexes = json.value("chargeIndexes", false);
   return Status::OK();
 }
 
