@@ -19,7 +19,7 @@ const (
 	// A rate that goes unused is saved up for this long. Calls of low priority leave half of that to others.
 	burst = time.Second
 	// leastPause is short, since what is saved up during a pause then passes at once, ahead of other tenants' calls.
-	leastPause = 2 * time.Millisecond
+	leastPause = time.Millisecond
 	// longestPause lets a client that is deep in debt notice a raised quota.
 	longestPause = time.Second
 	// longestCost keeps the largest call at the least rate from overflowing.

@@ -53,7 +53,7 @@ func TestADebtSetsThePauseAndShrinksWhenTheQuotaIsRaised(t *testing.T) {
 	for _, c := range []struct {
 		quota uint64
 		want  time.Duration
-	}{{1000, time.Second}, {1_000_000, 100 * time.Millisecond}, {1_000_000_000, 2 * time.Millisecond}, {0, 0}} {
+	}{{1000, time.Second}, {1_000_000, 100 * time.Millisecond}, {1_000_000_000, time.Millisecond}, {0, 0}} {
 		r.Set(Terms{Quota: &kaisov1.Quota{BytesPerSecond: c.quota}, Led: 1, Shards: 1})
 		if got := r.Admit(1, 1, admission.Normal).GetRetryAfter().AsDuration(); got != c.want {
 			t.Errorf("at %d bytes a second the pause is %s, want %s", c.quota, got, c.want)
