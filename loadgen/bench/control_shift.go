@@ -59,6 +59,7 @@ func shift(ctx context.Context, l *lab.Lab, side, _ *lab.Side) (result Result, e
 func (s *steering) runUntilSteady(ctx context.Context, l *lab.Lab, mix workload.Mix) (rates []float64, err error) {
 	var moves []uint64
 	var fastReads, slowReads uint64
+	var cachedTicks int
 	for len(rates) < mostTicks {
 		rate, report, err := l.Tick(ctx, s.side, mix)
 		if err == nil {
@@ -71,7 +72,10 @@ func (s *steering) runUntilSteady(ctx context.Context, l *lab.Lab, mix workload.
 		fastReads, slowReads = fastReads+fast, slowReads+slow
 		rates, moves = append(rates, rate), append(moves, report.Migrations+report.CacheFills)
 		calm := len(moves) > steadyTicks && moves[len(moves)-1]-moves[len(moves)-1-steadyTicks] <= steadyMoves
-		if l.Quick || calm && float64(slow) <= mostSlowReads*float64(fast+slow) && !s.advice.Waits() && s.advice.Due == plan.NotDue {
+		if cachedTicks++; float64(slow) > mostSlowReads*float64(fast+slow) {
+			cachedTicks = 0
+		}
+		if l.Quick || calm && cachedTicks >= steadyTicks && !s.advice.Waits() && s.advice.Due == plan.NotDue {
 			break
 		}
 	}
