@@ -21,6 +21,7 @@ CONFIGURE := $(CMAKE) --log-level=WARNING -S $(STORAGE) -G Ninja -DCMAKE_MAKE_PR
 	-DCMAKE_PREFIX_PATH='$(BUILD_TOOLS);$(PMDK)'
 CTEST := $(BUILD_TOOLS)/bin/ctest --parallel "$$(nproc)" --output-on-failure --progress --test-dir
 CPP_FILES = $(shell find $(STORAGE) -name '*.cc' -o -name '*.h')
+E2E = go test -race -count=1 -p 1 -timeout 20m ./e2e/...
 SUITES := core tiers devices cluster control overload bulk
 
 .PHONY: help
@@ -40,7 +41,7 @@ storage: build/storage/build.ninja ## Build the C++ storage library alone
 	@$(CMAKE) --build build/storage --target kaiso_storage
 
 .PHONY: test
-test: lint test-storage test-go fuzz test-e2e ## Run the linters and every test
+test: lint-quickly test-storage test-go fuzz test-e2e-beside-tidy ## Run the linters and every test
 
 .PHONY: test-storage
 test-storage: build/storage/build.ninja ## Test the C++ storage library
@@ -51,9 +52,19 @@ test-storage: build/storage/build.ninja ## Test the C++ storage library
 test-go: storage ## Test the Go packages, with the race detector
 	go test -race $$(go list ./... | grep -v /e2e)
 
-.PHONY: test-e2e
-test-e2e: build faults peers .toolchain/check/.done ## Test real processes on loopback
-	go test -race -count=1 -p 1 -timeout 20m ./e2e/...
+.PHONY: test-e2e e2e-programs
+test-e2e: e2e-programs ## Test real processes on loopback
+	$(E2E)
+
+e2e-programs: build faults peers .toolchain/check/.done
+
+# Those tests mostly wait, so clang-tidy gets the time that they leave.
+.PHONY: test-e2e-beside-tidy
+test-e2e-beside-tidy: e2e-programs
+	@nice -n 19 $(MAKE) tidy >build/tidy.log 2>&1 & tidy=$$!; \
+	$(E2E) && status=0 || status=$$?; \
+	wait $$tidy || { cat build/tidy.log; exit 1; }; \
+	exit $$status
 
 .PHONY: fuzz soak-fuzz
 fuzz: FUZZ_INPUTS := 10000
@@ -77,8 +88,10 @@ faults: build/storage/build.ninja
 .PHONY: peers
 peers: .toolchain/peers/bin/etcd ## Fetch Kvrocks and build etcd, for the benchmark suite cluster
 
-.PHONY: lint
-lint: lint-proto lint-go lint-cpp lint-python ## Run every linter
+.PHONY: lint lint-quickly tidy
+lint: lint-quickly tidy ## Run every linter
+lint-quickly: lint-proto lint-go lint-cpp lint-python ## Run every linter but clang-tidy
+tidy: tidy-storage
 
 .PHONY: lint-proto
 lint-proto: .toolchain/build/.done .toolchain/check/.done
@@ -92,10 +105,14 @@ lint-go: storage .toolchain/check/.done
 	$(CHECK_TOOLS)/bin/golangci-lint run
 
 .PHONY: lint-cpp
-lint-cpp: build/storage/build.ninja .toolchain/check/.done
+lint-cpp: .toolchain/check/.done
 	@$(CHECK_TOOLS)/bin/clang-format --dry-run --Werror $(CPP_FILES)
-	@$(CMAKE) -B build/storage -S $(STORAGE) --log-level=WARNING -DKAISO_CLANG_TIDY=$(CHECK_TOOLS)/bin/clang-tidy
-	@$(CMAKE) --build build/storage --target tidy --parallel "$$(nproc)"
+
+# In a folder of its own, since clang cannot read GCC's precompiled headers.
+.PHONY: tidy-storage
+tidy-storage: .toolchain/build/.done .toolchain/pmdk/.done .toolchain/check/.done
+	@$(CONFIGURE) -B build/tidy -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DKAISO_CLANG_TIDY=$(CHECK_TOOLS)/bin/clang-tidy
+	@$(CMAKE) --build build/tidy --target tidy --parallel "$$(nproc)"
 
 .PHONY: lint-python
 lint-python: .toolchain/check/.done

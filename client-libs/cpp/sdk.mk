@@ -6,9 +6,10 @@ CPP_SDK_FILES = $(shell find $(CPP_SDK) -name '*.cc' -o -name '*.h')
 PREFIX ?= /usr/local
 
 test: test-cpp
-test-e2e: conformance-drivers cpp-programs
+e2e-programs: conformance-drivers cpp-programs
 bench: cpp-programs
-lint: lint-cpp-sdk
+lint-quickly: lint-cpp-sdk
+tidy: tidy-cpp-sdk
 format: format-cpp-sdk
 conformance-drivers: cpp-programs go-driver
 
@@ -37,8 +38,11 @@ go-driver:
 	go build -o build/conformance/go-driver ./e2e/conformance/godriver
 
 .PHONY: lint-cpp-sdk
-lint-cpp-sdk: build/cpp/build.ninja .toolchain/check/.done
+lint-cpp-sdk: .toolchain/check/.done
 	@$(CHECK_TOOLS)/bin/clang-format --dry-run --Werror $(CPP_SDK_FILES)
+
+.PHONY: tidy-cpp-sdk
+tidy-cpp-sdk: build/cpp/build.ninja .toolchain/check/.done
 	@$(CMAKE) --build build/cpp --target tidy --parallel "$$(nproc)"
 
 .PHONY: format-cpp-sdk

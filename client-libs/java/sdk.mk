@@ -11,8 +11,8 @@ JAVA_LOADGEN_INPUTS := loadgen/java/pom.xml $(shell find loadgen/java/src)
 JAVA_PROGRAMS := build/java/ycsb build/java/kaiso-sdk-load build/java/run-test-class build/conformance/java-driver
 
 test: test-java
-lint: lint-java
-test-e2e conformance-drivers: $(JAVA_PROGRAMS)
+lint-quickly: lint-java
+e2e-programs conformance-drivers: $(JAVA_PROGRAMS)
 bench: sdk-loads
 SUITES += sdk
 

@@ -27,11 +27,16 @@ foreach(name rocksdb pmem uring xxhash)
   list(APPEND libraries ${${name}_LIBRARY})
 endforeach()
 
+# Most sources need these, and parsing them is much of a build. clang-tidy runs without, so a missing #include still fails.
+set(common_headers <algorithm> <atomic> <chrono> <filesystem> <format> <functional> <map> <memory> <mutex> <thread>
+  <rocksdb/db.h> <rocksdb/file_system.h>)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
 add_library(kaiso_storage SHARED ${sources})
 if(NOT KAISO_SANITIZE)
   target_compile_options(kaiso_storage PRIVATE -O2 -fno-semantic-interposition)
 endif()
+target_precompile_headers(kaiso_storage PRIVATE ${common_headers})
 target_include_directories(kaiso_storage PUBLIC include src)
 target_include_directories(kaiso_storage SYSTEM PUBLIC ${ROCKSDB_INCLUDE} ${PMEM_INCLUDE})
 target_link_libraries(kaiso_storage PUBLIC ${libraries} nlohmann_json::nlohmann_json Threads::Threads)
@@ -56,28 +61,11 @@ if(tests)
   set(cases ${tests})
   list(REMOVE_ITEM cases ${faults} ${preload})
   add_executable(storage_test ${cases})
+  target_precompile_headers(storage_test PRIVATE ${common_headers} <gmock/gmock.h>)
   target_link_libraries(storage_test PRIVATE fault_system GTest::gmock GTest::gtest_main)
   gtest_discover_tests(storage_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 1800)
 endif()
 
-# clang-tidy must see this compiler's standard library, not the system's, but keeps its own intrinsics.
-set(compiler_headers ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
-list(FILTER compiler_headers EXCLUDE REGEX "/lib/gcc/[^/]+/[^/]+/include(-fixed)?$")
-list(TRANSFORM compiler_headers PREPEND --extra-arg=-isystem)
-list(PREPEND compiler_headers --extra-arg=-nostdlibinc)
-
-# One stamp a file, so that a second run checks only what changed.
+include(../../tools/tidy.cmake)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS include/*.h src/*.h test/*.h)
-foreach(source ${sources} ${tests})
-  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
-  string(MAKE_C_IDENTIFIER ${name} stamp)
-  add_custom_command(
-    OUTPUT ${stamp}.tidy
-    COMMAND ${KAISO_CLANG_TIDY} --quiet -p ${PROJECT_BINARY_DIR} ${compiler_headers} ${source}
-    COMMAND ${CMAKE_COMMAND} -E touch ${stamp}.tidy
-    DEPENDS ${source} ${headers} .clang-tidy
-    COMMENT "clang-tidy ${name}"
-    VERBATIM)
-  list(APPEND stamps ${stamp}.tidy)
-endforeach()
-add_custom_target(tidy DEPENDS ${stamps})
+add_tidy_target(SOURCES ${sources} ${tests} HEADERS ${headers})
