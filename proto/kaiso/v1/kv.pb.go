@@ -2147,7 +2147,10 @@ type Call struct {
 	//	*Call_DeleteRange
 	//	*Call_Scan
 	//	*Call_Ingest
-	Request       isCall_Request `protobuf_oneof:"request"`
+	Request isCall_Request `protobuf_oneof:"request"`
+	// Set only if the call is part of a sampled trace: the trace's ID (16 bytes), then that of the
+	// caller's span (8). Any other length is ignored. A unary call sends `traceparent` metadata instead.
+	TraceParent   []byte `protobuf:"bytes,15,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2289,6 +2292,13 @@ func (x *Call) GetIngest() *IngestRequest {
 		if x, ok := x.Request.(*Call_Ingest); ok {
 			return x.Ingest
 		}
+	}
+	return nil
+}
+
+func (x *Call) GetTraceParent() []byte {
+	if x != nil {
+		return x.TraceParent
 	}
 	return nil
 }
@@ -2784,7 +2794,7 @@ const file_kaiso_v1_kv_proto_rawDesc = "" +
 	"\apresent\x18\x02 \x01(\rR\apresent\x12#\n" +
 	"\rpresent_bytes\x18\x03 \x01(\x04R\fpresentBytes\"3\n" +
 	"\vPackRequest\x12$\n" +
-	"\x05calls\x18\x01 \x03(\v2\x0e.kaiso.v1.CallR\x05calls\"\xc0\x04\n" +
+	"\x05calls\x18\x01 \x03(\v2\x0e.kaiso.v1.CallR\x05calls\"\xe3\x04\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1d\n" +
 	"\n" +
@@ -2799,7 +2809,8 @@ const file_kaiso_v1_kv_proto_rawDesc = "" +
 	"\fdelete_range\x18\n" +
 	" \x01(\v2\x1c.kaiso.v1.DeleteRangeRequestH\x00R\vdeleteRange\x12+\n" +
 	"\x04scan\x18\v \x01(\v2\x15.kaiso.v1.ScanRequestH\x00R\x04scan\x121\n" +
-	"\x06ingest\x18\f \x01(\v2\x17.kaiso.v1.IngestRequestH\x00R\x06ingestB\t\n" +
+	"\x06ingest\x18\f \x01(\v2\x17.kaiso.v1.IngestRequestH\x00R\x06ingest\x12!\n" +
+	"\ftrace_parent\x18\x0f \x01(\fR\vtraceParentB\t\n" +
 	"\arequest\"9\n" +
 	"\fPackResponse\x12)\n" +
 	"\areplies\x18\x01 \x03(\v2\x0f.kaiso.v1.ReplyR\areplies\"\xd6\x04\n" +

@@ -717,9 +717,18 @@ type StorageReport struct {
 	CacheFills     uint64          `protobuf:"varint,7,opt,name=cache_fills,json=cacheFills,proto3" json:"cache_fills,omitempty"`
 	CacheEvictions uint64          `protobuf:"varint,8,opt,name=cache_evictions,json=cacheEvictions,proto3" json:"cache_evictions,omitempty"`
 	// Files that went to another tier than the scheme's, for lack of room.
-	Spills        uint64 `protobuf:"varint,9,opt,name=spills,proto3" json:"spills,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Spills uint64 `protobuf:"varint,9,opt,name=spills,proto3" json:"spills,omitempty"`
+	// The copies under way, which are at most 4.
+	Moves []*TableMove `protobuf:"bytes,10,rep,name=moves,proto3" json:"moves,omitempty"`
+	// Keys that were looked up with no read of a device, thanks to memtables, filters and the block cache, and with one.
+	MemoryGets uint64 `protobuf:"varint,11,opt,name=memory_gets,json=memoryGets,proto3" json:"memory_gets,omitempty"`
+	DeviceGets uint64 `protobuf:"varint,12,opt,name=device_gets,json=deviceGets,proto3" json:"device_gets,omitempty"`
+	// The time that finished writes were held back, summed over replicas: because the memtables
+	// were over the node's budget, and because flushes or compactions had fallen behind.
+	MemoryStallSeconds     float64 `protobuf:"fixed64,13,opt,name=memory_stall_seconds,json=memoryStallSeconds,proto3" json:"memory_stall_seconds,omitempty"`
+	CompactionStallSeconds float64 `protobuf:"fixed64,14,opt,name=compaction_stall_seconds,json=compactionStallSeconds,proto3" json:"compaction_stall_seconds,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
 }
 
 func (x *StorageReport) Reset() {
@@ -815,6 +824,119 @@ func (x *StorageReport) GetSpills() uint64 {
 	return 0
 }
 
+func (x *StorageReport) GetMoves() []*TableMove {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
+func (x *StorageReport) GetMemoryGets() uint64 {
+	if x != nil {
+		return x.MemoryGets
+	}
+	return 0
+}
+
+func (x *StorageReport) GetDeviceGets() uint64 {
+	if x != nil {
+		return x.DeviceGets
+	}
+	return 0
+}
+
+func (x *StorageReport) GetMemoryStallSeconds() float64 {
+	if x != nil {
+		return x.MemoryStallSeconds
+	}
+	return 0
+}
+
+func (x *StorageReport) GetCompactionStallSeconds() float64 {
+	if x != nil {
+		return x.CompactionStallSeconds
+	}
+	return 0
+}
+
+// TableMove is a table that is being copied to another device.
+type TableMove struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	FromTier string                 `protobuf:"bytes,1,opt,name=from_tier,json=fromTier,proto3" json:"from_tier,omitempty"`
+	ToTier   string                 `protobuf:"bytes,2,opt,name=to_tier,json=toTier,proto3" json:"to_tier,omitempty"`
+	Level    uint32                 `protobuf:"varint,3,opt,name=level,proto3" json:"level,omitempty"`
+	Bytes    uint64                 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The copy is for the cache, and the table keeps its home.
+	CacheFill     bool `protobuf:"varint,5,opt,name=cache_fill,json=cacheFill,proto3" json:"cache_fill,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TableMove) Reset() {
+	*x = TableMove{}
+	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TableMove) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TableMove) ProtoMessage() {}
+
+func (x *TableMove) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TableMove.ProtoReflect.Descriptor instead.
+func (*TableMove) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *TableMove) GetFromTier() string {
+	if x != nil {
+		return x.FromTier
+	}
+	return ""
+}
+
+func (x *TableMove) GetToTier() string {
+	if x != nil {
+		return x.ToTier
+	}
+	return ""
+}
+
+func (x *TableMove) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
+func (x *TableMove) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *TableMove) GetCacheFill() bool {
+	if x != nil {
+		return x.CacheFill
+	}
+	return false
+}
+
 type TierReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -834,15 +956,17 @@ type TierReport struct {
 	Reads        uint64 `protobuf:"varint,10,opt,name=reads,proto3" json:"reads,omitempty"`
 	WrittenBytes uint64 `protobuf:"varint,11,opt,name=written_bytes,json=writtenBytes,proto3" json:"written_bytes,omitempty"`
 	// The tier lies in memory, and a power cut empties it.
-	Volatile      bool            `protobuf:"varint,12,opt,name=volatile,proto3" json:"volatile,omitempty"`
-	Devices       []*DeviceReport `protobuf:"bytes,13,rep,name=devices,proto3" json:"devices,omitempty"`
+	Volatile bool            `protobuf:"varint,12,opt,name=volatile,proto3" json:"volatile,omitempty"`
+	Devices  []*DeviceReport `protobuf:"bytes,13,rep,name=devices,proto3" json:"devices,omitempty"`
+	// Those of `reads` that cached copies served.
+	CacheReads    uint64 `protobuf:"varint,14,opt,name=cache_reads,json=cacheReads,proto3" json:"cache_reads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TierReport) Reset() {
 	*x = TierReport{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -854,7 +978,7 @@ func (x *TierReport) String() string {
 func (*TierReport) ProtoMessage() {}
 
 func (x *TierReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -867,7 +991,7 @@ func (x *TierReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierReport.ProtoReflect.Descriptor instead.
 func (*TierReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{9}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TierReport) GetName() string {
@@ -961,6 +1085,13 @@ func (x *TierReport) GetDevices() []*DeviceReport {
 	return nil
 }
 
+func (x *TierReport) GetCacheReads() uint64 {
+	if x != nil {
+		return x.CacheReads
+	}
+	return 0
+}
+
 type DeviceReport struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -984,7 +1115,7 @@ type DeviceReport struct {
 
 func (x *DeviceReport) Reset() {
 	*x = DeviceReport{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[10]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -996,7 +1127,7 @@ func (x *DeviceReport) String() string {
 func (*DeviceReport) ProtoMessage() {}
 
 func (x *DeviceReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[10]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1009,7 +1140,7 @@ func (x *DeviceReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceReport.ProtoReflect.Descriptor instead.
 func (*DeviceReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{10}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeviceReport) GetId() string {
@@ -1112,7 +1243,7 @@ type WorkloadReport struct {
 
 func (x *WorkloadReport) Reset() {
 	*x = WorkloadReport{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[11]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1255,7 @@ func (x *WorkloadReport) String() string {
 func (*WorkloadReport) ProtoMessage() {}
 
 func (x *WorkloadReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[11]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1268,7 @@ func (x *WorkloadReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkloadReport.ProtoReflect.Descriptor instead.
 func (*WorkloadReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{11}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WorkloadReport) GetReadsPerSecond() float64 {
@@ -1257,7 +1388,7 @@ type KeyspaceWorkload struct {
 
 func (x *KeyspaceWorkload) Reset() {
 	*x = KeyspaceWorkload{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[12]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1269,7 +1400,7 @@ func (x *KeyspaceWorkload) String() string {
 func (*KeyspaceWorkload) ProtoMessage() {}
 
 func (x *KeyspaceWorkload) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[12]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1282,7 +1413,7 @@ func (x *KeyspaceWorkload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyspaceWorkload.ProtoReflect.Descriptor instead.
 func (*KeyspaceWorkload) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{12}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *KeyspaceWorkload) GetKeyspaceId() uint64 {
@@ -1351,7 +1482,7 @@ type LevelWorkload struct {
 
 func (x *LevelWorkload) Reset() {
 	*x = LevelWorkload{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[13]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1363,7 +1494,7 @@ func (x *LevelWorkload) String() string {
 func (*LevelWorkload) ProtoMessage() {}
 
 func (x *LevelWorkload) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[13]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1376,7 +1507,7 @@ func (x *LevelWorkload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelWorkload.ProtoReflect.Descriptor instead.
 func (*LevelWorkload) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{13}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LevelWorkload) GetBytes() uint64 {
@@ -1471,7 +1602,7 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\vconcurrency\x18\x01 \x01(\rR\vconcurrency\x12$\n" +
 	"\x0eops_per_second\x18\x02 \x01(\x01R\fopsPerSecond\x12.\n" +
 	"\x13mean_latency_micros\x18\x03 \x01(\x01R\x11meanLatencyMicros\x12,\n" +
-	"\x12p99_latency_micros\x18\x04 \x01(\x01R\x10p99LatencyMicros\"\xff\x02\n" +
+	"\x12p99_latency_micros\x18\x04 \x01(\x01R\x10p99LatencyMicros\"\xd8\x04\n" +
 	"\rStorageReport\x12(\n" +
 	"\x06scheme\x18\x01 \x01(\v2\x10.kaiso.v1.SchemeR\x06scheme\x129\n" +
 	"\x0fproposed_scheme\x18\x02 \x01(\v2\x10.kaiso.v1.SchemeR\x0eproposedScheme\x12*\n" +
@@ -1484,7 +1615,22 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\vcache_fills\x18\a \x01(\x04R\n" +
 	"cacheFills\x12'\n" +
 	"\x0fcache_evictions\x18\b \x01(\x04R\x0ecacheEvictions\x12\x16\n" +
-	"\x06spills\x18\t \x01(\x04R\x06spills\"\x9b\x03\n" +
+	"\x06spills\x18\t \x01(\x04R\x06spills\x12)\n" +
+	"\x05moves\x18\n" +
+	" \x03(\v2\x13.kaiso.v1.TableMoveR\x05moves\x12\x1f\n" +
+	"\vmemory_gets\x18\v \x01(\x04R\n" +
+	"memoryGets\x12\x1f\n" +
+	"\vdevice_gets\x18\f \x01(\x04R\n" +
+	"deviceGets\x120\n" +
+	"\x14memory_stall_seconds\x18\r \x01(\x01R\x12memoryStallSeconds\x128\n" +
+	"\x18compaction_stall_seconds\x18\x0e \x01(\x01R\x16compactionStallSeconds\"\x8c\x01\n" +
+	"\tTableMove\x12\x1b\n" +
+	"\tfrom_tier\x18\x01 \x01(\tR\bfromTier\x12\x17\n" +
+	"\ato_tier\x18\x02 \x01(\tR\x06toTier\x12\x14\n" +
+	"\x05level\x18\x03 \x01(\rR\x05level\x12\x14\n" +
+	"\x05bytes\x18\x04 \x01(\x04R\x05bytes\x12\x1d\n" +
+	"\n" +
+	"cache_fill\x18\x05 \x01(\bR\tcacheFill\"\xbc\x03\n" +
 	"\n" +
 	"TierReport\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
@@ -1504,7 +1650,9 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	" \x01(\x04R\x05reads\x12#\n" +
 	"\rwritten_bytes\x18\v \x01(\x04R\fwrittenBytes\x12\x1a\n" +
 	"\bvolatile\x18\f \x01(\bR\bvolatile\x120\n" +
-	"\adevices\x18\r \x03(\v2\x16.kaiso.v1.DeviceReportR\adevices\"\xc7\x02\n" +
+	"\adevices\x18\r \x03(\v2\x16.kaiso.v1.DeviceReportR\adevices\x12\x1f\n" +
+	"\vcache_reads\x18\x0e \x01(\x04R\n" +
+	"cacheReads\"\xc7\x02\n" +
 	"\fDeviceReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12%\n" +
@@ -1575,7 +1723,7 @@ func file_kaiso_v1_storage_proto_rawDescGZIP() []byte {
 }
 
 var file_kaiso_v1_storage_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_kaiso_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_kaiso_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_kaiso_v1_storage_proto_goTypes = []any{
 	(DeviceState)(0),         // 0: kaiso.v1.DeviceState
 	(*Scheme)(nil),           // 1: kaiso.v1.Scheme
@@ -1587,11 +1735,12 @@ var file_kaiso_v1_storage_proto_goTypes = []any{
 	(*DeviceProfile)(nil),    // 7: kaiso.v1.DeviceProfile
 	(*ProfilePoint)(nil),     // 8: kaiso.v1.ProfilePoint
 	(*StorageReport)(nil),    // 9: kaiso.v1.StorageReport
-	(*TierReport)(nil),       // 10: kaiso.v1.TierReport
-	(*DeviceReport)(nil),     // 11: kaiso.v1.DeviceReport
-	(*WorkloadReport)(nil),   // 12: kaiso.v1.WorkloadReport
-	(*KeyspaceWorkload)(nil), // 13: kaiso.v1.KeyspaceWorkload
-	(*LevelWorkload)(nil),    // 14: kaiso.v1.LevelWorkload
+	(*TableMove)(nil),        // 10: kaiso.v1.TableMove
+	(*TierReport)(nil),       // 11: kaiso.v1.TierReport
+	(*DeviceReport)(nil),     // 12: kaiso.v1.DeviceReport
+	(*WorkloadReport)(nil),   // 13: kaiso.v1.WorkloadReport
+	(*KeyspaceWorkload)(nil), // 14: kaiso.v1.KeyspaceWorkload
+	(*LevelWorkload)(nil),    // 15: kaiso.v1.LevelWorkload
 }
 var file_kaiso_v1_storage_proto_depIdxs = []int32{
 	5,  // 0: kaiso.v1.Scheme.levels:type_name -> kaiso.v1.LevelScheme
@@ -1604,19 +1753,20 @@ var file_kaiso_v1_storage_proto_depIdxs = []int32{
 	8,  // 7: kaiso.v1.DeviceProfile.writes:type_name -> kaiso.v1.ProfilePoint
 	1,  // 8: kaiso.v1.StorageReport.scheme:type_name -> kaiso.v1.Scheme
 	1,  // 9: kaiso.v1.StorageReport.proposed_scheme:type_name -> kaiso.v1.Scheme
-	10, // 10: kaiso.v1.StorageReport.tiers:type_name -> kaiso.v1.TierReport
-	12, // 11: kaiso.v1.StorageReport.workload:type_name -> kaiso.v1.WorkloadReport
-	11, // 12: kaiso.v1.TierReport.devices:type_name -> kaiso.v1.DeviceReport
-	7,  // 13: kaiso.v1.DeviceReport.profile:type_name -> kaiso.v1.DeviceProfile
-	0,  // 14: kaiso.v1.DeviceReport.state:type_name -> kaiso.v1.DeviceState
-	14, // 15: kaiso.v1.WorkloadReport.levels:type_name -> kaiso.v1.LevelWorkload
-	13, // 16: kaiso.v1.WorkloadReport.keyspaces:type_name -> kaiso.v1.KeyspaceWorkload
-	14, // 17: kaiso.v1.KeyspaceWorkload.levels:type_name -> kaiso.v1.LevelWorkload
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	11, // 10: kaiso.v1.StorageReport.tiers:type_name -> kaiso.v1.TierReport
+	13, // 11: kaiso.v1.StorageReport.workload:type_name -> kaiso.v1.WorkloadReport
+	10, // 12: kaiso.v1.StorageReport.moves:type_name -> kaiso.v1.TableMove
+	12, // 13: kaiso.v1.TierReport.devices:type_name -> kaiso.v1.DeviceReport
+	7,  // 14: kaiso.v1.DeviceReport.profile:type_name -> kaiso.v1.DeviceProfile
+	0,  // 15: kaiso.v1.DeviceReport.state:type_name -> kaiso.v1.DeviceState
+	15, // 16: kaiso.v1.WorkloadReport.levels:type_name -> kaiso.v1.LevelWorkload
+	14, // 17: kaiso.v1.WorkloadReport.keyspaces:type_name -> kaiso.v1.KeyspaceWorkload
+	15, // 18: kaiso.v1.KeyspaceWorkload.levels:type_name -> kaiso.v1.LevelWorkload
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_storage_proto_init() }
@@ -1631,7 +1781,7 @@ func file_kaiso_v1_storage_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kaiso_v1_storage_proto_rawDesc), len(file_kaiso_v1_storage_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
