@@ -78,6 +78,7 @@ typedef struct {
   uint8_t space;        // kaiso_space
   uint8_t kind;         // kaiso_write_kind, in writes.
   uint8_t code;         // kaiso_code, in results. A failed key's value is the message.
+  uint8_t tier;         // In a get's results: 1 more than the index of the slowest tier that was read, or 0.
 } kaiso_record;
 
 // Applies the writes in order, atomically, and durably on KAISO_OK, or on an unlogged node once

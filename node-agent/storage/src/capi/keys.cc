@@ -4,7 +4,14 @@
 
 #include "capi/handles.h"
 #include "engine/ingest.h"
+#include "engine/view.h"
+#include "fs/read_scope.h"
 #include "kaiso/ingest.h"
+#include "kaiso/view.h"
+
+struct kaiso_view : kaiso::storage::View {
+  using View::View;
+};
 
 namespace kaiso::storage {
 namespace {
@@ -72,6 +79,22 @@ kaiso_record ResultRecord(Output& output, const Status& status, const Value& val
   return output.Add({}, {}, MessageOf(status), CodeOf(status));
 }
 
+template <typename Source>
+Status FillPage(Source& source, const Range& range, int flags, size_t max_bytes, std::span<kaiso_record> results,
+                Output output, kaiso_page* page) {
+  *page = {};
+  if (results.empty()) return Status::InvalidArgument("a scan needs room for at least one entry");
+  size_t count = 0;
+  const auto visit = [&](std::string_view key, const Value& value) {
+    results[count++] = output.Add(key, value.header, (flags & KAISO_READ_NO_VALUES) != 0 ? "" : value.bytes, KAISO_OK);
+    return count < results.size() && output.size() < max_bytes;
+  };
+  bool more = false;
+  KAISO_RETURN_IF_ERROR(source.Scan(range, std::cref(visit), &more));
+  *page = {count, more ? 1 : 0};
+  return Status::OK();
+}
+
 }  // namespace
 }  // namespace kaiso::storage
 
@@ -97,6 +120,9 @@ kaiso_result kaiso_instance_get(kaiso_instance* instance, const kaiso_record* ke
     Output output({bytes, capacity}, overflow);
     const auto visit = [&](size_t index, const Status& status, const Value& value) {
       results[index] = ResultRecord(output, status, value, flags);
+      const ReadScope* scope = ReadScope::Current();
+      const std::optional<TierIndex> tier = scope == nullptr ? std::nullopt : scope->slowest_tier();
+      if (tier) results[index].tier = static_cast<uint8_t>(*tier + 1);
       return output.size() < max_bytes;
     };
     const auto waiting = (flags & KAISO_READ_NO_WAIT) != 0 ? Lsm::Waiting::kForbidden : Lsm::Waiting::kAllowed;
@@ -110,22 +136,27 @@ kaiso_result kaiso_instance_scan(kaiso_instance* instance, int space, kaiso_byte
                                  size_t max_bytes, kaiso_record* results, size_t max_count, char* bytes,
                                  size_t capacity, kaiso_page* page) {
   return Guarded([&](std::string* overflow) {
-    *page = {};
-    if (max_count == 0) return Status::InvalidArgument("a scan needs room for at least one entry");
-    Output output({bytes, capacity}, overflow);
-    size_t count = 0;
-    const auto visit = [&](std::string_view key, const Value& value) {
-      results[count++] =
-          output.Add(key, value.header, (flags & KAISO_READ_NO_VALUES) != 0 ? "" : value.bytes, KAISO_OK);
-      return count < max_count && output.size() < max_bytes;
-    };
     const Range range{static_cast<KeySpace>(space), ViewOf(start), ViewOf(end), (flags & KAISO_READ_REVERSE) != 0};
-    bool more = false;
-    KAISO_RETURN_IF_ERROR(instance->lsm->Scan(range, std::cref(visit), &more));
-    *page = {count, more ? 1 : 0};
+    return FillPage(*instance->lsm, range, flags, max_bytes, {results, max_count}, {{bytes, capacity}, overflow}, page);
+  });
+}
+
+kaiso_result kaiso_view_open(kaiso_instance* instance, kaiso_view** view) {
+  return Guarded([&](std::string*) {
+    *view = std::make_unique<kaiso_view>(*instance->lsm).release();
     return Status::OK();
   });
 }
+
+kaiso_result kaiso_view_scan(kaiso_view* view, int space, kaiso_bytes start, kaiso_bytes end, size_t max_bytes,
+                             kaiso_record* results, size_t max_count, char* bytes, size_t capacity, kaiso_page* page) {
+  return Guarded([&](std::string* overflow) {
+    const Range range{static_cast<KeySpace>(space), ViewOf(start), ViewOf(end)};
+    return FillPage(*view, range, 0, max_bytes, {results, max_count}, {{bytes, capacity}, overflow}, page);
+  });
+}
+
+void kaiso_view_close(kaiso_view* view) { delete view; }
 
 kaiso_result kaiso_instance_estimate(kaiso_instance* instance, kaiso_bytes start, kaiso_bytes end, uint64_t* bytes) {
   return Guarded([&](std::string*) {

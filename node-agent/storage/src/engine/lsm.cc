@@ -1,10 +1,12 @@
 #include "engine/lsm.h"
 
 #include <rocksdb/listener.h>
+#include <rocksdb/perf_context.h>
 #include <rocksdb/write_batch.h>
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "engine/encoding.h"
 #include "engine/garbage.h"
@@ -138,8 +140,12 @@ Status Lsm::Apply(std::span<const Write> writes, int64_t time_ms) {
   rocksdb::WriteOptions options;
   options.disableWAL = pool_.config().unlogged;
   options.sync = !options.disableWAL;
-  pool_.WaitForMemory();
+  if (const auto waited = pool_.WaitForMemory().count(); waited > 0) keyspace_.memory_stall_nanos += waited;
+  rocksdb::SetPerfLevel(rocksdb::PerfLevel::kEnableWait);
   const Status written = FromRocksDb(db_->Write(options, &batch));
+  if (const uint64_t waited = std::exchange(rocksdb::get_perf_context()->write_delay_time, 0); waited > 0) {
+    keyspace_.compaction_stall_nanos += waited;
+  }
   // The listener hears of an error before RocksDB records it, so an early Resume may have missed it.
   if (written.IsNoSpace()) out_of_space_ = true;
   KAISO_RETURN_IF_ERROR(written);

@@ -26,7 +26,7 @@ class Lsm {
   enum class Seeing : uint8_t { kAll, kDurable };
 
   // Gets a key's position and result: OK, NotFound, Busy if it would have had to wait, or an
-  // error. The value is valid during the call. Returning false skips the remaining keys.
+  // error. The value, and the lookup's ReadScope, are valid during the call. Returning false skips the remaining keys.
   using GetVisitor = std::function<bool(size_t index, const Status& status, const Value& value)>;
   // Returning false ends the scan after this entry.
   using ScanVisitor = std::function<bool(std::string_view key, const Value& value)>;

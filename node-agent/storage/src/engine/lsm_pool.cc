@@ -216,11 +216,13 @@ void LsmPool::FlushLargestIfOverBudget() {
 
 // RocksDB's own stall would keep the waiting instances from being flushed. The wait ends, since
 // the memory may belong to instances that cannot flush, and the writer must hear of its own errors.
-void LsmPool::WaitForMemory() {
+std::chrono::nanoseconds LsmPool::WaitForMemory() {
   const auto over = [&] { return options_.write_buffer_manager->memory_usage() >= config_.memtable_budget_bytes; };
-  if (!config_.unlogged || !over()) return;
+  if (!config_.unlogged || !over()) return 0ns;
   memory_keeper_.Wake();
-  for (const auto deadline = Clock::now() + 1s; over() && Clock::now() < deadline;) std::this_thread::sleep_for(5ms);
+  const Clock::time_point began = Clock::now();
+  while (over() && Clock::now() < began + 1s) std::this_thread::sleep_for(5ms);
+  return Clock::now() - began;
 }
 
 }  // namespace kaiso::storage

@@ -40,8 +40,8 @@ class LsmPool {
   void Leave(const std::shared_ptr<Seat>& seat);
   size_t size() const;
 
-  // Holds a writer back, for a second at most, while the memtables are over their budget.
-  void WaitForMemory();
+  // Holds a writer back, for a second at most, while the memtables are over their budget. Returns for how long.
+  std::chrono::nanoseconds WaitForMemory();
 
   // Starts to reclaim all garbage, whatever its age. It does not block.
   void ReclaimNow();

@@ -24,7 +24,12 @@ class Lookups {
   }
 
   bool stopped() const { return stopped_; }
-  size_t answered() const { return answered_; }
+
+  void AddTo(KeyspaceActivity& keyspace) const {
+    keyspace.reads.fetch_add(from_memory_ + from_devices_, std::memory_order_relaxed);
+    if (from_memory_ > 0) keyspace.memory_gets.fetch_add(from_memory_, std::memory_order_relaxed);
+    if (from_devices_ > 0) keyspace.device_gets.fetch_add(from_devices_, std::memory_order_relaxed);
+  }
 
   // Visits the key, or returns the block that it would have had to wait for.
   std::optional<WantedBlock> Try(size_t index, bool may_wait, const WantedBlock* fetched = nullptr) {
@@ -36,7 +41,7 @@ class Lookups {
     Value value;
     if (status.ok()) status = DecodeValue(stored.ToStringView(), &value);
     stopped_ = !visit_(index, status, value);
-    if (keys_[index].space == KeySpace::kData) ++answered_;
+    if (keys_[index].space == KeySpace::kData) ++(scope.slowest_tier() ? from_devices_ : from_memory_);
     return std::nullopt;
   }
 
@@ -81,7 +86,8 @@ class Lookups {
   std::string key_;
   std::string value_;
   std::vector<std::pair<size_t, WantedBlock>> deferred_;
-  size_t answered_ = 0;
+  size_t from_memory_ = 0;
+  size_t from_devices_ = 0;
   bool stopped_ = false;
 };
 
@@ -102,7 +108,7 @@ void Lsm::Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visi
     }
   }
   lookups.FinishDeferred();
-  keyspace_.reads.fetch_add(lookups.answered(), std::memory_order_relaxed);
+  lookups.AddTo(keyspace_);
 }
 
 Status Lsm::Scan(const Range& range, const ScanVisitor& visit, bool* more) {

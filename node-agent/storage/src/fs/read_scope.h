@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <optional>
@@ -45,6 +46,10 @@ class ReadScope {
     return same ? &fetched_->bytes : nullptr;
   }
 
+  void NoteRead(TierIndex tier) { slowest_tier_ = std::max(tier, slowest_tier_.value_or(0)); }
+  // Empty if the lookup has read no device.
+  std::optional<TierIndex> slowest_tier() const { return slowest_tier_; }
+
   bool may_wait() const { return may_wait_; }
   std::optional<WantedBlock>& wanted() { return wanted_; }
 
@@ -54,6 +59,7 @@ class ReadScope {
   const bool may_wait_;
   const WantedBlock* const fetched_;
   std::optional<WantedBlock> wanted_;
+  std::optional<TierIndex> slowest_tier_;
   std::array<std::shared_ptr<Copy>, 4> borrowed_;
   size_t borrowed_count_ = 0;
 };

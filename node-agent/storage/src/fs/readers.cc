@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 
+#include "fs/background_reads.h"
 #include "fs/read_scope.h"
 
 namespace kaiso::storage {
@@ -22,10 +23,12 @@ class TableReader : public rocksdb::FSRandomAccessFile {
     const std::span<char> buffer(scratch, std::min<uint64_t>(size, SubtractOrZero(size_, offset)));
     *result = Slice(scratch, buffer.size());
     if (buffer.empty()) return Status::OK();
+    if (BackgroundReads::FromHome()) return ReadCopy(table_->home(), offset, buffer, options, result);
     if (options.verify_and_reconstruct_read) DropCached("it failed a checksum");
 
     bool is_cached = false;
-    Status status = ReadCopy(table_->Nearest(&is_cached), offset, buffer, options, result);
+    std::shared_ptr<Copy> nearest = table_->Nearest(&is_cached);
+    Status status = ReadCopy(std::move(nearest), offset, buffer, options, result, is_cached);
     if (is_cached && !status.ok() && !status.IsBusy()) {
       DropCached(MessageOf(status));
       status = ReadCopy(table_->home(), offset, buffer, options, result);
@@ -38,7 +41,8 @@ class TableReader : public rocksdb::FSRandomAccessFile {
   Status Prefetch(uint64_t /*offset*/, size_t /*size*/, const IOOptions& /*options*/,
                   IODebugContext* /*debug*/) override {
     bool is_cached = false;
-    return table_->Nearest(&is_cached)->reader->mapped().empty() ? Status::NotSupported() : Status::OK();
+    const std::shared_ptr<Copy> copy = BackgroundReads::FromHome() ? table_->home() : table_->Nearest(&is_cached);
+    return copy->reader->mapped().empty() ? Status::NotSupported() : Status::OK();
   }
 
   Status GetFileSize(uint64_t* size) override {
@@ -48,7 +52,7 @@ class TableReader : public rocksdb::FSRandomAccessFile {
 
  private:
   Status ReadCopy(std::shared_ptr<Copy> copy, uint64_t offset, std::span<char> buffer, const IOOptions& options,
-                  Slice* result) const {
+                  Slice* result, bool is_cached = false) const {
     const Reader& reader = *copy->reader;
     const std::string_view mapped = reader.mapped();
     ReadScope* scope = scoped_ ? ReadScope::Current() : nullptr;
@@ -59,7 +63,7 @@ class TableReader : public rocksdb::FSRandomAccessFile {
       return Status::Busy();
     }
 
-    const bool foreground = Count(copy->device, options.io_activity);
+    const bool foreground = Count(copy->device, options.io_activity, is_cached);
     if (fetched != nullptr) {
       std::ranges::copy(*fetched, buffer.begin());
     } else if (scope != nullptr && !mapped.empty() && scope->Borrow(copy)) {
@@ -75,11 +79,14 @@ class TableReader : public rocksdb::FSRandomAccessFile {
   }
 
   // Returns whether a user waits for the read.
-  bool Count(Device& device, rocksdb::Env::IOActivity activity) const {
+  bool Count(Device& device, rocksdb::Env::IOActivity activity, bool is_cached) const {
     using enum rocksdb::Env::IOActivity;
     if (activity != kGet && activity != kMultiGet && activity != kDBIterator) return false;
+    if (BackgroundReads::Active()) return false;
     table_->recent_reads.fetch_add(1, std::memory_order_relaxed);
     device.reads.fetch_add(1, std::memory_order_relaxed);
+    if (is_cached) device.cache_reads.fetch_add(1, std::memory_order_relaxed);
+    if (ReadScope* scope = ReadScope::Current()) scope->NoteRead(device.tier_index);
     if (const int level = table_->level; level != kUnknownLevel) {
       table_->keyspace().levels[level].reads.fetch_add(1, std::memory_order_relaxed);
     }

@@ -135,13 +135,28 @@ Status Mover::RunCopy(const std::shared_ptr<StoredFile>& table, const Move& move
   };
   Device& target = tiers_.DeviceAt(move.target);
   const bool fill = move.kind == Move::Kind::kFill;
+  const Underway copy{table->home()->device.tier_index, target.tier_index, table->LevelOrLast(), table->size, fill};
+  std::unique_lock listing(underway_mutex_);
+  underway_[table.get()] = copy;
+  listing.unlock();
   Status status =
       fill ? FillCache(tiers_, table, target, pace) : Migrate(tiers_, table, target, move.keep_cached, pace);
+  listing.lock();
+  underway_.erase(table.get());
+  listing.unlock();
   if (status.IsAborted()) return Status::OK();
   KAISO_RETURN_IF_ERROR(status);
   ++(fill ? totals_.cache_fills : totals_.migrations);
   if (!fill) totals_.migrated_bytes += table->size;
   return Status::OK();
+}
+
+std::vector<Mover::Underway> Mover::CopiesUnderway() const {
+  std::scoped_lock lock(underway_mutex_);
+  std::vector<Underway> copies;
+  copies.reserve(underway_.size());
+  for (const auto& entry : underway_) copies.push_back(entry.second);
+  return copies;
 }
 
 Clock::time_point Mover::NextSlot(uint64_t bytes) {

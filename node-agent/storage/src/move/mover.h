@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <stop_token>
@@ -23,6 +24,14 @@ class Mover {
     std::atomic<uint64_t> cache_fills = 0;
   };
 
+  struct Underway {
+    TierIndex from = 0;
+    TierIndex to = 0;
+    int level = 0;
+    uint64_t bytes = 0;
+    bool cache_fill = false;
+  };
+
   explicit Mover(TierSet& tiers) : tiers_(tiers) {}
 
   // Runs rounds of moves until none is due, or one fails. The next call tries that one again.
@@ -30,6 +39,8 @@ class Mover {
   Status Run(Patience patience, const std::stop_token& stop, const std::function<Status()>& reroute);
 
   const Totals& totals() const { return totals_; }
+  // It never waits for I/O.
+  std::vector<Underway> CopiesUnderway() const;
 
  private:
   using TableList = std::vector<std::shared_ptr<StoredFile>>;
@@ -45,6 +56,9 @@ class Mover {
 
   std::mutex round_mutex_;
   Clock::time_point aged_at_ = Clock::now();
+
+  mutable std::mutex underway_mutex_;
+  std::map<const StoredFile*, Underway> underway_;
 
   std::mutex pace_mutex_;
   Clock::time_point next_slot_;

@@ -52,10 +52,24 @@ Json TierJson(const TierConfig& tier, const std::vector<Device*>& devices, const
           {"logBytes", sum([](const Device& d) { return d.space.Used(Use::kLog); })},
           {"cacheBytes", sum([](const Device& d) { return d.space.Used(Use::kCache); })},
           {"reads", sum([](const Device& d) { return d.reads.load(); })},
+          {"cacheReads", sum([](const Device& d) { return d.cache_reads.load(); })},
           {"writtenBytes", sum([](const Device& d) { return d.written_bytes.load(); })},
           {"volatile", std::ranges::any_of(devices, &Device::in_memory)},
           {"levelBytes", levels.bytes},
           {"levelFiles", levels.files}};
+}
+
+Json EngineJson(const std::vector<KeyspaceActivity*>& keyspaces) {
+  const auto sum = [&](std::atomic<uint64_t> KeyspaceActivity::* counter) {
+    uint64_t total = 0;
+    for (const KeyspaceActivity* keyspace : keyspaces) total += keyspace->*counter;
+    return total;
+  };
+  const auto seconds = [](uint64_t nanos) { return Seconds(std::chrono::nanoseconds(nanos)).count(); };
+  return {{"memoryGets", sum(&KeyspaceActivity::memory_gets)},
+          {"deviceGets", sum(&KeyspaceActivity::device_gets)},
+          {"memoryStallSeconds", seconds(sum(&KeyspaceActivity::memory_stall_nanos))},
+          {"compactionStallSeconds", seconds(sum(&KeyspaceActivity::compaction_stall_nanos))}};
 }
 
 }  // namespace
@@ -79,6 +93,14 @@ std::string Node::Report() {
                  {"cacheFills", mover_.totals().cache_fills.load()},
                  {"cacheEvictions", tiers_->tables().evictions()},
                  {"spills", tiers_->activity().spills.load()}};
+  report.update(EngineJson(tiers_->activity().Keyspaces()));
+  for (const Mover::Underway& copy : mover_.CopiesUnderway()) {
+    report["moves"].push_back({{"fromTier", configs[copy.from].name},
+                               {"toTier", configs[copy.to].name},
+                               {"level", copy.level},
+                               {"bytes", copy.bytes},
+                               {"cacheFill", copy.cache_fill}});
+  }
   report["workload"].update({{"cores", CoreCount()},
                              {"backgroundThreads", pool_.config().background_threads},
                              {"logReserveBytes", tuned.log_bytes},

@@ -24,6 +24,12 @@ struct KeyspaceActivity {
   // Users' keys read and written.
   std::atomic<uint64_t> reads = 0;
   std::atomic<uint64_t> writes = 0;
+  // Lookups of users' keys that read no device, and that read one.
+  std::atomic<uint64_t> memory_gets = 0;
+  std::atomic<uint64_t> device_gets = 0;
+  // The time that finished writes waited for the memtables' budget, and for flushes and compactions.
+  std::atomic<uint64_t> memory_stall_nanos = 0;
+  std::atomic<uint64_t> compaction_stall_nanos = 0;
   WriterMeter callers;  // Inside an engine.
   WriterMeter readers;  // Inside a device.
   std::array<Level, kLevels> levels;
