@@ -31,18 +31,18 @@ type (
 func call[Request, Response any](ctx context.Context, flags *connect.Flags, work time.Duration,
 	invoke method[Request, Response], request *Request,
 ) (Response, error) {
-	return callController(ctx, flags, work, kaisov1.NewAdminServiceClient, invoke, request)
+	return CallController(ctx, flags, work, kaisov1.NewAdminServiceClient, invoke, request)
 }
 
 func callAccess[Request, Response any](ctx context.Context, flags *connect.Flags,
 	invoke rpc[kaisov1.AccessServiceClient, Request, Response], request *Request,
 ) (Response, error) {
-	return callController(ctx, flags, 0, kaisov1.NewAccessServiceClient, invoke, request)
+	return CallController(ctx, flags, 0, kaisov1.NewAccessServiceClient, invoke, request)
 }
 
-// callController finds the controller through the agents and calls it. It tries again, for the time
+// CallController finds the controller through the agents and calls it. It tries again, for the time
 // of --timeout, while nobody answers. The call itself may take longer by `work`.
-func callController[Client, Request, Response any](ctx context.Context, flags *connect.Flags, work time.Duration,
+func CallController[Client, Request, Response any](ctx context.Context, flags *connect.Flags, work time.Duration,
 	newClient func(grpc.ClientConnInterface) Client, invoke rpc[Client, Request, Response], request *Request,
 ) (none Response, _ error) {
 	deadline := time.Now().Add(flags.Timeout)

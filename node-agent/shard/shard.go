@@ -39,7 +39,7 @@ type Shard struct {
 
 // Found makes a new instance an empty shard, durably.
 func Found(instance *store.Instance, descriptor *kaisov1.ShardDescriptor) error {
-	return (&machine{instance: instance}).begin(descriptor)
+	return (&machine{instance: instance, counters: counters{version: descriptor.FirstVersion}}).begin(descriptor)
 }
 
 // Inherit makes a checkpoint of a shard the child of a split, durably. The child keeps its

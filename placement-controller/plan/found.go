@@ -92,7 +92,7 @@ func (v *survey) found(keyspace *kaisov1.KeyspaceRecord) {
 	for i := range len(bounds) - 1 {
 		descriptor := &kaisov1.ShardDescriptor{
 			KeyspaceId: keyspace.Id, ShardId: v.changes.newShardID(v.Cluster), Epoch: 1,
-			Start: bounds[i], End: bounds[i+1], LastReplicaId: uint64(keyspace.Keyspace.Replicas),
+			Start: bounds[i], End: bounds[i+1], LastReplicaId: uint64(keyspace.Keyspace.Replicas), FirstVersion: keyspace.FirstVersion,
 		}
 		var hosts []*site
 		for id := range descriptor.LastReplicaId {

@@ -824,10 +824,12 @@ type NodeStatus struct {
 	// The highest that it supports.
 	FeatureLevel uint32 `protobuf:"varint,9,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
 	// Learners included.
-	Replicas      uint32 `protobuf:"varint,10,opt,name=replicas,proto3" json:"replicas,omitempty"`
-	Leaders       uint32 `protobuf:"varint,11,opt,name=leaders,proto3" json:"leaders,omitempty"`
-	ReplicaBytes  uint64 `protobuf:"varint,12,opt,name=replica_bytes,json=replicaBytes,proto3" json:"replica_bytes,omitempty"`
-	SchemePaused  bool   `protobuf:"varint,13,opt,name=scheme_paused,json=schemePaused,proto3" json:"scheme_paused,omitempty"`
+	Replicas     uint32 `protobuf:"varint,10,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	Leaders      uint32 `protobuf:"varint,11,opt,name=leaders,proto3" json:"leaders,omitempty"`
+	ReplicaBytes uint64 `protobuf:"varint,12,opt,name=replica_bytes,json=replicaBytes,proto3" json:"replica_bytes,omitempty"`
+	SchemePaused bool   `protobuf:"varint,13,opt,name=scheme_paused,json=schemePaused,proto3" json:"scheme_paused,omitempty"`
+	// The last that the node reported. Unset if it had no calls.
+	Calls         *CallReport `protobuf:"bytes,14,opt,name=calls,proto3" json:"calls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -951,6 +953,13 @@ func (x *NodeStatus) GetSchemePaused() bool {
 		return x.SchemePaused
 	}
 	return false
+}
+
+func (x *NodeStatus) GetCalls() *CallReport {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
 }
 
 type ShardStatus struct {
@@ -2697,7 +2706,7 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\aRebuild\x12\x1a\n" +
 	"\breplicas\x18\x01 \x01(\rR\breplicas\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\x126\n" +
-	"\ttime_left\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\btimeLeft\"\xd9\x03\n" +
+	"\ttime_left\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\btimeLeft\"\x85\x04\n" +
 	"\n" +
 	"NodeStatus\x12(\n" +
 	"\x04node\x18\x01 \x01(\v2\x14.kaiso.v1.NodeRecordR\x04node\x12)\n" +
@@ -2713,7 +2722,8 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	" \x01(\rR\breplicas\x12\x18\n" +
 	"\aleaders\x18\v \x01(\rR\aleaders\x12#\n" +
 	"\rreplica_bytes\x18\f \x01(\x04R\freplicaBytes\x12#\n" +
-	"\rscheme_paused\x18\r \x01(\bR\fschemePaused\"\xbc\x03\n" +
+	"\rscheme_paused\x18\r \x01(\bR\fschemePaused\x12*\n" +
+	"\x05calls\x18\x0e \x01(\v2\x14.kaiso.v1.CallReportR\x05calls\"\xbc\x03\n" +
 	"\vShardStatus\x12\x1a\n" +
 	"\bkeyspace\x18\x01 \x01(\tR\bkeyspace\x12\x19\n" +
 	"\bshard_id\x18\x02 \x01(\x04R\ashardId\x12\x14\n" +
@@ -2914,8 +2924,8 @@ var file_kaiso_v1_admin_proto_goTypes = []any{
 	(RolloutState)(0),                 // 46: kaiso.v1.RolloutState
 	(*NodeRecord)(nil),                // 47: kaiso.v1.NodeRecord
 	(*StorageReport)(nil),             // 48: kaiso.v1.StorageReport
-	(*TierReport)(nil),                // 49: kaiso.v1.TierReport
-	(*CallReport)(nil),                // 50: kaiso.v1.CallReport
+	(*CallReport)(nil),                // 49: kaiso.v1.CallReport
+	(*TierReport)(nil),                // 50: kaiso.v1.TierReport
 	(*SchemeChange)(nil),              // 51: kaiso.v1.SchemeChange
 	(*timestamppb.Timestamp)(nil),     // 52: google.protobuf.Timestamp
 	(*SwapKeyspacesRequest)(nil),      // 53: kaiso.v1.SwapKeyspacesRequest
@@ -2940,52 +2950,53 @@ var file_kaiso_v1_admin_proto_depIdxs = []int32{
 	47, // 15: kaiso.v1.NodeStatus.node:type_name -> kaiso.v1.NodeRecord
 	1,  // 16: kaiso.v1.NodeStatus.state:type_name -> kaiso.v1.NodeState
 	48, // 17: kaiso.v1.NodeStatus.storage:type_name -> kaiso.v1.StorageReport
-	13, // 18: kaiso.v1.ShardStatus.members:type_name -> kaiso.v1.MemberStatus
-	49, // 19: kaiso.v1.ProfileResponse.tiers:type_name -> kaiso.v1.TierReport
-	11, // 20: kaiso.v1.ExplainNodeResponse.node:type_name -> kaiso.v1.NodeStatus
-	50, // 21: kaiso.v1.ExplainNodeResponse.calls:type_name -> kaiso.v1.CallReport
-	51, // 22: kaiso.v1.ExplainNodeResponse.history:type_name -> kaiso.v1.SchemeChange
-	45, // 23: kaiso.v1.DeleteKeyspaceRequest.grace:type_name -> google.protobuf.Duration
-	52, // 24: kaiso.v1.DeleteKeyspaceResponse.purge_at:type_name -> google.protobuf.Timestamp
-	3,  // 25: kaiso.v1.AdminService.Apply:input_type -> kaiso.v1.ApplyRequest
-	5,  // 26: kaiso.v1.AdminService.GetStatus:input_type -> kaiso.v1.GetStatusRequest
-	14, // 27: kaiso.v1.AdminService.Profile:input_type -> kaiso.v1.ProfileRequest
-	16, // 28: kaiso.v1.AdminService.ExplainNode:input_type -> kaiso.v1.ExplainNodeRequest
-	18, // 29: kaiso.v1.AdminService.PauseSchemes:input_type -> kaiso.v1.PauseSchemesRequest
-	20, // 30: kaiso.v1.AdminService.ResumeSchemes:input_type -> kaiso.v1.ResumeSchemesRequest
-	22, // 31: kaiso.v1.AdminService.RollBackScheme:input_type -> kaiso.v1.RollBackSchemeRequest
-	24, // 32: kaiso.v1.AdminService.DeleteKeyspace:input_type -> kaiso.v1.DeleteKeyspaceRequest
-	26, // 33: kaiso.v1.AdminService.UndeleteKeyspace:input_type -> kaiso.v1.UndeleteKeyspaceRequest
-	53, // 34: kaiso.v1.AdminService.SwapKeyspaces:input_type -> kaiso.v1.SwapKeyspacesRequest
-	28, // 35: kaiso.v1.AdminService.DeletePolicy:input_type -> kaiso.v1.DeletePolicyRequest
-	30, // 36: kaiso.v1.AdminService.DrainNode:input_type -> kaiso.v1.DrainNodeRequest
-	32, // 37: kaiso.v1.AdminService.RemoveNode:input_type -> kaiso.v1.RemoveNodeRequest
-	34, // 38: kaiso.v1.AdminService.RaiseFeatureLevel:input_type -> kaiso.v1.RaiseFeatureLevelRequest
-	36, // 39: kaiso.v1.AdminService.SplitShard:input_type -> kaiso.v1.SplitShardRequest
-	38, // 40: kaiso.v1.AdminService.MoveReplica:input_type -> kaiso.v1.MoveReplicaRequest
-	40, // 41: kaiso.v1.AdminService.MoveLeader:input_type -> kaiso.v1.MoveLeaderRequest
-	4,  // 42: kaiso.v1.AdminService.Apply:output_type -> kaiso.v1.ApplyResponse
-	6,  // 43: kaiso.v1.AdminService.GetStatus:output_type -> kaiso.v1.GetStatusResponse
-	15, // 44: kaiso.v1.AdminService.Profile:output_type -> kaiso.v1.ProfileResponse
-	17, // 45: kaiso.v1.AdminService.ExplainNode:output_type -> kaiso.v1.ExplainNodeResponse
-	19, // 46: kaiso.v1.AdminService.PauseSchemes:output_type -> kaiso.v1.PauseSchemesResponse
-	21, // 47: kaiso.v1.AdminService.ResumeSchemes:output_type -> kaiso.v1.ResumeSchemesResponse
-	23, // 48: kaiso.v1.AdminService.RollBackScheme:output_type -> kaiso.v1.RollBackSchemeResponse
-	25, // 49: kaiso.v1.AdminService.DeleteKeyspace:output_type -> kaiso.v1.DeleteKeyspaceResponse
-	27, // 50: kaiso.v1.AdminService.UndeleteKeyspace:output_type -> kaiso.v1.UndeleteKeyspaceResponse
-	54, // 51: kaiso.v1.AdminService.SwapKeyspaces:output_type -> kaiso.v1.SwapKeyspacesResponse
-	29, // 52: kaiso.v1.AdminService.DeletePolicy:output_type -> kaiso.v1.DeletePolicyResponse
-	31, // 53: kaiso.v1.AdminService.DrainNode:output_type -> kaiso.v1.DrainNodeResponse
-	33, // 54: kaiso.v1.AdminService.RemoveNode:output_type -> kaiso.v1.RemoveNodeResponse
-	35, // 55: kaiso.v1.AdminService.RaiseFeatureLevel:output_type -> kaiso.v1.RaiseFeatureLevelResponse
-	37, // 56: kaiso.v1.AdminService.SplitShard:output_type -> kaiso.v1.SplitShardResponse
-	39, // 57: kaiso.v1.AdminService.MoveReplica:output_type -> kaiso.v1.MoveReplicaResponse
-	41, // 58: kaiso.v1.AdminService.MoveLeader:output_type -> kaiso.v1.MoveLeaderResponse
-	42, // [42:59] is the sub-list for method output_type
-	25, // [25:42] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	49, // 18: kaiso.v1.NodeStatus.calls:type_name -> kaiso.v1.CallReport
+	13, // 19: kaiso.v1.ShardStatus.members:type_name -> kaiso.v1.MemberStatus
+	50, // 20: kaiso.v1.ProfileResponse.tiers:type_name -> kaiso.v1.TierReport
+	11, // 21: kaiso.v1.ExplainNodeResponse.node:type_name -> kaiso.v1.NodeStatus
+	49, // 22: kaiso.v1.ExplainNodeResponse.calls:type_name -> kaiso.v1.CallReport
+	51, // 23: kaiso.v1.ExplainNodeResponse.history:type_name -> kaiso.v1.SchemeChange
+	45, // 24: kaiso.v1.DeleteKeyspaceRequest.grace:type_name -> google.protobuf.Duration
+	52, // 25: kaiso.v1.DeleteKeyspaceResponse.purge_at:type_name -> google.protobuf.Timestamp
+	3,  // 26: kaiso.v1.AdminService.Apply:input_type -> kaiso.v1.ApplyRequest
+	5,  // 27: kaiso.v1.AdminService.GetStatus:input_type -> kaiso.v1.GetStatusRequest
+	14, // 28: kaiso.v1.AdminService.Profile:input_type -> kaiso.v1.ProfileRequest
+	16, // 29: kaiso.v1.AdminService.ExplainNode:input_type -> kaiso.v1.ExplainNodeRequest
+	18, // 30: kaiso.v1.AdminService.PauseSchemes:input_type -> kaiso.v1.PauseSchemesRequest
+	20, // 31: kaiso.v1.AdminService.ResumeSchemes:input_type -> kaiso.v1.ResumeSchemesRequest
+	22, // 32: kaiso.v1.AdminService.RollBackScheme:input_type -> kaiso.v1.RollBackSchemeRequest
+	24, // 33: kaiso.v1.AdminService.DeleteKeyspace:input_type -> kaiso.v1.DeleteKeyspaceRequest
+	26, // 34: kaiso.v1.AdminService.UndeleteKeyspace:input_type -> kaiso.v1.UndeleteKeyspaceRequest
+	53, // 35: kaiso.v1.AdminService.SwapKeyspaces:input_type -> kaiso.v1.SwapKeyspacesRequest
+	28, // 36: kaiso.v1.AdminService.DeletePolicy:input_type -> kaiso.v1.DeletePolicyRequest
+	30, // 37: kaiso.v1.AdminService.DrainNode:input_type -> kaiso.v1.DrainNodeRequest
+	32, // 38: kaiso.v1.AdminService.RemoveNode:input_type -> kaiso.v1.RemoveNodeRequest
+	34, // 39: kaiso.v1.AdminService.RaiseFeatureLevel:input_type -> kaiso.v1.RaiseFeatureLevelRequest
+	36, // 40: kaiso.v1.AdminService.SplitShard:input_type -> kaiso.v1.SplitShardRequest
+	38, // 41: kaiso.v1.AdminService.MoveReplica:input_type -> kaiso.v1.MoveReplicaRequest
+	40, // 42: kaiso.v1.AdminService.MoveLeader:input_type -> kaiso.v1.MoveLeaderRequest
+	4,  // 43: kaiso.v1.AdminService.Apply:output_type -> kaiso.v1.ApplyResponse
+	6,  // 44: kaiso.v1.AdminService.GetStatus:output_type -> kaiso.v1.GetStatusResponse
+	15, // 45: kaiso.v1.AdminService.Profile:output_type -> kaiso.v1.ProfileResponse
+	17, // 46: kaiso.v1.AdminService.ExplainNode:output_type -> kaiso.v1.ExplainNodeResponse
+	19, // 47: kaiso.v1.AdminService.PauseSchemes:output_type -> kaiso.v1.PauseSchemesResponse
+	21, // 48: kaiso.v1.AdminService.ResumeSchemes:output_type -> kaiso.v1.ResumeSchemesResponse
+	23, // 49: kaiso.v1.AdminService.RollBackScheme:output_type -> kaiso.v1.RollBackSchemeResponse
+	25, // 50: kaiso.v1.AdminService.DeleteKeyspace:output_type -> kaiso.v1.DeleteKeyspaceResponse
+	27, // 51: kaiso.v1.AdminService.UndeleteKeyspace:output_type -> kaiso.v1.UndeleteKeyspaceResponse
+	54, // 52: kaiso.v1.AdminService.SwapKeyspaces:output_type -> kaiso.v1.SwapKeyspacesResponse
+	29, // 53: kaiso.v1.AdminService.DeletePolicy:output_type -> kaiso.v1.DeletePolicyResponse
+	31, // 54: kaiso.v1.AdminService.DrainNode:output_type -> kaiso.v1.DrainNodeResponse
+	33, // 55: kaiso.v1.AdminService.RemoveNode:output_type -> kaiso.v1.RemoveNodeResponse
+	35, // 56: kaiso.v1.AdminService.RaiseFeatureLevel:output_type -> kaiso.v1.RaiseFeatureLevelResponse
+	37, // 57: kaiso.v1.AdminService.SplitShard:output_type -> kaiso.v1.SplitShardResponse
+	39, // 58: kaiso.v1.AdminService.MoveReplica:output_type -> kaiso.v1.MoveReplicaResponse
+	41, // 59: kaiso.v1.AdminService.MoveLeader:output_type -> kaiso.v1.MoveLeaderResponse
+	43, // [43:60] is the sub-list for method output_type
+	26, // [26:43] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_admin_proto_init() }

@@ -434,11 +434,13 @@ type KeyspaceRecord struct {
 	// Set with purge_at: the period that was asked for.
 	Grace *durationpb.Duration `protobuf:"bytes,5,opt,name=grace,proto3" json:"grace,omitempty"`
 	// By the replicas' latest reports, it holds more than its quota of stored bytes.
-	OverStoredQuota bool         `protobuf:"varint,6,opt,name=over_stored_quota,json=overStoredQuota,proto3" json:"over_stored_quota,omitempty"`
-	PendingSwap     *PendingSwap `protobuf:"bytes,20,opt,name=pending_swap,json=pendingSwap,proto3" json:"pending_swap,omitempty"`
-	LastSwap        *LastSwap    `protobuf:"bytes,21,opt,name=last_swap,json=lastSwap,proto3" json:"last_swap,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	OverStoredQuota bool `protobuf:"varint,6,opt,name=over_stored_quota,json=overStoredQuota,proto3" json:"over_stored_quota,omitempty"`
+	// For its first shards. It is 0 unless the keyspace is restored from a backup.
+	FirstVersion  uint64       `protobuf:"varint,7,opt,name=first_version,json=firstVersion,proto3" json:"first_version,omitempty"`
+	PendingSwap   *PendingSwap `protobuf:"bytes,20,opt,name=pending_swap,json=pendingSwap,proto3" json:"pending_swap,omitempty"`
+	LastSwap      *LastSwap    `protobuf:"bytes,21,opt,name=last_swap,json=lastSwap,proto3" json:"last_swap,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeyspaceRecord) Reset() {
@@ -513,6 +515,13 @@ func (x *KeyspaceRecord) GetOverStoredQuota() bool {
 	return false
 }
 
+func (x *KeyspaceRecord) GetFirstVersion() uint64 {
+	if x != nil {
+		return x.FirstVersion
+	}
+	return 0
+}
+
 func (x *KeyspaceRecord) GetPendingSwap() *PendingSwap {
 	if x != nil {
 		return x.PendingSwap
@@ -545,6 +554,7 @@ type ShardPlan struct {
 	AilingSince map[uint64]*timestamppb.Timestamp `protobuf:"bytes,7,rep,name=ailing_since,json=ailingSince,proto3" json:"ailing_since,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set when a split was not carried out. The split rule orders no other until then.
 	SplitAfter    *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=split_after,json=splitAfter,proto3" json:"split_after,omitempty"`
+	Scrub         *Scrub                 `protobuf:"bytes,9,opt,name=scrub,proto3" json:"scrub,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -631,6 +641,13 @@ func (x *ShardPlan) GetAilingSince() map[uint64]*timestamppb.Timestamp {
 func (x *ShardPlan) GetSplitAfter() *timestamppb.Timestamp {
 	if x != nil {
 		return x.SplitAfter
+	}
+	return nil
+}
+
+func (x *ShardPlan) GetScrub() *Scrub {
+	if x != nil {
+		return x.Scrub
 	}
 	return nil
 }
@@ -1103,6 +1120,7 @@ type Assignment struct {
 	// Commands and formats of a higher level stay off. An agent that supports less refuses the assignment.
 	FeatureLevel      uint32   `protobuf:"varint,6,opt,name=feature_level,json=featureLevel,proto3" json:"feature_level,omitempty"`
 	PurgedKeyspaceIds []uint64 `protobuf:"varint,7,rep,packed,name=purged_keyspace_ids,json=purgedKeyspaceIds,proto3" json:"purged_keyspace_ids,omitempty"`
+	Records           *Records `protobuf:"bytes,8,opt,name=records,proto3" json:"records,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -1186,6 +1204,74 @@ func (x *Assignment) GetPurgedKeyspaceIds() []uint64 {
 	return nil
 }
 
+func (x *Assignment) GetRecords() *Records {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+// Records is the rest of what an assignment is made from. Agents only keep it, in case etcd loses its own.
+type Records struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Keyspaces     []*KeyspaceRecord      `protobuf:"bytes,1,rep,name=keyspaces,proto3" json:"keyspaces,omitempty"`
+	Nodes         []*NodePlan            `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Principals    []*Principal           `protobuf:"bytes,3,rep,name=principals,proto3" json:"principals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Records) Reset() {
+	*x = Records{}
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Records) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Records) ProtoMessage() {}
+
+func (x *Records) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Records.ProtoReflect.Descriptor instead.
+func (*Records) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Records) GetKeyspaces() []*KeyspaceRecord {
+	if x != nil {
+		return x.Keyspaces
+	}
+	return nil
+}
+
+func (x *Records) GetNodes() []*NodePlan {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *Records) GetPrincipals() []*Principal {
+	if x != nil {
+		return x.Principals
+	}
+	return nil
+}
+
 type KeyspaceAssignment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Without its shards.
@@ -1209,7 +1295,7 @@ type KeyspaceAssignment struct {
 
 func (x *KeyspaceAssignment) Reset() {
 	*x = KeyspaceAssignment{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1221,7 +1307,7 @@ func (x *KeyspaceAssignment) String() string {
 func (*KeyspaceAssignment) ProtoMessage() {}
 
 func (x *KeyspaceAssignment) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[14]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1234,7 +1320,7 @@ func (x *KeyspaceAssignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyspaceAssignment.ProtoReflect.Descriptor instead.
 func (*KeyspaceAssignment) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *KeyspaceAssignment) GetRoutes() *KeyspaceRoutes {
@@ -1313,15 +1399,17 @@ type ShardRecord struct {
 	// The founding descriptor, or the latest that a replica has reported.
 	Shard *ShardDescriptor `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
 	// A hint for clients. In a founding record, the member that should stand for election first.
-	LeaderNodeId  string      `protobuf:"bytes,2,opt,name=leader_node_id,json=leaderNodeId,proto3" json:"leader_node_id,omitempty"`
-	Order         *ShardOrder `protobuf:"bytes,3,opt,name=order,proto3" json:"order,omitempty"`
+	LeaderNodeId string      `protobuf:"bytes,2,opt,name=leader_node_id,json=leaderNodeId,proto3" json:"leader_node_id,omitempty"`
+	Order        *ShardOrder `protobuf:"bytes,3,opt,name=order,proto3" json:"order,omitempty"`
+	// Unless 0, the scrub that is under way: when it was ordered, in Unix microseconds.
+	ScrubId       uint64 `protobuf:"varint,4,opt,name=scrub_id,json=scrubId,proto3" json:"scrub_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShardRecord) Reset() {
 	*x = ShardRecord{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1333,7 +1421,7 @@ func (x *ShardRecord) String() string {
 func (*ShardRecord) ProtoMessage() {}
 
 func (x *ShardRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[15]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1346,7 +1434,7 @@ func (x *ShardRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardRecord.ProtoReflect.Descriptor instead.
 func (*ShardRecord) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ShardRecord) GetShard() *ShardDescriptor {
@@ -1370,6 +1458,13 @@ func (x *ShardRecord) GetOrder() *ShardOrder {
 	return nil
 }
 
+func (x *ShardRecord) GetScrubId() uint64 {
+	if x != nil {
+		return x.ScrubId
+	}
+	return 0
+}
+
 // ProfileOrder asks an agent to measure its devices. The controller removes it once answered.
 type ProfileOrder struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1383,7 +1478,7 @@ type ProfileOrder struct {
 
 func (x *ProfileOrder) Reset() {
 	*x = ProfileOrder{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1395,7 +1490,7 @@ func (x *ProfileOrder) String() string {
 func (*ProfileOrder) ProtoMessage() {}
 
 func (x *ProfileOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[16]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1408,7 +1503,7 @@ func (x *ProfileOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileOrder.ProtoReflect.Descriptor instead.
 func (*ProfileOrder) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ProfileOrder) GetId() uint64 {
@@ -1436,7 +1531,7 @@ type ProfileResult struct {
 
 func (x *ProfileResult) Reset() {
 	*x = ProfileResult{}
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[17]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1543,7 @@ func (x *ProfileResult) String() string {
 func (*ProfileResult) ProtoMessage() {}
 
 func (x *ProfileResult) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_cluster_proto_msgTypes[17]
+	mi := &file_kaiso_v1_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1556,7 @@ func (x *ProfileResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileResult.ProtoReflect.Descriptor instead.
 func (*ProfileResult) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{17}
+	return file_kaiso_v1_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ProfileResult) GetOrderId() uint64 {
@@ -1482,7 +1577,7 @@ var File_kaiso_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x16kaiso/v1/cluster.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14kaiso/v1/quota.proto\x1a\x15kaiso/v1/routes.proto\x1a\x14kaiso/v1/shard.proto\x1a\x16kaiso/v1/storage.proto\x1a\x13kaiso/v1/swap.proto\"I\n" +
+	"\x16kaiso/v1/cluster.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kaiso/v1/access.proto\x1a\x14kaiso/v1/quota.proto\x1a\x15kaiso/v1/routes.proto\x1a\x14kaiso/v1/scrub.proto\x1a\x14kaiso/v1/shard.proto\x1a\x16kaiso/v1/storage.proto\x1a\x13kaiso/v1/swap.proto\"I\n" +
 	"\fStoredRecord\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\rR\rformatVersion\x12\x12\n" +
 	"\x04body\x18\x02 \x01(\fR\x04body\"\xfd\x02\n" +
@@ -1519,16 +1614,17 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x05quota\x18\v \x01(\v2\x0f.kaiso.v1.QuotaR\x05quota\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe7\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x03\n" +
 	"\x0eKeyspaceRecord\x12.\n" +
 	"\bkeyspace\x18\x01 \x01(\v2\x12.kaiso.v1.KeyspaceR\bkeyspace\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x125\n" +
 	"\bpurge_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\apurgeAt\x12\x16\n" +
 	"\x06purged\x18\x04 \x01(\bR\x06purged\x12/\n" +
 	"\x05grace\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12*\n" +
-	"\x11over_stored_quota\x18\x06 \x01(\bR\x0foverStoredQuota\x128\n" +
+	"\x11over_stored_quota\x18\x06 \x01(\bR\x0foverStoredQuota\x12#\n" +
+	"\rfirst_version\x18\a \x01(\x04R\ffirstVersion\x128\n" +
 	"\fpending_swap\x18\x14 \x01(\v2\x15.kaiso.v1.PendingSwapR\vpendingSwap\x12/\n" +
-	"\tlast_swap\x18\x15 \x01(\v2\x12.kaiso.v1.LastSwapR\blastSwap\"\xfa\x03\n" +
+	"\tlast_swap\x18\x15 \x01(\v2\x12.kaiso.v1.LastSwapR\blastSwap\"\xa1\x04\n" +
 	"\tShardPlan\x12-\n" +
 	"\x06record\x18\x01 \x01(\v2\x15.kaiso.v1.ShardRecordR\x06record\x129\n" +
 	"\n" +
@@ -1540,7 +1636,8 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x0ffailed_node_ids\x18\x06 \x03(\tR\rfailedNodeIds\x12G\n" +
 	"\failing_since\x18\a \x03(\v2$.kaiso.v1.ShardPlan.AilingSinceEntryR\vailingSince\x12;\n" +
 	"\vsplit_after\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"splitAfter\x1aZ\n" +
+	"splitAfter\x12%\n" +
+	"\x05scrub\x18\t \x01(\v2\x0f.kaiso.v1.ScrubR\x05scrub\x1aZ\n" +
 	"\x10AilingSinceEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x120\n" +
 	"\x05value\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05value:\x028\x01\"\x85\x01\n" +
@@ -1583,7 +1680,7 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\aseconds\x18\x02 \x01(\x01R\aseconds\x12(\n" +
 	"\x10calls_per_second\x18\x03 \x01(\x01R\x0ecallsPerSecond\x12.\n" +
 	"\x13mean_latency_micros\x18\x04 \x01(\x01R\x11meanLatencyMicros\x129\n" +
-	"\x19migrated_bytes_per_second\x18\x05 \x01(\x01R\x16migratedBytesPerSecond\"\xb6\x02\n" +
+	"\x19migrated_bytes_per_second\x18\x05 \x01(\x01R\x16migratedBytesPerSecond\"\xe3\x02\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x1d\n" +
@@ -1593,7 +1690,14 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x05nodes\x18\x04 \x03(\v2\x15.kaiso.v1.NodeAddressR\x05nodes\x12:\n" +
 	"\tkeyspaces\x18\x05 \x03(\v2\x1c.kaiso.v1.KeyspaceAssignmentR\tkeyspaces\x12#\n" +
 	"\rfeature_level\x18\x06 \x01(\rR\ffeatureLevel\x12.\n" +
-	"\x13purged_keyspace_ids\x18\a \x03(\x04R\x11purgedKeyspaceIds\"\xaa\x03\n" +
+	"\x13purged_keyspace_ids\x18\a \x03(\x04R\x11purgedKeyspaceIds\x12+\n" +
+	"\arecords\x18\b \x01(\v2\x11.kaiso.v1.RecordsR\arecords\"\xa0\x01\n" +
+	"\aRecords\x126\n" +
+	"\tkeyspaces\x18\x01 \x03(\v2\x18.kaiso.v1.KeyspaceRecordR\tkeyspaces\x12(\n" +
+	"\x05nodes\x18\x02 \x03(\v2\x12.kaiso.v1.NodePlanR\x05nodes\x123\n" +
+	"\n" +
+	"principals\x18\x03 \x03(\v2\x13.kaiso.v1.PrincipalR\n" +
+	"principals\"\xaa\x03\n" +
 	"\x12KeyspaceAssignment\x120\n" +
 	"\x06routes\x18\x01 \x01(\v2\x18.kaiso.v1.KeyspaceRoutesR\x06routes\x12\x16\n" +
 	"\x06engine\x18\x02 \x01(\tR\x06engine\x12:\n" +
@@ -1605,11 +1709,12 @@ const file_kaiso_v1_cluster_proto_rawDesc = "" +
 	"\x05quota\x18\a \x01(\v2\x0f.kaiso.v1.QuotaR\x05quota\x12*\n" +
 	"\x11over_stored_quota\x18\b \x01(\bR\x0foverStoredQuota\x12\x16\n" +
 	"\x06paused\x18\x14 \x01(\bR\x06paused\x12/\n" +
-	"\tlast_swap\x18\x15 \x01(\v2\x12.kaiso.v1.LastSwapR\blastSwap\"\x90\x01\n" +
+	"\tlast_swap\x18\x15 \x01(\v2\x12.kaiso.v1.LastSwapR\blastSwap\"\xab\x01\n" +
 	"\vShardRecord\x12/\n" +
 	"\x05shard\x18\x01 \x01(\v2\x19.kaiso.v1.ShardDescriptorR\x05shard\x12$\n" +
 	"\x0eleader_node_id\x18\x02 \x01(\tR\fleaderNodeId\x12*\n" +
-	"\x05order\x18\x03 \x01(\v2\x14.kaiso.v1.ShardOrderR\x05order\"2\n" +
+	"\x05order\x18\x03 \x01(\v2\x14.kaiso.v1.ShardOrderR\x05order\x12\x19\n" +
+	"\bscrub_id\x18\x04 \x01(\x04R\ascrubId\"2\n" +
 	"\fProfileOrder\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04tier\x18\x02 \x01(\tR\x04tier\"D\n" +
@@ -1630,7 +1735,7 @@ func file_kaiso_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_kaiso_v1_cluster_proto_rawDescData
 }
 
-var file_kaiso_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_kaiso_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_kaiso_v1_cluster_proto_goTypes = []any{
 	(*StoredRecord)(nil),          // 0: kaiso.v1.StoredRecord
 	(*ClusterRecord)(nil),         // 1: kaiso.v1.ClusterRecord
@@ -1646,70 +1751,78 @@ var file_kaiso_v1_cluster_proto_goTypes = []any{
 	(*NodeReport)(nil),            // 11: kaiso.v1.NodeReport
 	(*CallReport)(nil),            // 12: kaiso.v1.CallReport
 	(*Assignment)(nil),            // 13: kaiso.v1.Assignment
-	(*KeyspaceAssignment)(nil),    // 14: kaiso.v1.KeyspaceAssignment
-	(*ShardRecord)(nil),           // 15: kaiso.v1.ShardRecord
-	(*ProfileOrder)(nil),          // 16: kaiso.v1.ProfileOrder
-	(*ProfileResult)(nil),         // 17: kaiso.v1.ProfileResult
-	nil,                           // 18: kaiso.v1.Keyspace.LabelsEntry
-	nil,                           // 19: kaiso.v1.ShardPlan.AilingSinceEntry
-	nil,                           // 20: kaiso.v1.NodeRecord.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(Partitioning)(0),             // 22: kaiso.v1.Partitioning
-	(*GroupRule)(nil),             // 23: kaiso.v1.GroupRule
-	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
-	(*SplitRule)(nil),             // 25: kaiso.v1.SplitRule
-	(*Quota)(nil),                 // 26: kaiso.v1.Quota
-	(*PendingSwap)(nil),           // 27: kaiso.v1.PendingSwap
-	(*LastSwap)(nil),              // 28: kaiso.v1.LastSwap
-	(*NodeAddress)(nil),           // 29: kaiso.v1.NodeAddress
-	(*StorageReport)(nil),         // 30: kaiso.v1.StorageReport
-	(*KeyspaceRoutes)(nil),        // 31: kaiso.v1.KeyspaceRoutes
-	(*ShardDescriptor)(nil),       // 32: kaiso.v1.ShardDescriptor
-	(*ShardOrder)(nil),            // 33: kaiso.v1.ShardOrder
+	(*Records)(nil),               // 14: kaiso.v1.Records
+	(*KeyspaceAssignment)(nil),    // 15: kaiso.v1.KeyspaceAssignment
+	(*ShardRecord)(nil),           // 16: kaiso.v1.ShardRecord
+	(*ProfileOrder)(nil),          // 17: kaiso.v1.ProfileOrder
+	(*ProfileResult)(nil),         // 18: kaiso.v1.ProfileResult
+	nil,                           // 19: kaiso.v1.Keyspace.LabelsEntry
+	nil,                           // 20: kaiso.v1.ShardPlan.AilingSinceEntry
+	nil,                           // 21: kaiso.v1.NodeRecord.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(Partitioning)(0),             // 23: kaiso.v1.Partitioning
+	(*GroupRule)(nil),             // 24: kaiso.v1.GroupRule
+	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
+	(*SplitRule)(nil),             // 26: kaiso.v1.SplitRule
+	(*Quota)(nil),                 // 27: kaiso.v1.Quota
+	(*PendingSwap)(nil),           // 28: kaiso.v1.PendingSwap
+	(*LastSwap)(nil),              // 29: kaiso.v1.LastSwap
+	(*Scrub)(nil),                 // 30: kaiso.v1.Scrub
+	(*NodeAddress)(nil),           // 31: kaiso.v1.NodeAddress
+	(*StorageReport)(nil),         // 32: kaiso.v1.StorageReport
+	(*Principal)(nil),             // 33: kaiso.v1.Principal
+	(*KeyspaceRoutes)(nil),        // 34: kaiso.v1.KeyspaceRoutes
+	(*ShardDescriptor)(nil),       // 35: kaiso.v1.ShardDescriptor
+	(*ShardOrder)(nil),            // 36: kaiso.v1.ShardOrder
 }
 var file_kaiso_v1_cluster_proto_depIdxs = []int32{
 	2,  // 0: kaiso.v1.ClusterRecord.restore:type_name -> kaiso.v1.Restore
-	21, // 1: kaiso.v1.Restore.noticed_at:type_name -> google.protobuf.Timestamp
-	18, // 2: kaiso.v1.Keyspace.labels:type_name -> kaiso.v1.Keyspace.LabelsEntry
-	22, // 3: kaiso.v1.Keyspace.partitioning:type_name -> kaiso.v1.Partitioning
-	23, // 4: kaiso.v1.Keyspace.groups:type_name -> kaiso.v1.GroupRule
-	24, // 5: kaiso.v1.Keyspace.default_ttl:type_name -> google.protobuf.Duration
-	25, // 6: kaiso.v1.Keyspace.split:type_name -> kaiso.v1.SplitRule
-	26, // 7: kaiso.v1.Keyspace.quota:type_name -> kaiso.v1.Quota
+	22, // 1: kaiso.v1.Restore.noticed_at:type_name -> google.protobuf.Timestamp
+	19, // 2: kaiso.v1.Keyspace.labels:type_name -> kaiso.v1.Keyspace.LabelsEntry
+	23, // 3: kaiso.v1.Keyspace.partitioning:type_name -> kaiso.v1.Partitioning
+	24, // 4: kaiso.v1.Keyspace.groups:type_name -> kaiso.v1.GroupRule
+	25, // 5: kaiso.v1.Keyspace.default_ttl:type_name -> google.protobuf.Duration
+	26, // 6: kaiso.v1.Keyspace.split:type_name -> kaiso.v1.SplitRule
+	27, // 7: kaiso.v1.Keyspace.quota:type_name -> kaiso.v1.Quota
 	4,  // 8: kaiso.v1.KeyspaceRecord.keyspace:type_name -> kaiso.v1.Keyspace
-	21, // 9: kaiso.v1.KeyspaceRecord.purge_at:type_name -> google.protobuf.Timestamp
-	24, // 10: kaiso.v1.KeyspaceRecord.grace:type_name -> google.protobuf.Duration
-	27, // 11: kaiso.v1.KeyspaceRecord.pending_swap:type_name -> kaiso.v1.PendingSwap
-	28, // 12: kaiso.v1.KeyspaceRecord.last_swap:type_name -> kaiso.v1.LastSwap
-	15, // 13: kaiso.v1.ShardPlan.record:type_name -> kaiso.v1.ShardRecord
-	21, // 14: kaiso.v1.ShardPlan.ordered_at:type_name -> google.protobuf.Timestamp
-	21, // 15: kaiso.v1.ShardPlan.rest_until:type_name -> google.protobuf.Timestamp
-	19, // 16: kaiso.v1.ShardPlan.ailing_since:type_name -> kaiso.v1.ShardPlan.AilingSinceEntry
-	21, // 17: kaiso.v1.ShardPlan.split_after:type_name -> google.protobuf.Timestamp
-	29, // 18: kaiso.v1.NodePlan.address:type_name -> kaiso.v1.NodeAddress
-	21, // 19: kaiso.v1.NodeCondition.since:type_name -> google.protobuf.Timestamp
-	20, // 20: kaiso.v1.NodeRecord.labels:type_name -> kaiso.v1.NodeRecord.LabelsEntry
-	21, // 21: kaiso.v1.Presence.since:type_name -> google.protobuf.Timestamp
-	30, // 22: kaiso.v1.NodeReport.storage:type_name -> kaiso.v1.StorageReport
-	17, // 23: kaiso.v1.NodeReport.profile_result:type_name -> kaiso.v1.ProfileResult
-	12, // 24: kaiso.v1.NodeReport.calls:type_name -> kaiso.v1.CallReport
-	21, // 25: kaiso.v1.CallReport.until:type_name -> google.protobuf.Timestamp
-	29, // 26: kaiso.v1.Assignment.nodes:type_name -> kaiso.v1.NodeAddress
-	14, // 27: kaiso.v1.Assignment.keyspaces:type_name -> kaiso.v1.KeyspaceAssignment
-	31, // 28: kaiso.v1.KeyspaceAssignment.routes:type_name -> kaiso.v1.KeyspaceRoutes
-	24, // 29: kaiso.v1.KeyspaceAssignment.default_ttl:type_name -> google.protobuf.Duration
-	15, // 30: kaiso.v1.KeyspaceAssignment.shards:type_name -> kaiso.v1.ShardRecord
-	25, // 31: kaiso.v1.KeyspaceAssignment.split:type_name -> kaiso.v1.SplitRule
-	26, // 32: kaiso.v1.KeyspaceAssignment.quota:type_name -> kaiso.v1.Quota
-	28, // 33: kaiso.v1.KeyspaceAssignment.last_swap:type_name -> kaiso.v1.LastSwap
-	32, // 34: kaiso.v1.ShardRecord.shard:type_name -> kaiso.v1.ShardDescriptor
-	33, // 35: kaiso.v1.ShardRecord.order:type_name -> kaiso.v1.ShardOrder
-	21, // 36: kaiso.v1.ShardPlan.AilingSinceEntry.value:type_name -> google.protobuf.Timestamp
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	22, // 9: kaiso.v1.KeyspaceRecord.purge_at:type_name -> google.protobuf.Timestamp
+	25, // 10: kaiso.v1.KeyspaceRecord.grace:type_name -> google.protobuf.Duration
+	28, // 11: kaiso.v1.KeyspaceRecord.pending_swap:type_name -> kaiso.v1.PendingSwap
+	29, // 12: kaiso.v1.KeyspaceRecord.last_swap:type_name -> kaiso.v1.LastSwap
+	16, // 13: kaiso.v1.ShardPlan.record:type_name -> kaiso.v1.ShardRecord
+	22, // 14: kaiso.v1.ShardPlan.ordered_at:type_name -> google.protobuf.Timestamp
+	22, // 15: kaiso.v1.ShardPlan.rest_until:type_name -> google.protobuf.Timestamp
+	20, // 16: kaiso.v1.ShardPlan.ailing_since:type_name -> kaiso.v1.ShardPlan.AilingSinceEntry
+	22, // 17: kaiso.v1.ShardPlan.split_after:type_name -> google.protobuf.Timestamp
+	30, // 18: kaiso.v1.ShardPlan.scrub:type_name -> kaiso.v1.Scrub
+	31, // 19: kaiso.v1.NodePlan.address:type_name -> kaiso.v1.NodeAddress
+	22, // 20: kaiso.v1.NodeCondition.since:type_name -> google.protobuf.Timestamp
+	21, // 21: kaiso.v1.NodeRecord.labels:type_name -> kaiso.v1.NodeRecord.LabelsEntry
+	22, // 22: kaiso.v1.Presence.since:type_name -> google.protobuf.Timestamp
+	32, // 23: kaiso.v1.NodeReport.storage:type_name -> kaiso.v1.StorageReport
+	18, // 24: kaiso.v1.NodeReport.profile_result:type_name -> kaiso.v1.ProfileResult
+	12, // 25: kaiso.v1.NodeReport.calls:type_name -> kaiso.v1.CallReport
+	22, // 26: kaiso.v1.CallReport.until:type_name -> google.protobuf.Timestamp
+	31, // 27: kaiso.v1.Assignment.nodes:type_name -> kaiso.v1.NodeAddress
+	15, // 28: kaiso.v1.Assignment.keyspaces:type_name -> kaiso.v1.KeyspaceAssignment
+	14, // 29: kaiso.v1.Assignment.records:type_name -> kaiso.v1.Records
+	5,  // 30: kaiso.v1.Records.keyspaces:type_name -> kaiso.v1.KeyspaceRecord
+	7,  // 31: kaiso.v1.Records.nodes:type_name -> kaiso.v1.NodePlan
+	33, // 32: kaiso.v1.Records.principals:type_name -> kaiso.v1.Principal
+	34, // 33: kaiso.v1.KeyspaceAssignment.routes:type_name -> kaiso.v1.KeyspaceRoutes
+	25, // 34: kaiso.v1.KeyspaceAssignment.default_ttl:type_name -> google.protobuf.Duration
+	16, // 35: kaiso.v1.KeyspaceAssignment.shards:type_name -> kaiso.v1.ShardRecord
+	26, // 36: kaiso.v1.KeyspaceAssignment.split:type_name -> kaiso.v1.SplitRule
+	27, // 37: kaiso.v1.KeyspaceAssignment.quota:type_name -> kaiso.v1.Quota
+	29, // 38: kaiso.v1.KeyspaceAssignment.last_swap:type_name -> kaiso.v1.LastSwap
+	35, // 39: kaiso.v1.ShardRecord.shard:type_name -> kaiso.v1.ShardDescriptor
+	36, // 40: kaiso.v1.ShardRecord.order:type_name -> kaiso.v1.ShardOrder
+	22, // 41: kaiso.v1.ShardPlan.AilingSinceEntry.value:type_name -> google.protobuf.Timestamp
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_cluster_proto_init() }
@@ -1717,8 +1830,10 @@ func file_kaiso_v1_cluster_proto_init() {
 	if File_kaiso_v1_cluster_proto != nil {
 		return
 	}
+	file_kaiso_v1_access_proto_init()
 	file_kaiso_v1_quota_proto_init()
 	file_kaiso_v1_routes_proto_init()
+	file_kaiso_v1_scrub_proto_init()
 	file_kaiso_v1_shard_proto_init()
 	file_kaiso_v1_storage_proto_init()
 	file_kaiso_v1_swap_proto_init()
@@ -1728,7 +1843,7 @@ func file_kaiso_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kaiso_v1_cluster_proto_rawDesc), len(file_kaiso_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

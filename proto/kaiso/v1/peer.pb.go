@@ -137,7 +137,8 @@ type ShardMessage struct {
 	Raft    *RaftMessage           `protobuf:"bytes,2,opt,name=raft,proto3" json:"raft,omitempty"`
 	// The group is falling asleep.
 	Sleep bool `protobuf:"varint,3,opt,name=sleep,proto3" json:"sleep,omitempty"`
-	// The sender has no such replica.
+	// The sender has no such replica. With `raft.reject` it says instead that the receiver's replica was
+	// given up, and `raft.reject_hint` is the shard's first_replica_id.
 	Absent        bool `protobuf:"varint,4,opt,name=absent,proto3" json:"absent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

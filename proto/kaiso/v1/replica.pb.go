@@ -32,6 +32,7 @@ type LogCommand struct {
 	//
 	//	*LogCommand_Writes
 	//	*LogCommand_Change
+	//	*LogCommand_ScrubId
 	Kind          isLogCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -106,6 +107,15 @@ func (x *LogCommand) GetChange() *ShardOrder {
 	return nil
 }
 
+func (x *LogCommand) GetScrubId() uint64 {
+	if x != nil {
+		if x, ok := x.Kind.(*LogCommand_ScrubId); ok {
+			return x.ScrubId
+		}
+	}
+	return 0
+}
+
 type isLogCommand_Kind interface {
 	isLogCommand_Kind()
 }
@@ -120,9 +130,16 @@ type LogCommand_Change struct {
 	Change *ShardOrder `protobuf:"bytes,4,opt,name=change,proto3,oneof"`
 }
 
+type LogCommand_ScrubId struct {
+	// Each replica is scrubbed as it is at this entry.
+	ScrubId uint64 `protobuf:"varint,5,opt,name=scrub_id,json=scrubId,proto3,oneof"`
+}
+
 func (*LogCommand_Writes) isLogCommand_Kind() {}
 
 func (*LogCommand_Change) isLogCommand_Kind() {}
+
+func (*LogCommand_ScrubId) isLogCommand_Kind() {}
 
 type WriteCommands struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -464,13 +481,14 @@ var File_kaiso_v1_replica_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_replica_proto_rawDesc = "" +
 	"\n" +
-	"\x16kaiso/v1/replica.proto\x12\bkaiso.v1\x1a\x11kaiso/v1/kv.proto\x1a\x14kaiso/v1/shard.proto\"\xb7\x01\n" +
+	"\x16kaiso/v1/replica.proto\x12\bkaiso.v1\x1a\x11kaiso/v1/kv.proto\x1a\x14kaiso/v1/shard.proto\"\xd4\x01\n" +
 	"\n" +
 	"LogCommand\x12#\n" +
 	"\rfeature_level\x18\x01 \x01(\rR\ffeatureLevel\x12\x19\n" +
 	"\bstamp_ms\x18\x02 \x01(\x03R\astampMs\x121\n" +
 	"\x06writes\x18\x03 \x01(\v2\x17.kaiso.v1.WriteCommandsH\x00R\x06writes\x12.\n" +
-	"\x06change\x18\x04 \x01(\v2\x14.kaiso.v1.ShardOrderH\x00R\x06changeB\x06\n" +
+	"\x06change\x18\x04 \x01(\v2\x14.kaiso.v1.ShardOrderH\x00R\x06change\x12\x1b\n" +
+	"\bscrub_id\x18\x05 \x01(\x04H\x00R\ascrubIdB\x06\n" +
 	"\x04kind\"h\n" +
 	"\rWriteCommands\x122\n" +
 	"\bcommands\x18\x01 \x03(\v2\x16.kaiso.v1.WriteCommandR\bcommands\x12#\n" +
@@ -550,6 +568,7 @@ func file_kaiso_v1_replica_proto_init() {
 	file_kaiso_v1_replica_proto_msgTypes[0].OneofWrappers = []any{
 		(*LogCommand_Writes)(nil),
 		(*LogCommand_Change)(nil),
+		(*LogCommand_ScrubId)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

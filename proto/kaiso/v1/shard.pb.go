@@ -38,6 +38,10 @@ type ShardDescriptor struct {
 	Members []*Member `protobuf:"bytes,6,rep,name=members,proto3" json:"members,omitempty"`
 	// The greatest replica ID ever given in this shard.
 	LastReplicaId uint64 `protobuf:"varint,7,opt,name=last_replica_id,json=lastReplicaId,proto3" json:"last_replica_id,omitempty"`
+	// Set by a recovery. Replicas with lower IDs belong to the group that was given up, and must not serve.
+	FirstReplicaId uint64 `protobuf:"varint,8,opt,name=first_replica_id,json=firstReplicaId,proto3" json:"first_replica_id,omitempty"`
+	// Where the counter of versions stood when the shard was founded.
+	FirstVersion  uint64 `protobuf:"varint,9,opt,name=first_version,json=firstVersion,proto3" json:"first_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -121,6 +125,20 @@ func (x *ShardDescriptor) GetLastReplicaId() uint64 {
 	return 0
 }
 
+func (x *ShardDescriptor) GetFirstReplicaId() uint64 {
+	if x != nil {
+		return x.FirstReplicaId
+	}
+	return 0
+}
+
+func (x *ShardDescriptor) GetFirstVersion() uint64 {
+	if x != nil {
+		return x.FirstVersion
+	}
+	return 0
+}
+
 type Member struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its name in Raft, counted from 1. A replica that leaves a node comes back under a new one.
@@ -196,6 +214,7 @@ type ShardOrder struct {
 	//	*ShardOrder_RemoveNodeId
 	//	*ShardOrder_LeaderNodeId
 	//	*ShardOrder_Split
+	//	*ShardOrder_Recovery
 	Step          isShardOrder_Step `protobuf_oneof:"step"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -290,6 +309,15 @@ func (x *ShardOrder) GetSplit() *Split {
 	return nil
 }
 
+func (x *ShardOrder) GetRecovery() *Recovery {
+	if x != nil {
+		if x, ok := x.Step.(*ShardOrder_Recovery); ok {
+			return x.Recovery
+		}
+	}
+	return nil
+}
+
 type isShardOrder_Step interface {
 	isShardOrder_Step()
 }
@@ -317,6 +345,11 @@ type ShardOrder_Split struct {
 	Split *Split `protobuf:"bytes,6,opt,name=split,proto3,oneof"`
 }
 
+type ShardOrder_Recovery struct {
+	// Not for the leader. It is never withdrawn, and only a later recovery replaces it.
+	Recovery *Recovery `protobuf:"bytes,7,opt,name=recovery,proto3,oneof"`
+}
+
 func (*ShardOrder_AddLearnerNodeId) isShardOrder_Step() {}
 
 func (*ShardOrder_PromoteNodeId) isShardOrder_Step() {}
@@ -326,6 +359,63 @@ func (*ShardOrder_RemoveNodeId) isShardOrder_Step() {}
 func (*ShardOrder_LeaderNodeId) isShardOrder_Step() {}
 
 func (*ShardOrder_Split) isShardOrder_Step() {}
+
+func (*ShardOrder_Recovery) isShardOrder_Step() {}
+
+// Recovery has one node start a shard as its only member, outside the shard's log.
+type Recovery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its epoch and its member's replica ID are far above any that the old group could reach.
+	Shard *ShardDescriptor `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Start without keys, rather than with those that the node has.
+	Empty         bool `protobuf:"varint,2,opt,name=empty,proto3" json:"empty,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recovery) Reset() {
+	*x = Recovery{}
+	mi := &file_kaiso_v1_shard_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recovery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recovery) ProtoMessage() {}
+
+func (x *Recovery) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_shard_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recovery.ProtoReflect.Descriptor instead.
+func (*Recovery) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_shard_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Recovery) GetShard() *ShardDescriptor {
+	if x != nil {
+		return x.Shard
+	}
+	return nil
+}
+
+func (x *Recovery) GetEmpty() bool {
+	if x != nil {
+		return x.Empty
+	}
+	return false
+}
 
 // Split gives the routing keys from `key` on to a new shard with the same members.
 type Split struct {
@@ -338,7 +428,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_kaiso_v1_shard_proto_msgTypes[3]
+	mi := &file_kaiso_v1_shard_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -350,7 +440,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_shard_proto_msgTypes[3]
+	mi := &file_kaiso_v1_shard_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -363,7 +453,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_shard_proto_rawDescGZIP(), []int{3}
+	return file_kaiso_v1_shard_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Split) GetKey() []byte {
@@ -397,6 +487,11 @@ type ShardReport struct {
 	Lost bool `protobuf:"varint,7,opt,name=lost,proto3" json:"lost,omitempty"`
 	// An estimate of what the range holds.
 	Bytes uint64 `protobuf:"varint,8,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// For people: a file in which a read or a scrub has met damage. The replica still takes part.
+	Damage string       `protobuf:"bytes,13,opt,name=damage,proto3" json:"damage,omitempty"`
+	Scrub  *ScrubReport `protobuf:"bytes,14,opt,name=scrub,proto3" json:"scrub,omitempty"`
+	// Set while it can reach no leader.
+	LogEnd *LogEnd `protobuf:"bytes,15,opt,name=log_end,json=logEnd,proto3" json:"log_end,omitempty"`
 	// A leader sets the rest.
 	CallsPerSecond uint64 `protobuf:"varint,9,opt,name=calls_per_second,json=callsPerSecond,proto3" json:"calls_per_second,omitempty"`
 	// The members that do not answer, or are far behind.
@@ -411,7 +506,7 @@ type ShardReport struct {
 
 func (x *ShardReport) Reset() {
 	*x = ShardReport{}
-	mi := &file_kaiso_v1_shard_proto_msgTypes[4]
+	mi := &file_kaiso_v1_shard_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -423,7 +518,7 @@ func (x *ShardReport) String() string {
 func (*ShardReport) ProtoMessage() {}
 
 func (x *ShardReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_shard_proto_msgTypes[4]
+	mi := &file_kaiso_v1_shard_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -436,7 +531,7 @@ func (x *ShardReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardReport.ProtoReflect.Descriptor instead.
 func (*ShardReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_shard_proto_rawDescGZIP(), []int{4}
+	return file_kaiso_v1_shard_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ShardReport) GetShard() *ShardDescriptor {
@@ -495,6 +590,27 @@ func (x *ShardReport) GetBytes() uint64 {
 	return 0
 }
 
+func (x *ShardReport) GetDamage() string {
+	if x != nil {
+		return x.Damage
+	}
+	return ""
+}
+
+func (x *ShardReport) GetScrub() *ScrubReport {
+	if x != nil {
+		return x.Scrub
+	}
+	return nil
+}
+
+func (x *ShardReport) GetLogEnd() *LogEnd {
+	if x != nil {
+		return x.LogEnd
+	}
+	return nil
+}
+
 func (x *ShardReport) GetCallsPerSecond() uint64 {
 	if x != nil {
 		return x.CallsPerSecond
@@ -523,6 +639,59 @@ func (x *ShardReport) GetOversizedGroup() []byte {
 	return nil
 }
 
+// LogEnd is the last entry of a replica's log.
+type LogEnd struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Term          uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
+	Index         uint64                 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogEnd) Reset() {
+	*x = LogEnd{}
+	mi := &file_kaiso_v1_shard_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogEnd) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogEnd) ProtoMessage() {}
+
+func (x *LogEnd) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_shard_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogEnd.ProtoReflect.Descriptor instead.
+func (*LogEnd) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_shard_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *LogEnd) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *LogEnd) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
 // SplitRule says when a keyspace's shards split.
 type SplitRule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -536,7 +705,7 @@ type SplitRule struct {
 
 func (x *SplitRule) Reset() {
 	*x = SplitRule{}
-	mi := &file_kaiso_v1_shard_proto_msgTypes[5]
+	mi := &file_kaiso_v1_shard_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -548,7 +717,7 @@ func (x *SplitRule) String() string {
 func (*SplitRule) ProtoMessage() {}
 
 func (x *SplitRule) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_shard_proto_msgTypes[5]
+	mi := &file_kaiso_v1_shard_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -561,7 +730,7 @@ func (x *SplitRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitRule.ProtoReflect.Descriptor instead.
 func (*SplitRule) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_shard_proto_rawDescGZIP(), []int{5}
+	return file_kaiso_v1_shard_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SplitRule) GetBytes() uint64 {
@@ -582,7 +751,7 @@ var File_kaiso_v1_shard_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_shard_proto_rawDesc = "" +
 	"\n" +
-	"\x14kaiso/v1/shard.proto\x12\bkaiso.v1\"\xdf\x01\n" +
+	"\x14kaiso/v1/shard.proto\x12\bkaiso.v1\x1a\x14kaiso/v1/scrub.proto\"\xae\x02\n" +
 	"\x0fShardDescriptor\x12\x1f\n" +
 	"\vkeyspace_id\x18\x01 \x01(\x04R\n" +
 	"keyspaceId\x12\x19\n" +
@@ -591,12 +760,14 @@ const file_kaiso_v1_shard_proto_rawDesc = "" +
 	"\x05start\x18\x04 \x01(\fR\x05start\x12\x10\n" +
 	"\x03end\x18\x05 \x01(\fR\x03end\x12*\n" +
 	"\amembers\x18\x06 \x03(\v2\x10.kaiso.v1.MemberR\amembers\x12&\n" +
-	"\x0flast_replica_id\x18\a \x01(\x04R\rlastReplicaId\"Z\n" +
+	"\x0flast_replica_id\x18\a \x01(\x04R\rlastReplicaId\x12(\n" +
+	"\x10first_replica_id\x18\b \x01(\x04R\x0efirstReplicaId\x12#\n" +
+	"\rfirst_version\x18\t \x01(\x04R\ffirstVersion\"Z\n" +
 	"\x06Member\x12\x1d\n" +
 	"\n" +
 	"replica_id\x18\x01 \x01(\x04R\treplicaId\x12\x17\n" +
 	"\anode_id\x18\x02 \x01(\tR\x06nodeId\x12\x18\n" +
-	"\alearner\x18\x03 \x01(\bR\alearner\"\xfe\x01\n" +
+	"\alearner\x18\x03 \x01(\bR\alearner\"\xb0\x02\n" +
 	"\n" +
 	"ShardOrder\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12/\n" +
@@ -604,11 +775,15 @@ const file_kaiso_v1_shard_proto_rawDesc = "" +
 	"\x0fpromote_node_id\x18\x03 \x01(\tH\x00R\rpromoteNodeId\x12&\n" +
 	"\x0eremove_node_id\x18\x04 \x01(\tH\x00R\fremoveNodeId\x12&\n" +
 	"\x0eleader_node_id\x18\x05 \x01(\tH\x00R\fleaderNodeId\x12'\n" +
-	"\x05split\x18\x06 \x01(\v2\x0f.kaiso.v1.SplitH\x00R\x05splitB\x06\n" +
-	"\x04step\"?\n" +
+	"\x05split\x18\x06 \x01(\v2\x0f.kaiso.v1.SplitH\x00R\x05split\x120\n" +
+	"\brecovery\x18\a \x01(\v2\x12.kaiso.v1.RecoveryH\x00R\brecoveryB\x06\n" +
+	"\x04step\"Q\n" +
+	"\bRecovery\x12/\n" +
+	"\x05shard\x18\x01 \x01(\v2\x19.kaiso.v1.ShardDescriptorR\x05shard\x12\x14\n" +
+	"\x05empty\x18\x02 \x01(\bR\x05empty\"?\n" +
 	"\x05Split\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12$\n" +
-	"\x0echild_shard_id\x18\x02 \x01(\x04R\fchildShardId\"\x94\x03\n" +
+	"\x0echild_shard_id\x18\x02 \x01(\x04R\fchildShardId\"\x84\x04\n" +
 	"\vShardReport\x12/\n" +
 	"\x05shard\x18\x01 \x01(\v2\x19.kaiso.v1.ShardDescriptorR\x05shard\x12\x1d\n" +
 	"\n" +
@@ -618,12 +793,18 @@ const file_kaiso_v1_shard_proto_rawDesc = "" +
 	"\rapplied_index\x18\x05 \x01(\x04R\fappliedIndex\x12\x18\n" +
 	"\aproblem\x18\x06 \x01(\tR\aproblem\x12\x12\n" +
 	"\x04lost\x18\a \x01(\bR\x04lost\x12\x14\n" +
-	"\x05bytes\x18\b \x01(\x04R\x05bytes\x12(\n" +
+	"\x05bytes\x18\b \x01(\x04R\x05bytes\x12\x16\n" +
+	"\x06damage\x18\r \x01(\tR\x06damage\x12+\n" +
+	"\x05scrub\x18\x0e \x01(\v2\x15.kaiso.v1.ScrubReportR\x05scrub\x12)\n" +
+	"\alog_end\x18\x0f \x01(\v2\x10.kaiso.v1.LogEndR\x06logEnd\x12(\n" +
 	"\x10calls_per_second\x18\t \x01(\x04R\x0ecallsPerSecond\x12.\n" +
 	"\x13lagging_replica_ids\x18\n" +
 	" \x03(\x04R\x11laggingReplicaIds\x12\x1b\n" +
 	"\tsplit_key\x18\v \x01(\fR\bsplitKey\x12'\n" +
-	"\x0foversized_group\x18\f \x01(\fR\x0eoversizedGroup\"K\n" +
+	"\x0foversized_group\x18\f \x01(\fR\x0eoversizedGroup\"2\n" +
+	"\x06LogEnd\x12\x12\n" +
+	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x04R\x05index\"K\n" +
 	"\tSplitRule\x12\x14\n" +
 	"\x05bytes\x18\x01 \x01(\x04R\x05bytes\x12(\n" +
 	"\x10calls_per_second\x18\x02 \x01(\x04R\x0ecallsPerSecondB>\n" +
@@ -641,24 +822,31 @@ func file_kaiso_v1_shard_proto_rawDescGZIP() []byte {
 	return file_kaiso_v1_shard_proto_rawDescData
 }
 
-var file_kaiso_v1_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_kaiso_v1_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_kaiso_v1_shard_proto_goTypes = []any{
 	(*ShardDescriptor)(nil), // 0: kaiso.v1.ShardDescriptor
 	(*Member)(nil),          // 1: kaiso.v1.Member
 	(*ShardOrder)(nil),      // 2: kaiso.v1.ShardOrder
-	(*Split)(nil),           // 3: kaiso.v1.Split
-	(*ShardReport)(nil),     // 4: kaiso.v1.ShardReport
-	(*SplitRule)(nil),       // 5: kaiso.v1.SplitRule
+	(*Recovery)(nil),        // 3: kaiso.v1.Recovery
+	(*Split)(nil),           // 4: kaiso.v1.Split
+	(*ShardReport)(nil),     // 5: kaiso.v1.ShardReport
+	(*LogEnd)(nil),          // 6: kaiso.v1.LogEnd
+	(*SplitRule)(nil),       // 7: kaiso.v1.SplitRule
+	(*ScrubReport)(nil),     // 8: kaiso.v1.ScrubReport
 }
 var file_kaiso_v1_shard_proto_depIdxs = []int32{
 	1, // 0: kaiso.v1.ShardDescriptor.members:type_name -> kaiso.v1.Member
-	3, // 1: kaiso.v1.ShardOrder.split:type_name -> kaiso.v1.Split
-	0, // 2: kaiso.v1.ShardReport.shard:type_name -> kaiso.v1.ShardDescriptor
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 1: kaiso.v1.ShardOrder.split:type_name -> kaiso.v1.Split
+	3, // 2: kaiso.v1.ShardOrder.recovery:type_name -> kaiso.v1.Recovery
+	0, // 3: kaiso.v1.Recovery.shard:type_name -> kaiso.v1.ShardDescriptor
+	0, // 4: kaiso.v1.ShardReport.shard:type_name -> kaiso.v1.ShardDescriptor
+	8, // 5: kaiso.v1.ShardReport.scrub:type_name -> kaiso.v1.ScrubReport
+	6, // 6: kaiso.v1.ShardReport.log_end:type_name -> kaiso.v1.LogEnd
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_shard_proto_init() }
@@ -666,12 +854,14 @@ func file_kaiso_v1_shard_proto_init() {
 	if File_kaiso_v1_shard_proto != nil {
 		return
 	}
+	file_kaiso_v1_scrub_proto_init()
 	file_kaiso_v1_shard_proto_msgTypes[2].OneofWrappers = []any{
 		(*ShardOrder_AddLearnerNodeId)(nil),
 		(*ShardOrder_PromoteNodeId)(nil),
 		(*ShardOrder_RemoveNodeId)(nil),
 		(*ShardOrder_LeaderNodeId)(nil),
 		(*ShardOrder_Split)(nil),
+		(*ShardOrder_Recovery)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -679,7 +869,7 @@ func file_kaiso_v1_shard_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kaiso_v1_shard_proto_rawDesc), len(file_kaiso_v1_shard_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
