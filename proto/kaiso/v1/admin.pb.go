@@ -986,8 +986,11 @@ type ShardStatus struct {
 	Step string `protobuf:"bytes,13,opt,name=step,proto3" json:"step,omitempty"`
 	// The first routing key of a group that is too big to split, if there is one.
 	OversizedGroup []byte `protobuf:"bytes,14,opt,name=oversized_group,json=oversizedGroup,proto3" json:"oversized_group,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The last scrub, and whether another is under way.
+	Scrub         *Scrub `protobuf:"bytes,20,opt,name=scrub,proto3" json:"scrub,omitempty"`
+	Scrubbing     bool   `protobuf:"varint,21,opt,name=scrubbing,proto3" json:"scrubbing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShardStatus) Reset() {
@@ -1116,6 +1119,20 @@ func (x *ShardStatus) GetOversizedGroup() []byte {
 		return x.OversizedGroup
 	}
 	return nil
+}
+
+func (x *ShardStatus) GetScrub() *Scrub {
+	if x != nil {
+		return x.Scrub
+	}
+	return nil
+}
+
+func (x *ShardStatus) GetScrubbing() bool {
+	if x != nil {
+		return x.Scrubbing
+	}
+	return false
 }
 
 type MemberStatus struct {
@@ -2648,7 +2665,7 @@ var File_kaiso_v1_admin_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14kaiso/v1/admin.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16kaiso/v1/cluster.proto\x1a\x15kaiso/v1/policy.proto\x1a\x16kaiso/v1/rollout.proto\x1a\x16kaiso/v1/storage.proto\x1a\x13kaiso/v1/swap.proto\"}\n" +
+	"\x14kaiso/v1/admin.proto\x12\bkaiso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16kaiso/v1/cluster.proto\x1a\x15kaiso/v1/policy.proto\x1a\x16kaiso/v1/rollout.proto\x1a\x14kaiso/v1/scrub.proto\x1a\x16kaiso/v1/storage.proto\x1a\x13kaiso/v1/swap.proto\"}\n" +
 	"\bResource\x120\n" +
 	"\bkeyspace\x18\x01 \x01(\v2\x12.kaiso.v1.KeyspaceH\x00R\bkeyspace\x127\n" +
 	"\vtier_policy\x18\x02 \x01(\v2\x14.kaiso.v1.TierPolicyH\x00R\n" +
@@ -2723,7 +2740,7 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\aleaders\x18\v \x01(\rR\aleaders\x12#\n" +
 	"\rreplica_bytes\x18\f \x01(\x04R\freplicaBytes\x12#\n" +
 	"\rscheme_paused\x18\r \x01(\bR\fschemePaused\x12*\n" +
-	"\x05calls\x18\x0e \x01(\v2\x14.kaiso.v1.CallReportR\x05calls\"\xbc\x03\n" +
+	"\x05calls\x18\x0e \x01(\v2\x14.kaiso.v1.CallReportR\x05calls\"\x81\x04\n" +
 	"\vShardStatus\x12\x1a\n" +
 	"\bkeyspace\x18\x01 \x01(\tR\bkeyspace\x12\x19\n" +
 	"\bshard_id\x18\x02 \x01(\x04R\ashardId\x12\x14\n" +
@@ -2740,7 +2757,9 @@ const file_kaiso_v1_admin_proto_rawDesc = "" +
 	"\x05bytes\x18\v \x01(\x04R\x05bytes\x12(\n" +
 	"\x10calls_per_second\x18\f \x01(\x04R\x0ecallsPerSecond\x12\x12\n" +
 	"\x04step\x18\r \x01(\tR\x04step\x12'\n" +
-	"\x0foversized_group\x18\x0e \x01(\fR\x0eoversizedGroup\"\xb5\x01\n" +
+	"\x0foversized_group\x18\x0e \x01(\fR\x0eoversizedGroup\x12%\n" +
+	"\x05scrub\x18\x14 \x01(\v2\x0f.kaiso.v1.ScrubR\x05scrub\x12\x1c\n" +
+	"\tscrubbing\x18\x15 \x01(\bR\tscrubbing\"\xb5\x01\n" +
 	"\fMemberStatus\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x1d\n" +
 	"\n" +
@@ -2925,11 +2944,12 @@ var file_kaiso_v1_admin_proto_goTypes = []any{
 	(*NodeRecord)(nil),                // 47: kaiso.v1.NodeRecord
 	(*StorageReport)(nil),             // 48: kaiso.v1.StorageReport
 	(*CallReport)(nil),                // 49: kaiso.v1.CallReport
-	(*TierReport)(nil),                // 50: kaiso.v1.TierReport
-	(*SchemeChange)(nil),              // 51: kaiso.v1.SchemeChange
-	(*timestamppb.Timestamp)(nil),     // 52: google.protobuf.Timestamp
-	(*SwapKeyspacesRequest)(nil),      // 53: kaiso.v1.SwapKeyspacesRequest
-	(*SwapKeyspacesResponse)(nil),     // 54: kaiso.v1.SwapKeyspacesResponse
+	(*Scrub)(nil),                     // 50: kaiso.v1.Scrub
+	(*TierReport)(nil),                // 51: kaiso.v1.TierReport
+	(*SchemeChange)(nil),              // 52: kaiso.v1.SchemeChange
+	(*timestamppb.Timestamp)(nil),     // 53: google.protobuf.Timestamp
+	(*SwapKeyspacesRequest)(nil),      // 54: kaiso.v1.SwapKeyspacesRequest
+	(*SwapKeyspacesResponse)(nil),     // 55: kaiso.v1.SwapKeyspacesResponse
 }
 var file_kaiso_v1_admin_proto_depIdxs = []int32{
 	42, // 0: kaiso.v1.Resource.keyspace:type_name -> kaiso.v1.Keyspace
@@ -2952,51 +2972,52 @@ var file_kaiso_v1_admin_proto_depIdxs = []int32{
 	48, // 17: kaiso.v1.NodeStatus.storage:type_name -> kaiso.v1.StorageReport
 	49, // 18: kaiso.v1.NodeStatus.calls:type_name -> kaiso.v1.CallReport
 	13, // 19: kaiso.v1.ShardStatus.members:type_name -> kaiso.v1.MemberStatus
-	50, // 20: kaiso.v1.ProfileResponse.tiers:type_name -> kaiso.v1.TierReport
-	11, // 21: kaiso.v1.ExplainNodeResponse.node:type_name -> kaiso.v1.NodeStatus
-	49, // 22: kaiso.v1.ExplainNodeResponse.calls:type_name -> kaiso.v1.CallReport
-	51, // 23: kaiso.v1.ExplainNodeResponse.history:type_name -> kaiso.v1.SchemeChange
-	45, // 24: kaiso.v1.DeleteKeyspaceRequest.grace:type_name -> google.protobuf.Duration
-	52, // 25: kaiso.v1.DeleteKeyspaceResponse.purge_at:type_name -> google.protobuf.Timestamp
-	3,  // 26: kaiso.v1.AdminService.Apply:input_type -> kaiso.v1.ApplyRequest
-	5,  // 27: kaiso.v1.AdminService.GetStatus:input_type -> kaiso.v1.GetStatusRequest
-	14, // 28: kaiso.v1.AdminService.Profile:input_type -> kaiso.v1.ProfileRequest
-	16, // 29: kaiso.v1.AdminService.ExplainNode:input_type -> kaiso.v1.ExplainNodeRequest
-	18, // 30: kaiso.v1.AdminService.PauseSchemes:input_type -> kaiso.v1.PauseSchemesRequest
-	20, // 31: kaiso.v1.AdminService.ResumeSchemes:input_type -> kaiso.v1.ResumeSchemesRequest
-	22, // 32: kaiso.v1.AdminService.RollBackScheme:input_type -> kaiso.v1.RollBackSchemeRequest
-	24, // 33: kaiso.v1.AdminService.DeleteKeyspace:input_type -> kaiso.v1.DeleteKeyspaceRequest
-	26, // 34: kaiso.v1.AdminService.UndeleteKeyspace:input_type -> kaiso.v1.UndeleteKeyspaceRequest
-	53, // 35: kaiso.v1.AdminService.SwapKeyspaces:input_type -> kaiso.v1.SwapKeyspacesRequest
-	28, // 36: kaiso.v1.AdminService.DeletePolicy:input_type -> kaiso.v1.DeletePolicyRequest
-	30, // 37: kaiso.v1.AdminService.DrainNode:input_type -> kaiso.v1.DrainNodeRequest
-	32, // 38: kaiso.v1.AdminService.RemoveNode:input_type -> kaiso.v1.RemoveNodeRequest
-	34, // 39: kaiso.v1.AdminService.RaiseFeatureLevel:input_type -> kaiso.v1.RaiseFeatureLevelRequest
-	36, // 40: kaiso.v1.AdminService.SplitShard:input_type -> kaiso.v1.SplitShardRequest
-	38, // 41: kaiso.v1.AdminService.MoveReplica:input_type -> kaiso.v1.MoveReplicaRequest
-	40, // 42: kaiso.v1.AdminService.MoveLeader:input_type -> kaiso.v1.MoveLeaderRequest
-	4,  // 43: kaiso.v1.AdminService.Apply:output_type -> kaiso.v1.ApplyResponse
-	6,  // 44: kaiso.v1.AdminService.GetStatus:output_type -> kaiso.v1.GetStatusResponse
-	15, // 45: kaiso.v1.AdminService.Profile:output_type -> kaiso.v1.ProfileResponse
-	17, // 46: kaiso.v1.AdminService.ExplainNode:output_type -> kaiso.v1.ExplainNodeResponse
-	19, // 47: kaiso.v1.AdminService.PauseSchemes:output_type -> kaiso.v1.PauseSchemesResponse
-	21, // 48: kaiso.v1.AdminService.ResumeSchemes:output_type -> kaiso.v1.ResumeSchemesResponse
-	23, // 49: kaiso.v1.AdminService.RollBackScheme:output_type -> kaiso.v1.RollBackSchemeResponse
-	25, // 50: kaiso.v1.AdminService.DeleteKeyspace:output_type -> kaiso.v1.DeleteKeyspaceResponse
-	27, // 51: kaiso.v1.AdminService.UndeleteKeyspace:output_type -> kaiso.v1.UndeleteKeyspaceResponse
-	54, // 52: kaiso.v1.AdminService.SwapKeyspaces:output_type -> kaiso.v1.SwapKeyspacesResponse
-	29, // 53: kaiso.v1.AdminService.DeletePolicy:output_type -> kaiso.v1.DeletePolicyResponse
-	31, // 54: kaiso.v1.AdminService.DrainNode:output_type -> kaiso.v1.DrainNodeResponse
-	33, // 55: kaiso.v1.AdminService.RemoveNode:output_type -> kaiso.v1.RemoveNodeResponse
-	35, // 56: kaiso.v1.AdminService.RaiseFeatureLevel:output_type -> kaiso.v1.RaiseFeatureLevelResponse
-	37, // 57: kaiso.v1.AdminService.SplitShard:output_type -> kaiso.v1.SplitShardResponse
-	39, // 58: kaiso.v1.AdminService.MoveReplica:output_type -> kaiso.v1.MoveReplicaResponse
-	41, // 59: kaiso.v1.AdminService.MoveLeader:output_type -> kaiso.v1.MoveLeaderResponse
-	43, // [43:60] is the sub-list for method output_type
-	26, // [26:43] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	50, // 20: kaiso.v1.ShardStatus.scrub:type_name -> kaiso.v1.Scrub
+	51, // 21: kaiso.v1.ProfileResponse.tiers:type_name -> kaiso.v1.TierReport
+	11, // 22: kaiso.v1.ExplainNodeResponse.node:type_name -> kaiso.v1.NodeStatus
+	49, // 23: kaiso.v1.ExplainNodeResponse.calls:type_name -> kaiso.v1.CallReport
+	52, // 24: kaiso.v1.ExplainNodeResponse.history:type_name -> kaiso.v1.SchemeChange
+	45, // 25: kaiso.v1.DeleteKeyspaceRequest.grace:type_name -> google.protobuf.Duration
+	53, // 26: kaiso.v1.DeleteKeyspaceResponse.purge_at:type_name -> google.protobuf.Timestamp
+	3,  // 27: kaiso.v1.AdminService.Apply:input_type -> kaiso.v1.ApplyRequest
+	5,  // 28: kaiso.v1.AdminService.GetStatus:input_type -> kaiso.v1.GetStatusRequest
+	14, // 29: kaiso.v1.AdminService.Profile:input_type -> kaiso.v1.ProfileRequest
+	16, // 30: kaiso.v1.AdminService.ExplainNode:input_type -> kaiso.v1.ExplainNodeRequest
+	18, // 31: kaiso.v1.AdminService.PauseSchemes:input_type -> kaiso.v1.PauseSchemesRequest
+	20, // 32: kaiso.v1.AdminService.ResumeSchemes:input_type -> kaiso.v1.ResumeSchemesRequest
+	22, // 33: kaiso.v1.AdminService.RollBackScheme:input_type -> kaiso.v1.RollBackSchemeRequest
+	24, // 34: kaiso.v1.AdminService.DeleteKeyspace:input_type -> kaiso.v1.DeleteKeyspaceRequest
+	26, // 35: kaiso.v1.AdminService.UndeleteKeyspace:input_type -> kaiso.v1.UndeleteKeyspaceRequest
+	54, // 36: kaiso.v1.AdminService.SwapKeyspaces:input_type -> kaiso.v1.SwapKeyspacesRequest
+	28, // 37: kaiso.v1.AdminService.DeletePolicy:input_type -> kaiso.v1.DeletePolicyRequest
+	30, // 38: kaiso.v1.AdminService.DrainNode:input_type -> kaiso.v1.DrainNodeRequest
+	32, // 39: kaiso.v1.AdminService.RemoveNode:input_type -> kaiso.v1.RemoveNodeRequest
+	34, // 40: kaiso.v1.AdminService.RaiseFeatureLevel:input_type -> kaiso.v1.RaiseFeatureLevelRequest
+	36, // 41: kaiso.v1.AdminService.SplitShard:input_type -> kaiso.v1.SplitShardRequest
+	38, // 42: kaiso.v1.AdminService.MoveReplica:input_type -> kaiso.v1.MoveReplicaRequest
+	40, // 43: kaiso.v1.AdminService.MoveLeader:input_type -> kaiso.v1.MoveLeaderRequest
+	4,  // 44: kaiso.v1.AdminService.Apply:output_type -> kaiso.v1.ApplyResponse
+	6,  // 45: kaiso.v1.AdminService.GetStatus:output_type -> kaiso.v1.GetStatusResponse
+	15, // 46: kaiso.v1.AdminService.Profile:output_type -> kaiso.v1.ProfileResponse
+	17, // 47: kaiso.v1.AdminService.ExplainNode:output_type -> kaiso.v1.ExplainNodeResponse
+	19, // 48: kaiso.v1.AdminService.PauseSchemes:output_type -> kaiso.v1.PauseSchemesResponse
+	21, // 49: kaiso.v1.AdminService.ResumeSchemes:output_type -> kaiso.v1.ResumeSchemesResponse
+	23, // 50: kaiso.v1.AdminService.RollBackScheme:output_type -> kaiso.v1.RollBackSchemeResponse
+	25, // 51: kaiso.v1.AdminService.DeleteKeyspace:output_type -> kaiso.v1.DeleteKeyspaceResponse
+	27, // 52: kaiso.v1.AdminService.UndeleteKeyspace:output_type -> kaiso.v1.UndeleteKeyspaceResponse
+	55, // 53: kaiso.v1.AdminService.SwapKeyspaces:output_type -> kaiso.v1.SwapKeyspacesResponse
+	29, // 54: kaiso.v1.AdminService.DeletePolicy:output_type -> kaiso.v1.DeletePolicyResponse
+	31, // 55: kaiso.v1.AdminService.DrainNode:output_type -> kaiso.v1.DrainNodeResponse
+	33, // 56: kaiso.v1.AdminService.RemoveNode:output_type -> kaiso.v1.RemoveNodeResponse
+	35, // 57: kaiso.v1.AdminService.RaiseFeatureLevel:output_type -> kaiso.v1.RaiseFeatureLevelResponse
+	37, // 58: kaiso.v1.AdminService.SplitShard:output_type -> kaiso.v1.SplitShardResponse
+	39, // 59: kaiso.v1.AdminService.MoveReplica:output_type -> kaiso.v1.MoveReplicaResponse
+	41, // 60: kaiso.v1.AdminService.MoveLeader:output_type -> kaiso.v1.MoveLeaderResponse
+	44, // [44:61] is the sub-list for method output_type
+	27, // [27:44] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_admin_proto_init() }
@@ -3007,6 +3028,7 @@ func file_kaiso_v1_admin_proto_init() {
 	file_kaiso_v1_cluster_proto_init()
 	file_kaiso_v1_policy_proto_init()
 	file_kaiso_v1_rollout_proto_init()
+	file_kaiso_v1_scrub_proto_init()
 	file_kaiso_v1_storage_proto_init()
 	file_kaiso_v1_swap_proto_init()
 	file_kaiso_v1_admin_proto_msgTypes[0].OneofWrappers = []any{
