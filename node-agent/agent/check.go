@@ -41,6 +41,9 @@ func (c Config) check() *fault {
 	if rate := c.Replication.SnapshotRate; rate != 0 && rate < size.MiB {
 		return faultf("replication.snapshotRate", "%s a second is too slow: give 1MiB or more", rate)
 	}
+	if rate := c.Replication.ScrubRate; rate != 0 && rate < size.MiB {
+		return faultf("replication.scrubRate", "%s a second is too slow: give 1MiB or more", rate)
+	}
 	return cmp.Or(c.Memory.check(), c.checkTiers(), c.checkTLS(), c.checkAddresses())
 }
 

@@ -98,6 +98,7 @@ type Engine struct {
 type Replication struct {
 	LogSize      size.Bytes `yaml:"logSize,omitempty"`
 	SnapshotRate size.Bytes `yaml:"snapshotRate,omitempty"` // A second.
+	ScrubRate    size.Bytes `yaml:"scrubRate,omitempty"`    // A second.
 }
 
 // Log says what kaiso-agent writes to standard error.

@@ -60,6 +60,7 @@ func NewServer(shards *host.Host, bounds admission.Limits, options ...grpc.Serve
 	kaisov1.RegisterKeyValueServiceServer(guard.Clients(s.grpc), s.service)
 	kaisov1.RegisterRouteServiceServer(guard.Clients(s.grpc), s.service)
 	kaisov1.RegisterDeviceServiceServer(guard.Clients(s.grpc), shards.Devices())
+	kaisov1.RegisterAssignmentServiceServer(guard.Clients(s.grpc), shards.Assignments())
 	shards.Register(guard.Peers(s.grpc))
 	for name := range s.grpc.GetServiceInfo() {
 		s.health.SetServingStatus(name, grpc_health_v1.HealthCheckResponse_SERVING)

@@ -99,10 +99,18 @@ func (a *applier) apply(entry *raftpb.Entry) error {
 			return a.applyChange(positionOf(entry), next, child)
 		}
 	}
-	return a.applyWrites(&batch{Entry: shard.Entry{
+	if err = a.applyWrites(&batch{Entry: writesOf(entry, command)}); err == nil && command.GetScrubId() != 0 {
+		a.beginScrub(command.GetScrubId())
+	}
+	return err
+}
+
+// writesOf gives no commands for an entry of another kind.
+func writesOf(entry *raftpb.Entry, command *kaisov1.LogCommand) shard.Entry {
+	return shard.Entry{
 		Position: positionOf(entry), StampMs: command.StampMs, Commands: command.GetWrites().GetCommands(),
 		SessionBytes: command.GetWrites().GetSessionBytes(),
-	}})
+	}
 }
 
 func decode(entry *raftpb.Entry) (*kaisov1.LogCommand, error) {
@@ -119,7 +127,7 @@ func decode(entry *raftpb.Entry) (*kaisov1.LogCommand, error) {
 	if err != nil || proto.Unmarshal(data, command) != nil {
 		return nil, fmt.Errorf("is %w", store.ErrCorrupt)
 	}
-	known := command.GetWrites() != nil || command.GetChange().GetStep() != nil
+	known := command.GetWrites() != nil || command.GetChange().GetStep() != nil || command.GetScrubId() != 0
 	for _, write := range command.GetWrites().GetCommands() {
 		known = known && shard.Known(write)
 	}

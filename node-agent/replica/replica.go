@@ -53,6 +53,7 @@ type Node struct {
 	Peers     Peers
 	CommitLog *raftlog.Log
 	Budget    *Budget
+	ScrubPace *ScrubPace
 	Now       func() time.Time
 	// TickEvery is how often an idle shard advances its time, so that compaction drops expired keys.
 	TickEvery time.Duration
@@ -72,6 +73,7 @@ type Replica struct {
 	mail    mailbox
 	applies chan applyJob
 	traffic traffic
+	scrubs  scrubs
 
 	status   atomic.Pointer[status]
 	applied  atomic.Uint64

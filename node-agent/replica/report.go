@@ -132,6 +132,7 @@ func (r *Replica) Report() *kaisov1.ShardReport {
 	if problem := r.Problem(); problem != nil {
 		report.Problem, report.Lost = problem.Error(), errors.Is(problem, store.ErrCorrupt)
 	}
+	r.reportForRepair(report, s.leader)
 	if report.Leading {
 		report.CallsPerSecond, report.LaggingReplicaIds = measured.callsPerSecond, s.lagging
 		if measured.epoch == d.Epoch {

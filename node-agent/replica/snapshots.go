@@ -69,7 +69,7 @@ func (l *loop) sendSnapshot(id, index uint64) {
 			c.copying = copying{notBefore: time.Now().Add(snapshotRetry)}
 			if errors.Is(err, store.ErrCorrupt) && !l.resigning {
 				// It goes on voting, since the shard may have no majority without it.
-				l.logger.Error("the replica's files are damaged, so it leaves the leadership to others: move it to another node", "error", err)
+				l.logger.Error("the replica's files are damaged, so it leaves the leadership to others", "error", err)
 				l.resigning = true
 			}
 			l.holdLog()
