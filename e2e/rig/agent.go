@@ -12,6 +12,7 @@ import (
 
 	"kaiso.dev/kaiso/e2e/faults"
 	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/internal/loopback"
 )
 
 // smallNode makes a few megabytes flush, compact and cut the commit log.
@@ -86,7 +87,7 @@ func (c *Cluster) AddAgent() *Agent {
 func (a *Agent) ChangeAddress() {
 	t := a.cluster.t
 	t.Helper()
-	listen := reserveAddress(t)
+	listen := loopback.Reserve(t)
 	a.Endpoint = listen
 	if a.cluster.options.Proxies {
 		a.proxy = newProxy(t, listen)

@@ -15,6 +15,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/internal/loopback"
 	"kaiso.dev/kaiso/internal/resource"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -33,7 +34,7 @@ type Controller struct {
 }
 
 func (c *Cluster) addController() {
-	endpoint := reserveAddress(c.t)
+	endpoint := loopback.Reserve(c.t)
 	name := fmt.Sprintf("controller-%d", len(c.Controllers)+1)
 	flags := append([]string{"--etcd", c.Etcd.Endpoint, "--listen", endpoint}, c.options.ControllerFlags...)
 	if c.options.Secure {

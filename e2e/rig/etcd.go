@@ -10,6 +10,7 @@ import (
 	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/etcdschema"
 	"kaiso.dev/kaiso/internal/localetcd"
+	"kaiso.dev/kaiso/internal/loopback"
 )
 
 // Etcd runs in the test's process, and keeps its data and its address across a stop.
@@ -26,7 +27,7 @@ type Etcd struct {
 func (c *Cluster) newEtcd() *Etcd {
 	t := c.t
 	t.Helper()
-	e := &Etcd{Endpoint: reserveAddress(t), t: t, dir: c.dir, options: localetcd.Secured(c.keyring(certs.Etcd, "etcd"), slog.New(slog.DiscardHandler))}
+	e := &Etcd{Endpoint: loopback.Reserve(t), t: t, dir: c.dir, options: localetcd.Secured(c.keyring(certs.Etcd, "etcd"), slog.New(slog.DiscardHandler))}
 	e.Start()
 	t.Cleanup(e.Stop)
 	var err error

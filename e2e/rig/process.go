@@ -170,17 +170,3 @@ func (p *Process) openLog() *os.File {
 	Must(p.t, err)
 	return log
 }
-
-// reserveAddress returns a port that stays the test's own, also while nothing listens on it.
-// The kernel gives a bound port to nobody else, and SO_REUSEADDR lets a program that names it listen there.
-func reserveAddress(t *testing.T) string {
-	t.Helper()
-	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	Must(t, err)
-	t.Cleanup(func() { syscall.Close(socket) })
-	Must(t, syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
-	Must(t, syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
-	bound, err := syscall.Getsockname(socket)
-	Must(t, err)
-	return fmt.Sprintf("127.0.0.1:%d", bound.(*syscall.SockaddrInet4).Port)
-}

@@ -20,7 +20,7 @@ const etcdQuotaBytes = 8 << 30
 type etcdClient struct{ *clientv3.Client }
 
 func (s *Server) startEtcd(ctx context.Context, program string, options Options) error {
-	addresses, err := freeAddresses(2 * options.Members)
+	addresses, err := s.holdAddresses(2 * options.Members)
 	if err != nil {
 		return err
 	}

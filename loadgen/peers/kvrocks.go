@@ -15,7 +15,7 @@ import (
 type redisClient struct{ *redis.Client }
 
 func (s *Server) startKvrocks(ctx context.Context, program string, options Options) error {
-	addresses, err := freeAddresses(1)
+	addresses, err := s.holdAddresses(1)
 	if err != nil {
 		return err
 	}

@@ -6,10 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"path/filepath"
 	"time"
 
+	"kaiso.dev/kaiso/internal/loopback"
 	"kaiso.dev/kaiso/loadgen/child"
 	"kaiso.dev/kaiso/loadgen/runner"
 	"kaiso.dev/kaiso/node-agent/store"
@@ -60,6 +60,7 @@ type client interface {
 type Server struct {
 	client
 	processes []*child.Process
+	releases  []func() // Of its ports.
 	// Endpoints are those of etcd's members.
 	Endpoints []string
 }
@@ -101,17 +102,20 @@ func (s *Server) Stop() {
 	for _, process := range s.processes {
 		process.Stop()
 	}
+	for _, release := range s.releases {
+		release()
+	}
+	s.releases = nil
 }
 
-// freeAddresses returns different addresses on loopback that were free a moment ago.
-func freeAddresses(count int) (addresses []string, err error) {
+// holdAddresses returns addresses on loopback that no other process can take before Stop.
+func (s *Server) holdAddresses(count int) (addresses []string, err error) {
 	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		address, release, err := loopback.Hold()
 		if err != nil {
 			return nil, err
 		}
-		defer listener.Close()
-		addresses = append(addresses, listener.Addr().String())
+		addresses, s.releases = append(addresses, address), append(s.releases, release)
 	}
 	return addresses, nil
 }
