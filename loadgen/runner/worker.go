@@ -30,7 +30,8 @@ func (w *worker) run(ctx context.Context, step stepFunc, quota uint64, timeUp *a
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	w.end = w.data.End().Append(nil)
-	for done := uint64(0); done < quota && !timeUp.Load(); {
+	// A brief run may be over before a thread gets a processor, and one of no operations has no rate to compare.
+	for done := uint64(0); done < quota && (done == 0 || !timeUp.Load()); {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
