@@ -62,10 +62,14 @@ func (h *Host) keepUp() {
 	h.every(upkeepEvery, func() {
 		h.foundShards()
 		h.noteLosses()
+		h.recoverShards()
 		t := h.table.Load()
 		for id, s := range t.slots {
 			if s.replica != nil {
 				s.replica.Survey(t.assigned[s.KeyspaceId])
+				if scrubID := t.records[id].GetScrubId(); scrubID != 0 {
+					s.replica.Scrub(scrubID)
+				}
 			}
 			if s.held() && h.ctx.Err() == nil && (t.ousts(s) || h.needsReopening(s)) {
 				h.tend(id)
@@ -83,7 +87,11 @@ func (t *table) ousts(s slot) bool {
 
 // needsReopening is for a replica whose engine takes no more writes. Its log holds all that the engine loses.
 func (h *Host) needsReopening(s slot) bool {
-	if h.Sickness() != "" || time.Since(s.since) < reopenEvery {
+	// Sickness shows this only a moment later. The replica could not start again, and would no longer serve reads.
+	if h.node.CommitLog.Failure() != nil {
+		return false
+	}
+	if h.Sickness() != "" || time.Since(s.since) < reopenEvery || h.table.Load().slots[s.ShardId].givenUp() {
 		return false
 	}
 	if s.replica == nil {
