@@ -48,8 +48,11 @@ func CallController[Client, Request, Response any](ctx context.Context, flags *c
 	deadline := time.Now().Add(flags.Timeout)
 	ctx, cancel := context.WithDeadline(ctx, deadline.Add(work))
 	defer cancel()
-	for {
+	for last := error(nil); ; time.Sleep(retryEvery) {
 		controllers, err := findControllers(ctx, flags)
+		if last != nil && len(controllers) == 0 && time.Since(deadline) >= work {
+			return none, last // The deadline has cut this attempt short, which is not the agents' fault.
+		}
 		for _, controller := range controllers {
 			var response Response
 			err = withConnection(flags, controller, func(connection *grpc.ClientConn) (err error) {
@@ -69,7 +72,7 @@ func CallController[Client, Request, Response any](ctx context.Context, flags *c
 		if _, final := errors.AsType[finalError](err); final || ctx.Err() != nil || time.Until(deadline) < 2*retryEvery {
 			return none, err
 		}
-		time.Sleep(retryEvery)
+		last = err
 	}
 }
 
