@@ -170,11 +170,11 @@ func TestFilesSwappedAsAKubernetesSecretIs(t *testing.T) {
 
 func TestAClientCannotPassForAServer(t *testing.T) {
 	f := newFolder(t)
-	issuer, key, err := loadAuthority(f.Files(clusterCA))
-	must(0, err)
+	authority := must(f.authority(Node))
 	// These have the host's name, and two of them the cluster's CA, as a careless issuer might give them.
 	for name, usage := range map[string][]x509.ExtKeyUsage{"no-usage": nil, "client-usage": {x509.ExtKeyUsageClientAuth}} {
-		must(f.create(name, &x509.Certificate{Subject: pkix.Name{CommonName: name}, ExtKeyUsage: usage, IPAddresses: []net.IP{net.ParseIP(host)}}, issuer, key))
+		template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, ExtKeyUsage: usage, IPAddresses: []net.IP{net.ParseIP(host)}}
+		must(f.store(name, must(authority.sign(template, f.ValidFor))))
 	}
 	must(f.Issue(Admin, "admin", host))
 	for name, words := range map[string]string{"no-usage": "wrong role", "client-usage": "wrong usage", "admin": "unknown CA"} {
