@@ -64,6 +64,7 @@ func (r *importRun) sortAndLoad(load *kaiso.Load, loadID []byte) error {
 	if err := r.ProgressFile.Save(r.Progress); err != nil {
 		return err
 	}
+	load.Expect(input.takenBytes)
 	bar := terminal.NewProgress(r.Messages, "importing", int64(input.takenBytes))
 	defer bar.Finish()
 	return r.loadSorted(load, sorter, bar)

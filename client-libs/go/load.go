@@ -73,6 +73,8 @@ type Load struct {
 	senders *errgroup.Group
 	spare   chan []byte
 
+	expectedBytes uint64
+
 	open  *loadChunk // Or nil.
 	start []byte     // Of the next chunk.
 	last  []byte     // The latest routing key.
@@ -113,6 +115,10 @@ func (k *Keyspace) NewLoad(ctx context.Context, options LoadOptions) (*Load, err
 	l.senders.SetLimit(options.Parallel)
 	return l, nil
 }
+
+// Expect says about how many bytes of keys and values the whole load has. Nodes then write it straight to a
+// tier that can hold it. Call it before Add, or not at all.
+func (l *Load) Expect(bytes uint64) { l.expectedBytes = bytes }
 
 // SortKey returns what a key is sorted by, which may be the key itself. That is the order of a scan.
 func (l *Load) SortKey(key []byte) []byte { return routing.Key(l.routes, key) }
@@ -186,7 +192,7 @@ func (l *Load) send(start, packed []byte) error {
 		c := l.keyspace.newCall(l.keyspace.newBudget(l.ctx))
 		c.prepare(kindIngest, &kaisov1.IngestRequest{
 			KeyspaceId: l.routes.GetId(), LoadId: l.options.ID[:], Start: start, Records: packed,
-			IfAbsent: l.options.IfAbsent, KeepVersions: l.options.KeepVersions,
+			IfAbsent: l.options.IfAbsent, KeepVersions: l.options.KeepVersions, ExpectedBytes: l.expectedBytes,
 		}, &response)
 		err := c.run(position{routingKey: first.RoutingKey})
 		c.release()

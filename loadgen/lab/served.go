@@ -19,7 +19,8 @@ import (
 const (
 	lookEvery = 25 * time.Millisecond
 	// restPatience bounds the wait for table files to rest.
-	restPatience = 5 * time.Minute
+	restPatience    = 5 * time.Minute
+	leastTableBytes = 16 << 10
 )
 
 // served is Kaiso as `kaiso dev` runs it, or a peer. No API tells of their background work,
@@ -113,12 +114,13 @@ func (s *served) drain(ctx context.Context) (time.Duration, error) {
 	return changed.Sub(start), nil
 }
 
-// tables lists the table files with their sizes. One that vanishes meanwhile is left out.
+// tables lists the table files with their sizes. One that vanishes meanwhile is left out. So is a tiny one, such as
+// a shard's state: moving it is no debt, but the wait for that move would count as one.
 func (s *served) tables() string {
 	var listing []byte
 	for _, tier := range s.tiers {
 		_ = filepath.Walk(tier.Devices[0].Path, func(path string, info fs.FileInfo, err error) error {
-			if err == nil && filepath.Ext(path) == ".sst" {
+			if err == nil && filepath.Ext(path) == ".sst" && info.Size() >= leastTableBytes {
 				listing = fmt.Appendln(listing, path, info.Size())
 			}
 			return nil

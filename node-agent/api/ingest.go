@@ -100,6 +100,7 @@ func (s *service) ingest(ctx context.Context, request *kaisov1.IngestRequest) *k
 		return shard.Failure(refusal)
 	}
 	request.Keyspace, request.Route = "", nil
+	request.ExpectedBytes = shareOfOneNode(keyspace.Routes, request.ExpectedBytes)
 	done := make(chan *kaisov1.Reply, 1)
 	target.Propose(&replica.Proposal{
 		Command:  kaisov1.WriteCommand{Call: &kaisov1.Call{Request: &kaisov1.Call_Ingest{Ingest: request}}, DefaultTtlMs: keyspace.DefaultTTLMs},
@@ -113,6 +114,18 @@ func (s *service) ingest(ctx context.Context, request *kaisov1.IngestRequest) *k
 		late.Outcome = kaisov1.Outcome_OUTCOME_MAY_HAVE_APPLIED
 		return shard.Failure(late)
 	}
+}
+
+// shareOfOneNode takes a load to spread evenly over the nodes that hold its keyspace.
+func shareOfOneNode(keyspace *kaisov1.KeyspaceRoutes, loadBytes uint64) uint64 {
+	nodes, replicas := map[string]bool{}, 0
+	for _, route := range keyspace.Shards {
+		replicas = max(replicas, len(route.ReplicaNodeIds))
+		for _, id := range route.ReplicaNodeIds {
+			nodes[id] = true
+		}
+	}
+	return loadBytes / uint64(max(len(nodes), 1)) * uint64(replicas)
 }
 
 // afford returns the records that the keyspace's rates have paid for when ctx ends, or all. It pays in

@@ -109,7 +109,7 @@ func absentOf(instance *store.Instance, records []chunk.Record, timeMs int64, co
 }
 
 func (m *machine) putRecords(records []chunk.Record, request *kaisov1.IngestRequest, defaultTTLMs int64) {
-	if m.ingesting = true; request.KeepVersions {
+	if m.ingesting, m.loadBytes = true, request.ExpectedBytes; request.KeepVersions {
 		m.writes.Put(store.State, []byte(writtenKey), request.LoadId, store.Header{})
 	} else {
 		m.noteWritten()
@@ -141,7 +141,7 @@ func (m *machine) write() error {
 	if !m.ingesting {
 		return m.instance.Apply(&m.writes, m.timeMs)
 	}
-	err := m.instance.Ingest(&m.writes)
+	err := m.instance.Ingest(&m.writes, m.loadBytes)
 	m.ingesting = err != nil
 	return err
 }

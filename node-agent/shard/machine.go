@@ -52,6 +52,7 @@ type machine struct {
 	keys       view
 	writes     store.Writes // Evaluated, and not yet stored.
 	ingesting  bool         // The writes are a chunk's.
+	loadBytes  uint64       // That chunk's expected_bytes.
 	written    bool         // writtenKey is known to be set.
 }
 

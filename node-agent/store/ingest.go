@@ -10,10 +10,11 @@ import (
 
 // Ingest is like Apply and then Flush, but writes table files for the deepest level that can take
 // them, past the memtable and the block cache. It takes no DeleteRange, and must not overlap
-// another write. After any failure it may be repeated.
-func (i *Instance) Ingest(w *Writes) error {
+// another write. After any failure it may be repeated. loadBytes, unless 0, is all that the node
+// is to take in this way: the tables pass over a tier that has no room for that.
+func (i *Instance) Ingest(w *Writes, loadBytes uint64) error {
 	list := w.records.list
-	return check(C.kaiso_instance_ingest(i.handle, unsafe.SliceData(list), C.size_t(len(list)), pointer(w.records.bytes)))
+	return check(C.kaiso_instance_ingest(i.handle, unsafe.SliceData(list), C.size_t(len(list)), pointer(w.records.bytes), C.uint64_t(loadBytes)))
 }
 
 // Grow makes room for more keys and values.

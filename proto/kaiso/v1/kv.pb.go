@@ -1930,7 +1930,10 @@ type IngestRequest struct {
 	IfAbsent bool `protobuf:"varint,6,opt,name=if_absent,json=ifAbsent,proto3" json:"if_absent,omitempty"`
 	// Each record has a version below 2^62, and keeps it. This implies if_absent, and is refused
 	// by a shard that has taken any other write, where a key's version could go back.
-	KeepVersions  bool   `protobuf:"varint,7,opt,name=keep_versions,json=keepVersions,proto3" json:"keep_versions,omitempty"`
+	KeepVersions bool `protobuf:"varint,7,opt,name=keep_versions,json=keepVersions,proto3" json:"keep_versions,omitempty"`
+	// About how many bytes of keys and values the whole load has, or 0 if that is not known. Its tables
+	// then pass over a tier that cannot hold them all, and need not be moved down later.
+	ExpectedBytes uint64 `protobuf:"varint,8,opt,name=expected_bytes,json=expectedBytes,proto3" json:"expected_bytes,omitempty"`
 	Route         *Route `protobuf:"bytes,15,opt,name=route,proto3" json:"route,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2013,6 +2016,13 @@ func (x *IngestRequest) GetKeepVersions() bool {
 		return x.KeepVersions
 	}
 	return false
+}
+
+func (x *IngestRequest) GetExpectedBytes() uint64 {
+	if x != nil {
+		return x.ExpectedBytes
+	}
+	return 0
 }
 
 func (x *IngestRequest) GetRoute() *Route {
@@ -2778,7 +2788,7 @@ const file_kaiso_v1_kv_proto_rawDesc = "" +
 	"\x06Resume\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\fR\x05token\x12\x1f\n" +
 	"\vrouting_key\x18\x02 \x01(\fR\n" +
-	"routingKey\"\xfe\x01\n" +
+	"routingKey\"\xa5\x02\n" +
 	"\rIngestRequest\x12\x1a\n" +
 	"\bkeyspace\x18\x01 \x01(\tR\bkeyspace\x12\x1f\n" +
 	"\vkeyspace_id\x18\x02 \x01(\x04R\n" +
@@ -2788,6 +2798,7 @@ const file_kaiso_v1_kv_proto_rawDesc = "" +
 	"\arecords\x18\x05 \x01(\fR\arecords\x12\x1b\n" +
 	"\tif_absent\x18\x06 \x01(\bR\bifAbsent\x12#\n" +
 	"\rkeep_versions\x18\a \x01(\bR\fkeepVersions\x12%\n" +
+	"\x0eexpected_bytes\x18\b \x01(\x04R\rexpectedBytes\x12%\n" +
 	"\x05route\x18\x0f \x01(\v2\x0f.kaiso.v1.RouteR\x05route\"e\n" +
 	"\x0eIngestResponse\x12\x14\n" +
 	"\x05taken\x18\x01 \x01(\rR\x05taken\x12\x18\n" +

@@ -9,7 +9,7 @@ extern "C" {
 
 // Like kaiso_instance_apply and a flush. src/engine/ingest.h says what it takes and promises.
 kaiso_result kaiso_instance_ingest(kaiso_instance* instance, const kaiso_record* writes, size_t count,
-                                   const char* bytes);
+                                   const char* bytes, uint64_t load_bytes);
 
 #ifdef __cplusplus
 }

@@ -106,8 +106,8 @@ kaiso_result kaiso_instance_apply(kaiso_instance* instance, const kaiso_record* 
 }
 
 kaiso_result kaiso_instance_ingest(kaiso_instance* instance, const kaiso_record* writes, size_t count,
-                                   const char* bytes) {
-  return Guarded([&](std::string*) { return Ingest(*instance->lsm, WritesOf({writes, count}, bytes)); });
+                                   const char* bytes, uint64_t load_bytes) {
+  return Guarded([&](std::string*) { return Ingest(*instance->lsm, WritesOf({writes, count}, bytes), load_bytes); });
 }
 
 kaiso_result kaiso_instance_get(kaiso_instance* instance, const kaiso_record* keys, size_t count, const char* key_bytes,

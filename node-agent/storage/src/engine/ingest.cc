@@ -55,7 +55,10 @@ void LetCompactionsCatchUp(rocksdb::DB& db, const rocksdb::Options& options) {
 }
 
 Status WriteTable(const rocksdb::Options& options, const std::string& path, const Table& table) {
-  rocksdb::SstFileWriter writer(rocksdb::EnvOptions(), options, nullptr, /*invalidate_page_cache=*/false);
+  rocksdb::EnvOptions files;
+  files.writable_file_max_buffer_size =
+      64 * kKiB;  // The drivers buffer, and a larger one is mapped anew for each table.
+  rocksdb::SstFileWriter writer(files, options, nullptr, /*invalidate_page_cache=*/false);
   KAISO_RETURN_IF_ERROR(FromRocksDb(writer.Open(path)));
   std::string key;
   std::string value;
@@ -70,7 +73,7 @@ Status WriteTable(const rocksdb::Options& options, const std::string& path, cons
 
 }  // namespace
 
-Status Ingest(Lsm& lsm, std::span<const Write> writes) {
+Status Ingest(Lsm& lsm, std::span<const Write> writes, uint64_t load_bytes) {
   if (writes.empty() || std::ranges::count(writes, Write::Kind::kDeleteRange, &Write::kind) > 0) {
     return Status::InvalidArgument("an ingestion takes one or more puts and deletes");
   }
@@ -85,7 +88,9 @@ Status Ingest(Lsm& lsm, std::span<const Write> writes) {
     for (const KeySpace space : {KeySpace::kData, KeySpace::kState}) {
       const Table table = SortedWrites(writes, space);
       if (table.empty()) continue;
-      paths.push_back(db.GetName() + "/" + IngestName(LikelyLevel(db, table), PrefixOf(space)));
+      const int level = LikelyLevel(db, table);
+      const bool stays = space == KeySpace::kData && level == kLastLevel;
+      paths.push_back(db.GetName() + "/" + IngestName(level, PrefixOf(space), stays ? load_bytes : 0));
       KAISO_RETURN_IF_ERROR(WriteTable(options, paths.back(), table));
     }
     return FromRocksDb(db.IngestExternalFile(paths, {.link_files = true, .fill_cache = false}));

@@ -28,7 +28,8 @@ class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
         use_(is_table() && purpose.level == 0 && !purpose.imported ? Use::kFlush : UseOf(name_)),
         urgency_(!is_table() ? Urgency::kLog : (use_ == Use::kFlush ? Urgency::kFlush : Urgency::kCompaction)),
         level_(is_table() ? &folder.keyspace().levels[purpose.level] : nullptr),
-        expected_bytes_(is_table() ? purpose.expected_bytes : kLeastStep) {
+        expected_bytes_(is_table() ? purpose.expected_bytes : kLeastStep),
+        load_bytes_(purpose.load_bytes) {
     if (is_table()) file_->level = purpose.level;
   }
 
@@ -129,6 +130,12 @@ class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
            keyspace.table_bytes[device.tier_index] + bytes <= most;
   }
 
+  // A load that filled the device would make its level move down, so that the first part was written twice.
+  bool HoldsLoad(const Device& device) const {
+    const uint64_t rest = SubtractOrZero(load_bytes_, file_->keyspace().table_bytes[device.tier_index]);
+    return rest == 0 || HasRoom(device, rest);
+  }
+
   // The wanted tier, the slower ones, and last the faster ones; those that stay and have room come first.
   Devices Candidates(const Route& route, uint64_t bytes) const {
     // Metadata is replaced by renaming, which cannot cross devices.
@@ -137,6 +144,7 @@ class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
     std::erase_if(devices, [&](const Device* device) { return !route.KeepsTo(*device); });
     std::ranges::sort(devices, {}, &Device::tier_index);
     const auto wanted = std::ranges::find(devices, WantedTier(), &Device::tier_index);
+    std::stable_partition(wanted, devices.end(), [&](const Device* device) { return HoldsLoad(*device); });
     std::reverse(devices.begin(), wanted);
     std::ranges::rotate(devices, wanted);
     std::ranges::stable_partition(devices, [](const Device* device) { return !device->leaving(); });
@@ -230,6 +238,7 @@ class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
   const Urgency urgency_;
   KeyspaceActivity::Level* const level_;
   const uint64_t expected_bytes_;
+  const uint64_t load_bytes_;
 
   std::mutex mutex_;
   std::shared_ptr<Copy> copy_;

@@ -13,7 +13,8 @@ namespace kaiso::storage {
 struct TablePurpose {
   int level = 0;
   uint64_t expected_bytes = 0;
-  bool imported = false;  // Then even level 0 does not get a flush's room and priority.
+  bool imported = false;    // Then even level 0 does not get a flush's room and priority.
+  uint64_t load_bytes = 0;  // Of the bulk load that it is a part of. It passes over tiers too small for that.
 };
 
 // Creates a file on the tier that the scheme names for it, or on the next one with room.

@@ -108,6 +108,18 @@ TEST_F(Ingestion, NewKeysGoStraightToTheLastLevelsTier) {
   EXPECT_TRUE(Holds(*rig.db, contents));
 }
 
+TEST_F(Ingestion, ALoadPassesOverATierThatCannotHoldIt) {
+  for (const auto& [load_bytes, passed] : {std::pair(kMiB, 0U), std::pair(100 * kMiB, 1U)}) {
+    Rig rig({{"fast", 64 * kMiB}, {"slow"}});
+    rig.config.engine.unlogged = true;
+    ASSERT_OK(rig.Open());
+    ASSERT_OK(rig.node->ApplyScheme(rig.SchemeOf(0, kLevels, 1)));
+    const std::vector<Write> writes{{.key = {.bytes = "key"}, .value = {.bytes = "value"}}};
+    ASSERT_OK(Ingest(*rig.db, writes, load_bytes));
+    EXPECT_EQ(rig.node->tiers().activity().spills, passed) << load_bytes;
+  }
+}
+
 TEST_F(Ingestion, WorksAgainOnceThereIsRoom) {
   FaultSystem system;
   Rig rig({{"only"}}, system);
