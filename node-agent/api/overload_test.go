@@ -21,16 +21,6 @@ import (
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-func (r *rig) eventually(what string, holds func() bool) {
-	r.Helper()
-	for !holds() {
-		if r.ctx.Err() != nil {
-			r.Fatalf("waited in vain for %s", what)
-		}
-		time.Sleep(5 * time.Millisecond)
-	}
-}
-
 func (r *rig) usage() admission.Limits { return r.server.service.admission.Usage() }
 
 func (r *rig) awaitNothingHeld() {

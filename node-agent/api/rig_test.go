@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -45,7 +46,10 @@ type rig struct {
 	connection *grpc.ClientConn
 }
 
-const remoteEndpoint = "other.invalid:7400"
+const (
+	remoteEndpoint = "other.invalid:7400"
+	localShards    = 8
+)
 
 func newRig(t *testing.T, adjust ...func(*rig)) *rig { return newRigOf(t, 4<<30, adjust...) }
 
@@ -64,6 +68,8 @@ func newRigOf(t *testing.T, capacityBytes uint64, adjust ...func(*rig)) *rig {
 	r.start()
 	t.Cleanup(r.stop)
 	r.ok(r.shards.Assign(r.assignment()))
+	r.eventually("the shards to be founded", func() bool { return len(r.shards.Report()) == localShards })
+	r.awaitElections()
 	return r
 }
 
@@ -104,6 +110,15 @@ func (r *rig) start() {
 	go r.server.Serve(listener) //nolint:errcheck // Every call would fail.
 	r.connection = dial(listener.Addr().String())
 	r.KeyValueServiceClient = kaisov1.NewKeyValueServiceClient(r.connection)
+	r.awaitElections()
+}
+
+// awaitElections leaves the node idle. Until a shard leads, it writes to the commit log, and its reads wait.
+func (r *rig) awaitElections() {
+	r.Helper()
+	r.eventually("each shard to lead or fail", func() bool {
+		return !slices.ContainsFunc(r.shards.Report(), func(s *kaisov1.ShardReport) bool { return !s.Leading && s.Problem == "" })
+	})
 }
 
 func dial(endpoint string) *grpc.ClientConn {
@@ -147,6 +162,16 @@ func (r *rig) ok(err error) {
 	}
 }
 
+func (r *rig) eventually(what string, holds func() bool) {
+	r.Helper()
+	for !holds() {
+		if r.ctx.Err() != nil {
+			r.Fatalf("waited in vain for %s", what)
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
 // refused requires an error whose code ends in the given words.
 func (r *rig) refused(code string, err error) *kaisov1.Error {
 	r.Helper()
@@ -160,7 +185,7 @@ func (r *rig) refused(code string, err error) *kaisov1.Error {
 func (r *rig) equal(got, want any) {
 	r.Helper()
 	if fmt.Sprint(got) != fmt.Sprint(want) {
-		r.Fatalf("got %.200v, want %.200v", got, want)
+		r.Fatalf("got %.400s, want %.400s", fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 

@@ -94,6 +94,7 @@ func TestFeaturesOfALaterReleaseAreRefused(t *testing.T) {
 	assignment.Keyspaces[0].Engine = "vlog"
 	assignment.Keyspaces[2].Routes.Partitioning = 77
 	r.ok(r.shards.Assign(assignment))
+	r.eventually("both shards to fail", func() bool { return len(r.problems()) == 2 })
 	r.contains(fmt.Sprint(r.problems()), "vlog", "77")
 	r.contains(r.refused("UNAVAILABLE", errorOf(r.Put(r.ctx, &kaisov1.PutRequest{Key: k}))).Message, "vlog")
 }

@@ -315,7 +315,7 @@ func (c *cluster) ok(err error) {
 func (c *cluster) equal(got, want any) {
 	c.Helper()
 	if fmt.Sprint(got) != fmt.Sprint(want) {
-		c.Fatalf("got %.200v, want %.200v", got, want)
+		c.Fatalf("got %.400s, want %.400s", fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 
