@@ -19,9 +19,10 @@ const pollEvery = 500 * time.Millisecond
 // Commands returns the commands.
 func Commands(flags *connect.Flags) []*cobra.Command {
 	return []*cobra.Command{
-		applyCommand(flags), statusCommand(flags), explainCommand(flags), schemeCommand(flags), profileCommand(flags),
+		applyCommand(flags), statusCommand(flags), topCommand(flags), doctorCommand(flags),
+		explainCommand(flags), schemeCommand(flags), profileCommand(flags),
 		nodeCommand(flags), deviceCommand(flags), keyspaceCommand(flags), policyCommand(flags), shardCommand(flags), featureLevelCommand(flags),
-		certsCommand(), tokenCommand(flags), accessCommand(flags),
+		scrubCommand(flags), recoverCommand(flags), certsCommand(), tokenCommand(flags), accessCommand(flags),
 	}
 }
 

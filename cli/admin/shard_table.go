@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"kaiso.dev/kaiso/internal/routing"
+	"kaiso.dev/kaiso/placement-controller/overview"
 )
 
 // maxListedShards is how many shards status lists unasked. Of more, it lists those that need attention.
@@ -96,21 +96,11 @@ func (s shardView) notes(nameOf func(string) string, hashed bool) []string {
 	if len(s.OversizedGroup) > 0 {
 		notes = append(notes, fmt.Sprintf("the group at %s is too big to split", bound(s.OversizedGroup, hashed)))
 	}
-	return notes
+	return append(notes, s.Scrub.notes(nameOf)...)
 }
 
 // bound shows a routing key, cut short.
 func bound(key []byte, hashed bool) string {
 	const shown = 24
-	switch {
-	case len(key) == 0:
-		return "-"
-	case hashed && len(key) > routing.HashBytes:
-		return bound(key[routing.HashBytes:], false)
-	case hashed:
-		return fmt.Sprintf("#%x", key)
-	case len(key) > shown:
-		return fmt.Sprintf("%q...", key[:shown])
-	}
-	return fmt.Sprintf("%q", key)
+	return cmp.Or(overview.KeyText(key, hashed, shown), "-")
 }

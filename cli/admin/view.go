@@ -1,10 +1,10 @@
 package admin
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
+	"kaiso.dev/kaiso/placement-controller/overview"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -32,6 +32,8 @@ type nodeView struct {
 	Replicas            uint32            `json:"replicas"`
 	Leaders             uint32            `json:"leaders"`
 	ReplicaBytes        uint64            `json:"replicaBytes"`
+	CallsPerSecond      float64           `json:"callsPerSecond"`
+	MeanLatencyMicros   float64           `json:"meanLatencyMicros"`
 	Endpoint            string            `json:"endpoint"`
 	Zone                string            `json:"zone,omitempty"`
 	Labels              map[string]string `json:"labels,omitempty"`
@@ -98,6 +100,7 @@ type shardView struct {
 	CallsPerSecond uint64       `json:"callsPerSecond"`
 	Step           string       `json:"step,omitempty"`
 	OversizedGroup []byte       `json:"oversizedGroupBase64,omitempty"`
+	Scrub          scrubView    `json:"scrub"`
 	Problem        string       `json:"problem,omitempty"`
 }
 
@@ -164,7 +167,7 @@ func viewOfShard(shard *kaisov1.ShardStatus) shardView {
 	return shardView{
 		Keyspace: shard.Keyspace, KeyspaceID: shard.KeyspaceId, ID: shard.ShardId, Epoch: shard.Epoch, Start: shard.Start, End: shard.End,
 		Leader: shard.LeaderNodeId, Replicas: list(shard.ReplicaNodeIds), Bytes: shard.Bytes, CallsPerSecond: shard.CallsPerSecond,
-		Step: shard.Step, OversizedGroup: shard.OversizedGroup, Problem: shard.Problem,
+		Step: shard.Step, OversizedGroup: shard.OversizedGroup, Problem: shard.Problem, Scrub: viewOfScrub(shard),
 		Members: each(shard.Members, func(m *kaisov1.MemberStatus) memberView {
 			return memberView{m.NodeId, m.Learner, m.Lagging, m.LagEntries, m.Problem}
 		}),
@@ -177,6 +180,7 @@ func viewOfNode(status *kaisov1.NodeStatus) nodeView {
 		ID: node.GetNodeId(), Name: node.GetName(), State: enumWord(status.State, "NODE_STATE_"),
 		Draining: status.Draining, Sickness: status.Sickness, FeatureLevel: status.FeatureLevel,
 		Replicas: status.Replicas, Leaders: status.Leaders, ReplicaBytes: status.ReplicaBytes,
+		CallsPerSecond: status.Calls.GetCallsPerSecond(), MeanLatencyMicros: status.Calls.GetMeanLatencyMicros(),
 		Endpoint: node.GetEndpoint(), Zone: node.GetZone(), Labels: node.GetLabels(),
 		SchemeVersion: scheme.GetVersion(), WantedSchemeVersion: status.WantedSchemeVersion, SchemeReason: scheme.GetReason(), SchemePaused: status.SchemePaused,
 		Policy: status.Policy, LogTier: scheme.GetLogTier(), LevelTiers: each(scheme.GetLevels(), (*kaisov1.LevelScheme).GetTier),
@@ -190,8 +194,7 @@ func viewOfTier(tier *kaisov1.TierReport) tierView {
 		CapacityBytes: tier.CapacityBytes, UsedBytes: tier.UsedBytes, LogBytes: tier.LogBytes, CacheBytes: tier.CacheBytes,
 		LevelBytes: list(tier.LevelBytes), LevelFiles: list(tier.LevelFiles),
 		Devices: each(tier.Devices, func(device *kaisov1.DeviceReport) deviceView {
-			state := enumWord(cmp.Or(device.State, kaisov1.DeviceState_DEVICE_STATE_ACTIVE), "DEVICE_STATE_")
-			return deviceView{device.Id, device.Path, state, device.CapacityBytes, device.UsedBytes, list(device.Notes)}
+			return deviceView{device.Id, device.Path, overview.DeviceState(device), device.CapacityBytes, device.UsedBytes, list(device.Notes)}
 		}),
 	}
 }

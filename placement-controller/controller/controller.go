@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +40,8 @@ type Options struct {
 	Keyring *certs.Keyring
 	// Endpoint is the host and port at which clients reach the listener.
 	Endpoint string
+	// Dashboard, if set, is where to serve that. It must give TCP connections.
+	Dashboard net.Listener
 	// CreateDefaultKeyspace makes the keyspace "default" with DefaultReplicas, if there never was one.
 	CreateDefaultKeyspace bool
 	DefaultReplicas       uint32
@@ -46,6 +49,8 @@ type Options struct {
 	RepairAfter time.Duration
 	// TrialPeriod is how long a node tries a new scheme before the next wave. 0 suits it to the cluster's size.
 	TrialPeriod time.Duration
+	// ScrubEvery is the time between two scrubs of a shard. With 0, they run only on request or after damage.
+	ScrubEvery time.Duration
 	// KeepHistory is the age past which etcd's history is compacted. 0 leaves that to etcd.
 	KeepHistory time.Duration
 	Log         *slog.Logger
@@ -58,7 +63,10 @@ type controller struct {
 	client *clientv3.Client
 	// leading is nil while another controller leads, or etcd is away.
 	leading atomic.Pointer[term]
-	grants  atomic.Pointer[knownGrants]
+	// standing is also set while it waits for its turn, once it knows the records.
+	standing atomic.Pointer[term]
+	// recovering bounds the memory of the assignments that RecoverEtcd receives.
+	recovering sync.Mutex
 }
 
 // Run serves on the listener and stands for election until ctx ends.
@@ -77,16 +85,20 @@ func Run(ctx context.Context, listener net.Listener, options Options) error {
 		grpc.MaxConcurrentStreams(maxCallsPerConnection))...)
 	kaisov1.RegisterAccessServiceServer(bounds.Clients(server), c)
 	kaisov1.RegisterAdminServiceServer(bounds.Clients(server), c)
+	kaisov1.RegisterRepairServiceServer(bounds.Clients(server), repairService{controller: c})
 	healthpb.RegisterHealthServer(bounds.Probes(server), health.NewServer())
 	reflection.Register(bounds.Clients(server))
 
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return server.Serve(bounds.Listen(listener)) })
+	if c.Dashboard != nil {
+		group.Go(func() error { return c.serveDashboard(running) })
+	}
 	go c.Keyring.Watch(running)
 	etcdschema.KeepLeased(running, client, c.Log, c.stand)
 	server.Stop()
 	if err := group.Wait(); err != nil && ctx.Err() == nil {
-		return fmt.Errorf("serve the Admin API: %w", err)
+		return fmt.Errorf("serve: %w", err)
 	}
 	return nil
 }

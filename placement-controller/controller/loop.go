@@ -59,7 +59,7 @@ func (t *term) round(ctx context.Context) error {
 	// Following comes before announcing, so that agents who are ahead of a restored etcd next see their own descriptors.
 	for _, step := range []decision{
 		createCluster, t.always(plan.Nodes), t.always(plan.Follow), t.always(announce), t.endSwap, t.planned(t.createDefaultKeyspace),
-		t.always(plan.Found), t.always(plan.Steps), t.always(plan.Purge), t.always(plan.Quotas), t.rollOut, retireProfileOrders,
+		t.always(plan.Found), t.always(plan.Steps), t.always(t.planScrubs), t.always(plan.Purge), t.always(plan.Quotas), t.rollOut, retireProfileOrders,
 	} {
 		if err := t.decide(ctx, step); err != nil {
 			return err

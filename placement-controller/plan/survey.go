@@ -73,6 +73,7 @@ type member struct {
 	report *kaisov1.ShardReport // Nil until it reports.
 	// lagging is the leader's word.
 	lagging bool
+	finding *kaisov1.ScrubFinding // Nil unless the last scrub has found fault with it.
 }
 
 func newSurvey(c Cluster) *survey {
@@ -137,7 +138,7 @@ func (v *survey) newShard(plan *kaisov1.ShardPlan) *shard {
 	}
 	var term uint64
 	for _, listed := range descriptor.Members {
-		m := member{Member: listed, site: v.site(listed.NodeId)}
+		m := member{Member: listed, site: v.site(listed.NodeId), finding: findingOf(plan, listed.ReplicaId)}
 		// A replica that could not be opened may not know its own ID.
 		if report := m.site.Replicas[s.ShardId]; report.GetReplicaId() == listed.ReplicaId || report.GetReplicaId() == 0 {
 			m.report = report

@@ -51,6 +51,7 @@ func main() {
 	set.BoolVar(&f.CreateDefaultKeyspace, "create-default-keyspace", false, `create the keyspace "default" if there never was one`)
 	set.Uint32Var(&f.DefaultReplicas, "default-replicas", 1, "replicas of that keyspace")
 	set.DurationVar(&f.RepairAfter, "repair-after", 5*time.Minute, "replace a node's replicas once it has been down for this long")
+	set.DurationVar(&f.ScrubEvery, "scrub-every", 7*24*time.Hour, "scrub each shard this often; 0 leaves that to requests and to reads that meet damage")
 	set.DurationVar(&f.TrialPeriod, "scheme-trial", 0, "try a new scheme for this long before the next wave (default: 1s a node, from 3s to 2m)")
 	set.DurationVar(&f.KeepHistory, "etcd-history", time.Minute, "compact etcd's history past this age; 0 leaves that to etcd")
 	set.StringVar(&f.logFormat, "log-format", "text", "text or json")
@@ -89,6 +90,9 @@ func run(ctx context.Context, f flags) error {
 	}
 	if f.TrialPeriod != 0 && (f.TrialPeriod < time.Second || f.TrialPeriod > 15*time.Minute) {
 		return fmt.Errorf("--scheme-trial is %s: use 1s to 15m, or leave it out", f.TrialPeriod)
+	}
+	if f.ScrubEvery != 0 && f.ScrubEvery < time.Second {
+		return fmt.Errorf("--scrub-every is %s: use at least 1s, or 0 for no schedule", f.ScrubEvery)
 	}
 	if f.RepairAfter < time.Second {
 		return fmt.Errorf("--repair-after is %s: use at least 1s, and longer than a node takes to restart", f.RepairAfter)
