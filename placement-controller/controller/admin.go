@@ -82,19 +82,23 @@ func (c *controller) GetStatus(ctx context.Context, request *kaisov1.GetStatusRe
 	}
 	return asLeader(ctx, c, func(ctx context.Context, t *term) (*kaisov1.GetStatusResponse, error) {
 		snapshot, _ := t.mirror.Snapshot()
-		cluster := t.clusterIn(snapshot)
-		response := plan.Status(cluster)
-		response.Rollouts, response.LongestRound = rollout.Statuses(cluster, t.lastAdvice()), durationpb.New(t.rounds.longest())
+		response := t.status(ctx, snapshot, t.clusterIn(snapshot))
 		if request.Brief {
 			response.Nodes, response.Shards = nil, nil
 		}
-		if failure := t.failure.Load(); failure != nil {
-			response.Problems = append(response.Problems, "the controller cannot plan: "+*failure)
-		}
-		for _, err := range snapshot.Unreadable(func(key string) bool { return !etcdschema.IsDecision(key) }) {
-			response.Problems = append(response.Problems, err.Error())
-		}
-		response.Problems = append(response.Problems, t.etcdProblems(ctx)...)
 		return response, nil
 	})
+}
+
+func (t *term) status(ctx context.Context, snapshot etcdschema.Snapshot, cluster plan.Cluster) *kaisov1.GetStatusResponse {
+	response := plan.Status(cluster)
+	response.Rollouts, response.LongestRound = rollout.Statuses(cluster, t.lastAdvice()), durationpb.New(t.rounds.longest())
+	if failure := t.failure.Load(); failure != nil {
+		response.Problems = append(response.Problems, "the controller cannot plan: "+*failure)
+	}
+	for _, err := range snapshot.Unreadable(func(key string) bool { return !etcdschema.IsDecision(key) }) {
+		response.Problems = append(response.Problems, err.Error())
+	}
+	response.Problems = append(response.Problems, t.etcdProblems(ctx)...)
+	return response
 }

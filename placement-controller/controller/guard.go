@@ -29,17 +29,18 @@ var needs = map[string]access.Need{
 
 // knownGrants is a term's table, until its records next change.
 type knownGrants struct {
-	term     *term
 	table    *access.Table
 	outdated <-chan struct{}
 }
 
-func (c *controller) grantTable() *access.Table {
-	t := c.leading.Load()
+func (c *controller) grantTable() *access.Table { return c.leading.Load().grantTable() }
+
+// grantTable is nil of no term.
+func (t *term) grantTable() *access.Table {
 	if t == nil {
 		return nil
 	}
-	if known := c.grants.Load(); known != nil && known.term == t {
+	if known := t.grants.Load(); known != nil {
 		select {
 		case <-known.outdated:
 		default:
@@ -48,7 +49,7 @@ func (c *controller) grantTable() *access.Table {
 	}
 	snapshot, changed := t.mirror.Snapshot()
 	table := access.NewTable(etcdschema.SortedPrincipals(snapshot))
-	c.grants.Store(&knownGrants{t, table, changed})
+	t.grants.Store(&knownGrants{table, changed})
 	return table
 }
 

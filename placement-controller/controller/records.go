@@ -19,13 +19,19 @@ type reading struct {
 
 // clusterIn gives the planners their view of the records, as of now.
 func (t *term) clusterIn(s etcdschema.Snapshot) plan.Cluster {
+	c := t.recordsIn(s)
+	c.Now, c.Elected = t.tenure.read()
+	return c
+}
+
+// recordsIn leaves the times out, since reading them begins the tenure.
+func (t *term) recordsIn(s etcdschema.Snapshot) plan.Cluster {
 	known := cmp.Or(t.known.Load(), &reading{})
 	if known.cluster.Nodes == nil || known.Revision != s.Revision {
 		known = &reading{s, known.update(s)}
 		t.known.Store(known)
 	}
 	c := known.cluster
-	c.Now, c.Elected = t.tenure.read()
 	c.RepairAfter, c.TrialPeriod = t.RepairAfter, t.TrialPeriod
 	return c
 }

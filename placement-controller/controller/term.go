@@ -37,6 +37,7 @@ type term struct {
 	// known is the latest result of clusterIn.
 	known  atomic.Pointer[reading]
 	advice atomic.Pointer[rollout.Advice]
+	grants atomic.Pointer[knownGrants]
 	rounds roundTimes
 }
 
@@ -60,6 +61,11 @@ func (c *controller) stand(ctx context.Context, lease clientv3.LeaseID) error {
 	})
 
 	c.Log.Info("standing for election")
+	if _, err := t.mirror.Await(ctx, func(s etcdschema.Snapshot) bool { return s.Revision >= entered }); err != nil {
+		return err
+	}
+	c.standing.Store(t)
+	defer c.standing.Store(nil)
 	// A mirror that shows the last leader's entry gone also shows all that it wrote.
 	if _, err := t.mirror.Await(ctx, t.won); err != nil {
 		return err
