@@ -57,7 +57,7 @@ func (v *survey) nodeStatuses() (statuses []*kaisov1.NodeStatus) {
 			Node: n.NodeRecord, State: kaisov1.NodeState_NODE_STATE_DOWN, Storage: n.Report.GetStorage(),
 			WantedSchemeVersion: n.Scheme.GetVersion(), SchemePaused: n.History.GetPaused(), Policy: v.rules.NodePolicy(n.Node),
 			Problems: slices.Concat(n.Report.GetProblems(), v.rules.Unmet(n.Node)),
-			Draining: n.draining, Sickness: n.Report.GetSickness(), FeatureLevel: n.Report.GetFeatureLevel(),
+			Draining: n.draining, Sickness: n.Report.GetSickness(), FeatureLevel: n.Report.GetFeatureLevel(), Calls: n.Report.GetCalls(),
 		}
 		if n.Live {
 			status.State = kaisov1.NodeState_NODE_STATE_UP
@@ -82,7 +82,8 @@ func (v *survey) shardStatus(s *shard) *kaisov1.ShardStatus {
 	status := &kaisov1.ShardStatus{
 		Keyspace: s.keyspace.Keyspace.Name, KeyspaceId: s.KeyspaceId, ShardId: s.ShardId, Epoch: s.Epoch, Start: s.Start, End: s.End,
 		Bytes: s.bytes, CallsPerSecond: s.lead.GetCallsPerSecond(), OversizedGroup: s.lead.GetOversizedGroup(),
-		Step: v.Step(s.ShardPlan), Problem: cmp.Or(s.whyNoLeader(), v.whyStuck(s), v.whyNotSplit(s)),
+		Step: v.Step(s.ShardPlan), Problem: cmp.Or(s.whyNoLeader(), s.whyNotRepaired(), v.whyStuck(s), v.whyNotSplit(s)),
+		Scrub: s.Scrub, Scrubbing: s.Record.ScrubId != 0,
 	}
 	if s.leader != nil {
 		status.LeaderNodeId = s.leader.NodeId
@@ -108,6 +109,11 @@ func (m member) problem() string {
 		return "not started yet"
 	case m.report.GetLost():
 		return "lost: " + cmp.Or(m.report.Problem, "its files are gone")
+	case m.report.GetProblem() != "":
+	case m.finding != nil:
+		return m.finding.Problem
+	case m.report.GetDamage() != "":
+		return "corrupt: " + m.report.Damage
 	}
 	return m.report.GetProblem()
 }

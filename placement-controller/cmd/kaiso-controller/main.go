@@ -24,6 +24,7 @@ import (
 type flags struct {
 	controller.Options
 	listen, logFormat    string
+	dashboardListen      string
 	tls                  certs.Files
 	allowInsecureNetwork bool
 }
@@ -42,6 +43,7 @@ func main() {
 	set.StringSliceVar(&f.EtcdEndpoints, "etcd", nil, "members of etcd, as comma-separated `HOST:PORT`")
 	set.StringVar(&f.listen, "listen", "127.0.0.1:7399", "`HOST:PORT` of the Admin API; port 0 picks one")
 	set.StringVar(&f.Endpoint, "advertise", "", "`HOST:PORT` at which clients reach it (default: the address it listens on)")
+	set.StringVar(&f.dashboardListen, "dashboard-listen", "", "`HOST:PORT` of the dashboard, which is off without it; port 0 picks one")
 	set.StringVar(&f.tls.CA, "ca", "", "PEM `FILE` of the cluster's CA; with the next three, it turns on TLS and access control")
 	set.StringVar(&f.tls.ClientCA, "client-ca", "", "PEM `FILE` of the clients' CA")
 	set.StringVar(&f.tls.Cert, "cert", "", "PEM `FILE` of the controller's certificate")
@@ -106,6 +108,9 @@ func run(ctx context.Context, f flags) error {
 		if f.Keyring, err = certs.OpenServer(f.tls, certs.Controller, host, f.Log); err != nil {
 			return err
 		}
+	}
+	if f.Dashboard, err = listenForDashboard(f); err != nil {
+		return err
 	}
 	fmt.Println("listening", listener.Addr())
 	return controller.Run(ctx, listener, f.Options)
