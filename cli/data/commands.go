@@ -3,16 +3,12 @@ package data
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"kaiso.dev/kaiso/cli/connect"
 	kaiso "kaiso.dev/kaiso/client-libs/go"
 )
-
-// backgroundTimeout is the default for each call of a transfer, which a busy cluster serves last.
-const backgroundTimeout = 2 * time.Minute
 
 // Commands returns put, get, delete, scan, import, export and checksum.
 func Commands(flags *connect.Flags) (commands []*cobra.Command) {
@@ -36,20 +32,11 @@ func Commands(flags *connect.Flags) (commands []*cobra.Command) {
 }
 
 func clientFor(cmd *cobra.Command, flags *connect.Flags, inBackground bool) (*kaiso.Client, error) {
-	if flags.Timeout <= 0 {
-		return nil, fmt.Errorf("--timeout must be positive, not %v", flags.Timeout)
-	}
-	config, err := flags.Config()
+	flags, err := flags.For(cmd, inBackground)
 	if err != nil {
 		return nil, err
 	}
-	if inBackground && !cmd.Flags().Changed("low-priority") {
-		config.LowPriority = true
-	}
-	if inBackground && !cmd.Flags().Changed("timeout") {
-		config.Timeout = backgroundTimeout
-	}
-	return kaiso.New(config)
+	return flags.Client()
 }
 
 // action is the body of a command, given the keyspace that the flags name.

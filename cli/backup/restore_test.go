@@ -1,0 +1,32 @@
+package backup
+
+import (
+	"fmt"
+	"testing"
+
+	"kaiso.dev/kaiso/internal/resource"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+func TestARestoreStartsWithAsManyShardsAsItMay(t *testing.T) {
+	for _, c := range []struct {
+		partitioning           kaisov1.Partitioning
+		shards, keyBytes, want int
+	}{
+		{kaisov1.Partitioning_PARTITIONING_RANGE, 1, 8, 1},
+		{kaisov1.Partitioning_PARTITIONING_RANGE, 1024, 8, 1024},
+		{kaisov1.Partitioning_PARTITIONING_RANGE, 3000, 8, 750},
+		{kaisov1.Partitioning_PARTITIONING_RANGE, 64, 8192, 16},
+		{kaisov1.Partitioning_PARTITIONING_HASH, 3000, 8, 750},
+	} {
+		shards := make([]*kaisov1.BackupShard, c.shards)
+		for i := range shards {
+			shards[i] = &kaisov1.BackupShard{End: fmt.Appendf(nil, "%0*d", c.keyBytes, i)}
+		}
+		interim := interimOf(&kaisov1.Keyspace{Name: "orders", Partitioning: c.partitioning, Quota: &kaisov1.Quota{StoredBytes: 1 << 20}}, shards)
+		err := resource.Validate([]*kaisov1.Resource{resource.OfKeyspace(interim)})
+		if got := max(len(interim.InitialSplits)+1, int(interim.InitialShards)); got != c.want || interim.Quota != nil || err != nil {
+			t.Errorf("%+v: got %d shards, the quota %v and %v", c, got, interim.Quota, err)
+		}
+	}
+}
