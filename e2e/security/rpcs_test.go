@@ -34,7 +34,7 @@ import (
 var (
 	openToAll      = []string{"/grpc.health.v1.Health/Check", "/grpc.health.v1.Health/Watch"}
 	openToAnyGrant = []string{"/grpc.reflection.", "/kaiso.v1.AdminService/GetStatus", "/kaiso.v1.KeyValueService/Pack"}
-	openToReaders  = []string{"/kaiso.v1.RouteService/GetRoutes", "/kaiso.v1.KeyValueService/Get", "/kaiso.v1.KeyValueService/MultiGet", "/kaiso.v1.KeyValueService/Scan"}
+	openToReaders  = []string{"/kaiso.v1.RouteService/GetRoutes", "/kaiso.v1.KeyValueService/Get", "/kaiso.v1.KeyValueService/MultiGet", "/kaiso.v1.KeyValueService/Scan", "/kaiso.v1.BackupService/"}
 	peerService    = "/kaiso.v1.PeerService/"
 )
 

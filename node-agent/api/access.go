@@ -31,6 +31,9 @@ var Needs = map[string]access.Need{
 	kaisov1.KeyValueService_Batch_FullMethodName:       access.SomeGrant,
 	kaisov1.KeyValueService_DeleteRange_FullMethodName: access.SomeGrant,
 	kaisov1.KeyValueService_Ingest_FullMethodName:      access.SomeGrant,
+
+	kaisov1.BackupService_GetDocument_FullMethodName: access.SomeGrant,
+	kaisov1.BackupService_ReadShard_FullMethodName:   access.SomeGrant,
 }
 
 // IsAction is for the guard too: what only the cluster's admins may call is logged, but for polls.
@@ -45,34 +48,13 @@ type routedRequest interface {
 	GetRoute() *kaisov1.Route
 }
 
-// authorize checks one call of a pack. A kind that is not listed here is for the cluster's admins.
+// authorize checks one call of a pack. A kind that requestIn does not list is for the cluster's admins.
 func (s *service) authorize(caller *access.Caller, call *kaisov1.Call) *kaisov1.Error {
 	if caller == nil || call.Request == nil {
 		return nil
 	}
-	var request routedRequest
-	switch kind := call.Request.(type) {
-	case *kaisov1.Call_Get:
-		request = kind.Get
-	case *kaisov1.Call_MultiGet:
-		request = kind.MultiGet
-	case *kaisov1.Call_Scan:
-		request = kind.Scan
-	case *kaisov1.Call_Put:
-		request = kind.Put
-	case *kaisov1.Call_Delete:
-		request = kind.Delete
-	case *kaisov1.Call_Increment:
-		request = kind.Increment
-	case *kaisov1.Call_Touch:
-		request = kind.Touch
-	case *kaisov1.Call_Batch:
-		request = kind.Batch
-	case *kaisov1.Call_DeleteRange:
-		request = kind.DeleteRange
-	case *kaisov1.Call_Ingest:
-		request = kind.Ingest
-	default:
+	request, _ := requestIn(call)
+	if request == nil {
 		if grants, _ := caller.Grants(); grants.Allow(access.Cluster, access.Admin) {
 			return nil
 		}

@@ -54,11 +54,12 @@ func NewServer(shards *host.Host, bounds admission.Limits, options ...grpc.Serve
 		// Stop waits for connections that have not finished their handshake.
 		grpc.ConnectionTimeout(drainTimeout),
 		grpc.StreamInterceptor(s.endAtShutdown),
-		grpc.ChainUnaryInterceptor(s.service.authorizeUnary),
+		grpc.ChainUnaryInterceptor(s.service.observeUnary, s.service.authorizeUnary),
 		grpc.WaitForHandlers(true),
 	}, options)...)
 	kaisov1.RegisterKeyValueServiceServer(guard.Clients(s.grpc), s.service)
 	kaisov1.RegisterRouteServiceServer(guard.Clients(s.grpc), s.service)
+	kaisov1.RegisterBackupServiceServer(guard.Clients(s.grpc), newBackups(s.service))
 	kaisov1.RegisterDeviceServiceServer(guard.Clients(s.grpc), shards.Devices())
 	kaisov1.RegisterAssignmentServiceServer(guard.Clients(s.grpc), shards.Assignments())
 	shards.Register(guard.Peers(s.grpc))

@@ -86,6 +86,7 @@ func Run(ctx context.Context, listener net.Listener, options Options) error {
 	kaisov1.RegisterAccessServiceServer(bounds.Clients(server), c)
 	kaisov1.RegisterAdminServiceServer(bounds.Clients(server), c)
 	kaisov1.RegisterRepairServiceServer(bounds.Clients(server), repairService{controller: c})
+	kaisov1.RegisterRestoreServiceServer(bounds.Clients(server), restores{controller: c})
 	healthpb.RegisterHealthServer(bounds.Probes(server), health.NewServer())
 	reflection.Register(bounds.Clients(server))
 

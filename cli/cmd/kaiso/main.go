@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kaiso.dev/kaiso/cli/admin"
+	"kaiso.dev/kaiso/cli/backup"
 	"kaiso.dev/kaiso/cli/connect"
 	"kaiso.dev/kaiso/cli/data"
 	"kaiso.dev/kaiso/cli/dev"
@@ -69,6 +70,7 @@ Exit status: 0 done, 1 not found or condition failed, 2 anything else.`,
 	flags := new(connect.Flags)
 	flags.Register(root)
 	root.AddCommand(data.Commands(flags)...)
+	root.AddCommand(backup.Commands(flags)...)
 	root.AddCommand(admin.Commands(flags)...)
 	root.AddCommand(dev.Command())
 	root.AddCommand(whatif.Command())
