@@ -22,6 +22,7 @@ type Header struct {
 // Instance is one engine. Its methods are safe for concurrent use, until Close.
 type Instance struct {
 	handle *C.kaiso_instance
+	views  views
 }
 
 // OpenInstance opens a listed instance. It fails with ErrNotFound for a label that the
@@ -41,19 +42,24 @@ func (n *Node) openInstance(label string, create C.int) (*Instance, error) {
 	if err := check(C.kaiso_instance_open(n.handle, view([]byte(label)), create, &handle)); err != nil {
 		return nil, err
 	}
-	return &Instance{handle}, nil
+	return &Instance{handle: handle}, nil
 }
 
 // Close waits for running flushes and releases the instance. It starts no flush.
 func (i *Instance) Close() {
+	for open := range i.views.open.Range {
+		open.(*View).Close()
+	}
 	C.kaiso_instance_close(i.handle)
 	i.handle = nil
 }
 
-func (i *Instance) call(name string, arguments any) error {
+func (i *Instance) call(name string, arguments any) error { return i.ask(name, arguments, nil) }
+
+func (i *Instance) ask(name string, arguments, reply any) error {
 	return command(func(name, arguments C.kaiso_bytes) C.kaiso_result {
 		return C.kaiso_instance_call(i.handle, name, arguments)
-	}, name, arguments, nil)
+	}, name, arguments, reply)
 }
 
 // Flush writes the memtables to table files. It waits for compactions only behind an Apply

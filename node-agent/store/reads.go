@@ -114,6 +114,15 @@ type Page struct {
 // Len is the number of entries.
 func (p *Page) Len() int { return len(p.results.list) }
 
+// Bytes is the size of the keys and values.
+func (p *Page) Bytes() int {
+	if p.Len() == 0 {
+		return 0
+	}
+	last := &p.results.list[p.Len()-1]
+	return int(last.offset) + int(last.key_size) + int(last.value_size)
+}
+
 // Entry returns an entry, in the order of the scan.
 func (p *Page) Entry(index int) Entry { return p.results.entry(index) }
 
@@ -122,11 +131,14 @@ func (i *Instance) Scan(r Range, p *Page) error {
 	p.results.prepare(r.MaxEntries)
 	flags := flag(r.Reverse, C.KAISO_READ_REVERSE) | flag(r.NoValues, C.KAISO_READ_NO_VALUES)
 	var page C.kaiso_page
-	err := p.results.accept(C.kaiso_instance_scan(i.handle, C.int(r.Space), view(r.Start), view(r.End), flags,
+	return p.accept(C.kaiso_instance_scan(i.handle, C.int(r.Space), view(r.Start), view(r.End), flags,
 		byteLimit(r.MaxBytes), unsafe.SliceData(p.results.list), C.size_t(r.MaxEntries),
-		pointer(p.results.bytes), C.size_t(len(p.results.bytes)), &page))
+		pointer(p.results.bytes), C.size_t(len(p.results.bytes)), &page), &page)
+}
+
+func (p *Page) accept(result C.kaiso_result, page *C.kaiso_page) error {
 	p.results.list, p.More = p.results.list[:page.count], page.more != 0
-	return err
+	return p.results.accept(result)
 }
 
 func flag(set bool, bit C.int) C.int {

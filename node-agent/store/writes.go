@@ -63,6 +63,9 @@ func (w *Writes) Reset() { w.records.reset() }
 // Applies are kept and this one may be repeated. Once the writes are durable, compaction may drop
 // keys that expire at or before timeMs.
 func (i *Instance) Apply(w *Writes, timeMs int64) error {
+	if i.views.count.Load() > 0 {
+		timeMs = 0 // RocksDB's compaction filter pays no heed to snapshots.
+	}
 	list := w.records.list
 	return check(C.kaiso_instance_apply(i.handle, unsafe.SliceData(list), C.size_t(len(list)),
 		pointer(w.records.bytes), C.int64_t(timeMs)))

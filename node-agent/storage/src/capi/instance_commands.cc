@@ -1,10 +1,24 @@
 #include "base/json.h"
 #include "capi/handles.h"
+#include "engine/view.h"
 
 namespace kaiso::storage {
 namespace {
 
-Status Run(kaiso_instance& instance, std::string_view command, const Json& argument) {
+Status ListTables(Lsm& lsm, std::string* reply) {
+  std::vector<rocksdb::LiveFileMetaData> tables;
+  lsm.db().GetLiveFilesMetaData(&tables);
+  Json list = Json::array();
+  for (const auto& table : tables) {
+    list.push_back({{"name", table.relative_filename}, {"bytes", table.size}, {"level", table.level}});
+  }
+  *reply = Dump(list);
+  return Status::OK();
+}
+
+Status Run(kaiso_instance& instance, std::string_view command, const Json& argument, std::string* reply) {
+  if (command == "tables") return ListTables(*instance.lsm, reply);
+  if (command == "verify_table") return VerifyTable(*instance.lsm, argument.get<std::string>());
   if (command == "flush") return instance.lsm->Flush();
   if (command == "compact") return instance.lsm->Compact();
   if (command == "wait_for_compactions") return instance.lsm->WaitForCompactions();
@@ -19,8 +33,8 @@ Status Run(kaiso_instance& instance, std::string_view command, const Json& argum
 using namespace kaiso::storage;
 
 kaiso_result kaiso_instance_call(kaiso_instance* instance, kaiso_bytes command, kaiso_bytes arguments) {
-  return Guarded([&](std::string*) {
+  return Guarded([&](std::string* reply) {
     return ParseJson(ViewOf(arguments), ViewOf(command),
-                     [&](const Json& argument) { return Run(*instance, ViewOf(command), argument); });
+                     [&](const Json& argument) { return Run(*instance, ViewOf(command), argument, reply); });
   });
 }
