@@ -2,6 +2,7 @@ package rig
 
 import (
 	"log/slog"
+	"os"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -43,6 +44,16 @@ func (e *Etcd) Start() {
 	var err error
 	e.server, err = localetcd.Start(e.dir, e.Endpoint, e.options...)
 	Must(e.t, err)
+}
+
+// Wipe starts etcd again without any of its data.
+func (e *Etcd) Wipe() {
+	e.t.Helper()
+	e.Stop()
+	var err error
+	e.dir, err = os.MkdirTemp(e.dir, "wiped-")
+	Must(e.t, err)
+	e.Start()
 }
 
 // Stop stops etcd, if it runs.

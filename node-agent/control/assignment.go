@@ -57,8 +57,10 @@ func assemble(s etcdschema.Snapshot) (*kaisov1.Assignment, error) {
 	if cluster.ControllerEndpoint != "" {
 		assignment.ControllerEndpoints = []string{cluster.ControllerEndpoint}
 	}
+	assignment.Records = &kaisov1.Records{Principals: etcdschema.SortedPrincipals(s)}
 	nodes := etcdschema.NodePlans.In(s)
 	for _, id := range slices.Sorted(maps.Keys(nodes)) {
+		assignment.Records.Nodes = append(assignment.Records.Nodes, nodes[id])
 		if !nodes[id].Removed {
 			assignment.Nodes = append(assignment.Nodes, nodes[id].Address)
 		}
@@ -70,6 +72,7 @@ func assemble(s etcdschema.Snapshot) (*kaisov1.Assignment, error) {
 	}
 	byID := func(a, b *kaisov1.KeyspaceRecord) int { return cmp.Compare(a.Id, b.Id) }
 	for _, record := range slices.SortedFunc(maps.Values(etcdschema.Keyspaces.In(s)), byID) {
+		assignment.Records.Keyspaces = append(assignment.Records.Keyspaces, record)
 		switch keyspace := record.Keyspace; {
 		case record.Purged:
 			assignment.PurgedKeyspaceIds = append(assignment.PurgedKeyspaceIds, record.Id)

@@ -75,6 +75,7 @@ type link struct {
 	clusterNodes      int
 	profileResult     *kaisov1.ProfileResult
 	problems          map[string]string // By the path of the refused record.
+	renewed           chan struct{}     // Closed and replaced at each new lease.
 }
 
 // Run keeps the link up until ctx ends, however long etcd is away, and then returns nil.
@@ -94,7 +95,7 @@ func Run(ctx context.Context, options Options) error {
 	defer leave(nil)
 	l := &link{
 		Options: options, client: client, nodeID: identity.NodeID, clusterID: identity.ClusterID,
-		news: make(chan struct{}, 1), problems: map[string]string{}, leave: leave,
+		news: make(chan struct{}, 1), problems: map[string]string{}, renewed: make(chan struct{}), leave: leave,
 	}
 	var followers sync.WaitGroup
 	followers.Go(func() { l.follow(ctx, etcdschema.Assigned, l.applyAssigned) })
@@ -153,7 +154,7 @@ func (l *link) join(clusterID string) error {
 	}
 	if l.clusterID != clusterID {
 		return fmt.Errorf("the tiers belong to cluster %s, but etcd holds cluster %s: "+
-			"set etcd.endpoints to their own cluster's etcd, or restore its data", l.clusterID, clusterID)
+			"set etcd.endpoints to their own cluster's etcd, restore its data, or run `kaiso recover etcd`", l.clusterID, clusterID)
 	}
 	return nil
 }

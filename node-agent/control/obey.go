@@ -31,7 +31,7 @@ func (l *link) follow(ctx context.Context, path string, apply func(etcdschema.Sn
 	mirror := etcdschema.NewMirror()
 	var following sync.WaitGroup
 	defer following.Wait()
-	following.Go(func() { mirror.Follow(ctx, l.client, path) })
+	following.Go(func() { l.keepMirrored(ctx, mirror, path) })
 	for ctx.Err() == nil {
 		snapshot, changed := mirror.Snapshot()
 		began := time.Now()
@@ -53,6 +53,32 @@ func (l *link) follow(ctx context.Context, path string, apply func(etcdschema.Sn
 		case <-ctx.Done():
 		}
 	}
+}
+
+// keepMirrored looks at etcd anew with each new lease. An etcd that has lost its data starts its
+// revisions again, and would leave a watch waiting in silence for one that is far ahead.
+func (l *link) keepMirrored(ctx context.Context, mirror *etcdschema.Mirror, path string) {
+	for ctx.Err() == nil {
+		l.mu.Lock()
+		renewed := l.renewed
+		l.mu.Unlock()
+		following, stop := context.WithCancel(ctx)
+		go func() {
+			defer stop()
+			select {
+			case <-renewed:
+			case <-ctx.Done():
+			}
+		}()
+		mirror.Follow(following, l.client, path)
+	}
+}
+
+func (l *link) leased() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	close(l.renewed)
+	l.renewed = make(chan struct{})
 }
 
 func (l *link) noteOutcome(path string, err error) {

@@ -25,6 +25,7 @@ const (
 )
 
 func (l *link) stayRegistered(ctx context.Context, lease clientv3.LeaseID) error {
+	l.leased()
 	var calls meter.Window
 	return publish.Node{
 		Record: &kaisov1.NodeRecord{NodeId: l.nodeID, Name: clip(cmp.Or(l.Name, l.nodeID)), Endpoint: l.Endpoint, Zone: l.Zone, Labels: l.Labels},
@@ -42,9 +43,11 @@ func (l *link) countNodes() int {
 func (l *link) replicas() []*kaisov1.ShardReport {
 	reports := slices.Clone(l.Shards.Report())
 	for i, report := range reports {
-		if problem := clip(report.Problem); problem != report.Problem {
+		if problem, damage := clip(report.Problem), clip(report.Damage); problem != report.Problem || damage != report.Damage {
 			reports[i] = proto.CloneOf(report)
-			reports[i].Problem = problem
+			if reports[i].Problem, reports[i].Damage = problem, damage; report.Scrub.GetDamage() != "" {
+				reports[i].Scrub.Damage = damage
+			}
 		}
 	}
 	return reports

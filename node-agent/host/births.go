@@ -143,7 +143,7 @@ func (h *Host) acceptSnapshot(offered *kaisov1.ShardDescriptor) (label string, f
 func (h *Host) checkOffer(offered *kaisov1.ShardDescriptor, old slot) error {
 	t, id := h.table.Load(), shard.MemberOn(offered, h.self.NodeId).GetReplicaId()
 	switch {
-	case id == 0 || id < old.GetReplicaId() || id == old.GetReplicaId() && old.replica == nil:
+	case id == 0 || id < max(old.GetReplicaId(), t.slots[offered.ShardId].firstReplicaID) || id == old.GetReplicaId() && old.replica == nil:
 		return fmt.Errorf("this node cannot be replica %d of the shard: that one has been removed or lost", id)
 	case t.purged(offered.KeyspaceId):
 		return errors.New("the shard's keyspace has been purged")

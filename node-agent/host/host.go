@@ -38,8 +38,10 @@ type Options struct {
 	Endpoint, Zone string
 	// Alone serves one keyspace, "default", unless the node has had an assignment.
 	Alone bool
-	// LogBytes and SnapshotBytesPerSecond take their defaults when 0.
-	LogBytes, SnapshotBytesPerSecond uint64
+	// NewsWithin is how long a node of a cluster waits for a first Assign before it serves its stored assignment.
+	NewsWithin time.Duration
+	// These three take their defaults when 0.
+	LogBytes, SnapshotBytesPerSecond, ScrubBytesPerSecond uint64
 	// WriteBytes and SessionBytes bound the memory of all replicas' waiting writes and sessions, likewise.
 	WriteBytes, SessionBytes int
 	Now                      func() time.Time
@@ -72,6 +74,9 @@ type Host struct {
 	assignment *kaisov1.Assignment
 	slots      map[uint64]slot // By shard ID.
 	claimed    map[uint64]bool // Shards whose slot someone is changing.
+	// toldFirst has, by shard ID, the first replica IDs that other nodes have told of.
+	toldFirst  map[uint64]uint64
+	uninformed bool
 }
 
 // Open starts the node's replicas, and serves its last assignment. The storage must be
@@ -84,10 +89,11 @@ func Open(storage *store.Node, options Options) (*Host, error) {
 	h := &Host{
 		storage: storage, self: &kaisov1.NodeAddress{NodeId: identity.NodeID, Endpoint: options.Endpoint, Zone: options.Zone},
 		log: options.Log, changed: make(chan struct{}, 1), slots: map[uint64]slot{}, claimed: map[uint64]bool{},
+		toldFirst: map[uint64]uint64{}, uninformed: options.NewsWithin > 0 && !options.Alone,
 	}
 	h.node = replica.Node{
 		ID: identity.NodeID, Host: h, Now: options.Now, TickEvery: options.TickEvery, Flushes: make(chan struct{}, maxFlushes), Log: h.log,
-		Budget: replica.NewBudget(options.WriteBytes, options.SessionBytes),
+		Budget: replica.NewBudget(options.WriteBytes, options.SessionBytes), ScrubPace: replica.NewScrubPace(options.ScrubBytesPerSecond),
 	}
 	if err := h.load(options.Alone); err != nil {
 		return nil, err
@@ -108,6 +114,7 @@ func Open(storage *store.Node, options Options) (*Host, error) {
 	h.network.SetAddresses(h.assignment.GetNodes())
 	h.openReplicas()
 	h.foundShards()
+	h.workers.Go(func() { h.awaitNews(options.NewsWithin) })
 	h.workers.Go(h.watchHealth)
 	h.workers.Go(h.keepUp)
 	h.workers.Go(h.followQuotas)
@@ -181,7 +188,7 @@ func (h *Host) Assign(assignment *kaisov1.Assignment) error {
 		}
 	}
 	h.network.SetAddresses(assignment.Nodes)
-	h.change(func() { h.assignment = assignment })
+	h.change(func() { h.assignment, h.uninformed = assignment, false })
 	h.foundShards()
 	return err
 }
@@ -224,6 +231,16 @@ func (h *Host) Report() (reports []*kaisov1.ShardReport) {
 	}
 	slices.SortFunc(reports, func(a, b *kaisov1.ShardReport) int { return cmp.Compare(a.Shard.ShardId, b.Shard.ShardId) })
 	return reports
+}
+
+// Scrubbing returns the bytes that scrubs have read, and how many replicas are known to be damaged.
+func (h *Host) Scrubbing() (readBytes uint64, damagedReplicas int) {
+	for _, r := range h.table.Load().running() {
+		if r.Report().GetDamage() != "" {
+			damagedReplicas++
+		}
+	}
+	return h.node.ScrubPace.ReadBytes(), damagedReplicas
 }
 
 // LastIDs returns the greatest IDs of any replica that the node has ever held.

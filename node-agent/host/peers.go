@@ -15,6 +15,16 @@ func (h peerHandler) Deliver(fromNodeID string, messages []peer.Message) {
 	t := h.table.Load()
 	for _, m := range messages {
 		switch s, to := t.slots[m.ShardID], m.Raft.GetTo(); {
+		case m.Absent && m.Raft.GetReject():
+			if first := m.Raft.GetRejectHint(); first > s.firstReplicaID && s.held() {
+				h.log.Warn("another node says that a shard was recovered without this one", "shard", m.ShardID)
+				h.change(func() { h.toldFirst[m.ShardID] = max(h.toldFirst[m.ShardID], first) })
+				if t = h.table.Load(); s.replica != nil {
+					s.replica.Wake() // So that the rest of its group calls it, and is told too.
+				}
+			}
+		case m.Raft.GetFrom() < s.firstReplicaID:
+			h.network.Send(fromNodeID, peer.Message{ShardID: m.ShardID, Absent: true, Raft: &raftpb.Message{Reject: new(true), RejectHint: new(s.firstReplicaID)}})
 		case to == s.GetReplicaId() && s.replica != nil:
 			s.replica.Deliver(fromNodeID, m)
 		case to > s.GetReplicaId() && !m.Absent:

@@ -52,7 +52,7 @@ func (h *Host) Routes(keyspace string) (*kaisov1.GetRoutesResponse, *kaisov1.Err
 	}
 	response.Keyspace = withShards(k.Routes, slices.Clone(k.Routes.Shards))
 	for i, route := range response.Keyspace.Shards {
-		if r := t.slots[route.ShardId].replica; r != nil && r.Leader() != route.LeaderNodeId {
+		if r := t.slots[route.ShardId].replica; r != nil && !t.slots[route.ShardId].givenUp() && r.Leader() != route.LeaderNodeId {
 			route = proto.CloneOf(route)
 			route.LeaderNodeId, response.Keyspace.Shards[i] = cmp.Or(r.Leader(), route.LeaderNodeId), route
 		}
@@ -120,11 +120,21 @@ func (k *Keyspace) Shard(route *kaisov1.ShardRoute, believed *kaisov1.Route) (*r
 			route.ShardId, k.Routes.Name, cmp.Or(endpoint, "the agent that GetRoutes names"))
 		refusal.LeaderEndpoint = endpoint
 		return nil, refusal
-	case s.replica == nil:
-		return nil, unavailable("this replica of shard %d of keyspace %q cannot serve: %v", route.ShardId, k.Routes.Name, cmp.Or(s.problem, errStarting))
+	case s.replica == nil || s.givenUp() || k.table.uninformed:
+		return nil, unavailable("this replica of shard %d of keyspace %q cannot serve: %v", route.ShardId, k.Routes.Name, s.whyNotServing())
 	default:
 		return s.replica, nil
 	}
+}
+
+func (s slot) whyNotServing() error {
+	switch {
+	case s.replica == nil:
+		return cmp.Or(s.problem, errStarting)
+	case s.givenUp():
+		return errGivenUp
+	}
+	return errUninformed
 }
 
 func wrongShard(format string, args ...any) *kaisov1.Error {

@@ -23,6 +23,8 @@ type slot struct {
 	replica *replica.Replica
 	problem error // Why there is no replica.
 	since   time.Time
+	// firstReplicaID is set only in a table. Lower replicas of the shard were given up.
+	firstReplicaID uint64
 }
 
 // held reports whether the node has a replica, running or not.

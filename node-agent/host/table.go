@@ -18,6 +18,7 @@ import (
 type table struct {
 	self       string              // This node's ID.
 	assignment *kaisov1.Assignment // Nil until the node has had one.
+	uninformed bool                // The assignment is from before the start, and newer may be on its way.
 	slots      map[uint64]slot
 	records    map[uint64]*kaisov1.ShardRecord
 	assigned   map[uint64]*kaisov1.KeyspaceAssignment
@@ -28,7 +29,7 @@ type table struct {
 
 func (h *Host) newTable() *table {
 	t := &table{
-		self: h.self.NodeId, assignment: h.assignment, slots: maps.Clone(h.slots), records: map[uint64]*kaisov1.ShardRecord{},
+		self: h.self.NodeId, assignment: h.assignment, uninformed: h.uninformed, slots: maps.Clone(h.slots), records: map[uint64]*kaisov1.ShardRecord{},
 		assigned: map[uint64]*kaisov1.KeyspaceAssignment{}, byName: map[string]*Keyspace{}, byID: map[uint64]*Keyspace{},
 	}
 	local := map[uint64][]*kaisov1.ShardRecord{}
@@ -49,6 +50,7 @@ func (h *Host) newTable() *table {
 			t.byName[k.Routes.Name], t.byID[id] = k, k
 		}
 	}
+	t.noteRecoveries(h.toldFirst)
 	return t
 }
 

@@ -20,6 +20,11 @@ func covers(outer, inner routing.Span) bool {
 	return bytes.Equal(both.Start, inner.Start) && bytes.Equal(both.End, inner.End)
 }
 
+// Holds reports whether one shard's range has all the keys of another's.
+func Holds(outer, inner *kaisov1.ShardDescriptor) bool {
+	return outer.KeyspaceId == inner.KeyspaceId && covers(SpanOf(outer), SpanOf(inner))
+}
+
 // MemberOn returns the shard's member on a node, or nil.
 func MemberOn(d *kaisov1.ShardDescriptor, nodeID string) *kaisov1.Member {
 	for _, member := range d.GetMembers() {

@@ -45,6 +45,7 @@ func (s *Shard) catchUp(ctx context.Context, m *moment) error {
 type Lookup struct {
 	keys   [][]byte
 	reads  store.Reads
+	shard  *Shard
 	moment moment
 	after  *kaisov1.ShardDescriptor // As it was once the keys had been read.
 	err    error
@@ -74,7 +75,7 @@ func (l *Lookup) Entry(index int) (store.Entry, error) {
 	case !SpanOf(l.after).Contains(l.keys[index]):
 		return store.Entry{}, Refusal{moved(l.after)}
 	case err != nil:
-		return store.Entry{}, err
+		return store.Entry{}, l.shard.noteDamage(err)
 	case expired(entry, l.moment.shardMs):
 		return store.Entry{}, store.ErrNotFound
 	case l.moment.undecided(entry):
@@ -93,7 +94,7 @@ func (s *Shard) GetNow(l *Lookup, maxBytes int) {
 // read looks at the bounds last, since a split changes them before it deletes the other half.
 func (s *Shard) read(l *Lookup) {
 	l.err = s.use(func(instance *store.Instance) error { return instance.Get(&l.reads) })
-	l.after = s.Descriptor()
+	l.shard, l.after = s, s.Descriptor()
 }
 
 // Get reads the keys until their values reach maxBytes.

@@ -32,6 +32,7 @@ type Shard struct {
 
 	timeMs     atomic.Int64 // As far as reads can see.
 	descriptor atomic.Pointer[kaisov1.ShardDescriptor]
+	damage     atomic.Pointer[error]
 
 	open     sync.RWMutex
 	instance *store.Instance // Nil once closed.
@@ -95,7 +96,7 @@ func (s *Shard) use(call func(*store.Instance) error) error {
 	if s.instance == nil {
 		return errClosed
 	}
-	return call(s.instance)
+	return s.noteDamage(call(s.instance))
 }
 
 // Descriptor returns the range and members, which the caller must not change.

@@ -15,14 +15,22 @@ const (
 	restAfterBalance = 30 * time.Second
 )
 
-// relieveLeaders takes leaderships off the nodes that are sick or draining.
+// relieveLeaders takes leaderships off the nodes that are sick or draining, and off damaged replicas.
 func (v *survey) relieveLeaders() {
 	for _, s := range v.shards {
-		if s.leader == nil || !s.leader.Sick() && !s.leader.draining || !s.idle() || !v.canStep(s) {
+		if s.leader == nil || !s.idle() || !v.canStep(s) {
+			continue
+		}
+		var reason string
+		if s.leader.Sick() || s.leader.draining {
+			reason = s.leader.Name + " is " + s.leader.whyUnfit()
+		} else if s.on(s.leader.NodeId).damaged() {
+			reason = "the replica on " + s.leader.Name + " is damaged"
+		} else {
 			continue
 		}
 		if next := s.successor(func(*site) bool { return true }); next != nil {
-			v.moveLeader(s, next, 0, s.leader.Name+" is "+s.leader.whyUnfit())
+			v.moveLeader(s, next, 0, reason)
 		}
 	}
 }

@@ -28,7 +28,7 @@ type Progress struct {
 func SplitShard(c Cluster, name string, key []byte) (Progress, error) {
 	record := c.Keyspace(name)
 	if record == nil {
-		return Progress{}, NotFoundError(fmt.Sprintf("no keyspace has the name %.64q", name))
+		return Progress{}, noKeyspaceNamed(name)
 	}
 	v, routes := newSurvey(c), &kaisov1.KeyspaceRoutes{Partitioning: record.Keyspace.Partitioning, Groups: record.Keyspace.Groups}
 	cut := routing.CutAt(routes, routing.Key(routes, key))
@@ -44,6 +44,10 @@ func SplitShard(c Cluster, name string, key []byte) (Progress, error) {
 		}
 	}
 	return Progress{Pending: "the keyspace has no shards yet"}, nil
+}
+
+func noKeyspaceNamed(name string) error {
+	return NotFoundError(fmt.Sprintf("no keyspace has the name %.64q", name))
 }
 
 // MoveReplica moves a shard's replica from one node to another.

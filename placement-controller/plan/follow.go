@@ -23,14 +23,15 @@ func Follow(c Cluster) Changes {
 			break
 		}
 		heirs := reported.heirs(s.ShardDescriptor)
-		if heirs == nil {
+		// Once a recovery is ordered, nothing that the old group does counts.
+		if heirs == nil || heirs[0].Epoch < s.Record.Order.GetRecovery().GetShard().GetEpoch() {
 			v.followLeader(s)
 			continue
 		}
 		for _, heir := range heirs {
-			plan := &kaisov1.ShardPlan{Record: &kaisov1.ShardRecord{Shard: heir}, RestUntil: s.RestUntil, AilingSince: s.AilingSince}
+			plan := &kaisov1.ShardPlan{Record: &kaisov1.ShardRecord{Shard: heir}, RestUntil: s.RestUntil, AilingSince: s.AilingSince, Scrub: s.Scrub}
 			if heir.ShardId == s.ShardId {
-				plan.LeavingNodeId, plan.Reason = s.LeavingNodeId, s.Reason
+				plan.LeavingNodeId, plan.Reason, plan.Record.ScrubId = s.LeavingNodeId, s.Reason, s.Record.ScrubId
 				if promoted := count(heir.Members, func(m *kaisov1.Member) bool { return !m.Learner }) > count(s.members, member.votes); !promoted {
 					plan.FailedNodeIds = s.FailedNodeIds
 				} else {

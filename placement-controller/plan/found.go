@@ -47,7 +47,7 @@ func allFounded(c Cluster) bool {
 func (v *survey) adopt(shards []*kaisov1.ShardDescriptor) {
 	for _, descriptor := range shards {
 		if !v.changes.full() {
-			v.changes.putShard(&kaisov1.ShardPlan{Record: &kaisov1.ShardRecord{Shard: descriptor}})
+			v.changes.putShard(&kaisov1.ShardPlan{Record: &kaisov1.ShardRecord{Shard: descriptor}, Scrub: v.unscrubbed()})
 		}
 	}
 }
@@ -113,7 +113,7 @@ func (v *survey) found(keyspace *kaisov1.KeyspaceRecord) {
 		})
 		led[leader]++
 		leader.leaders++
-		v.changes.putShard(&kaisov1.ShardPlan{Record: &kaisov1.ShardRecord{Shard: descriptor, LeaderNodeId: leader.NodeId}})
+		v.changes.putShard(&kaisov1.ShardPlan{Record: &kaisov1.ShardRecord{Shard: descriptor, LeaderNodeId: leader.NodeId}, Scrub: v.unscrubbed()})
 	}
 }
 

@@ -29,6 +29,8 @@ func (v *survey) whyLeaving(s *shard, m member) string {
 	switch {
 	case m.site.removed:
 		return m.site.Name + " was removed"
+	case m.condemned():
+		return "a scrub has found fault with the replica on " + m.site.Name
 	case m.lost():
 		return "the replica on " + m.site.Name + " is lost"
 	case v.dead(m):
@@ -70,12 +72,14 @@ func (v *survey) shortage(s *shard) (reason string) {
 	return cmp.Or(reason, fmt.Sprintf("it has %d of %d replicas", staying, s.wanted()))
 }
 
-// settleMembers removes what is lost, promotes or withdraws a learner, and removes a surplus.
+// settleMembers removes what is lost or outvoted, promotes or withdraws a learner, and removes a surplus.
 func (v *survey) settleMembers(s *shard) {
 	lost := slices.IndexFunc(s.members, member.lost)
 	learner := slices.IndexFunc(s.members, func(m member) bool { return m.Learner })
 	if lost >= 0 && s.members[lost].votes() {
 		v.remove(s, s.members[lost], v.whyLeaving(s, s.members[lost]))
+	} else if m := s.outvoted(); m != nil {
+		v.remove(s, *m, v.whyLeaving(s, *m))
 	} else if learner >= 0 {
 		v.settleLearner(s, s.members[learner])
 	} else if m := v.newcomer(s); m != nil && v.unwell(*m) {
@@ -183,7 +187,8 @@ func (v *survey) hopeless(s *shard) bool {
 // replenish adds a learner to those of the shards that are short of voters, in the order given.
 func (v *survey) replenish(shards []*shard) {
 	for _, s := range shards {
-		if v.shortage(s) == "" || !s.idle() || !v.canFill(s) || v.hopeless(s) {
+		// The leader's files fill the learner, so a condemned one must hand over first.
+		if v.shortage(s) == "" || !s.idle() || !v.canFill(s) || v.hopeless(s) || s.on(s.leader.NodeId).condemned() {
 			continue
 		}
 		// Waiting for the best node is cheaper than moving the replica a second time.

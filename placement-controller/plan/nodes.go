@@ -90,7 +90,7 @@ func (s *shard) whyNeeded(nodeID string) string {
 	switch {
 	case working < majority(voters) && s.on(nodeID).votes():
 		return fmt.Sprintf("has no working majority without it (%d of %s): "+
-			"bring its nodes back, or give the data up with `kaiso keyspace delete --grace 0`", working, plural(voters, "replica"))
+			"bring its nodes back, or give them up with `kaiso recover shards`", working, plural(voters, "replica"))
 	case !s.led():
 		return "may need it, since no leader has reported: try again once `kaiso status` shows one"
 	case working < majority(voters+unsure):

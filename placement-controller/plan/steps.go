@@ -65,6 +65,7 @@ func (v *survey) carryOn(s *shard) {
 		if v.overdue(s, stepTimeout) {
 			v.change(s, func(plan *kaisov1.ShardPlan) { plan.SplitAfter = timestamppb.New(v.Now.Add(splitBackoff)) }, nil, "")
 		}
+	case *kaisov1.ShardOrder_Recovery:
 	default:
 		if s.led() {
 			v.settleMembers(s)
@@ -156,6 +157,8 @@ func (c Cluster) Step(plan *kaisov1.ShardPlan) string {
 		text = "moving the leader to " + name(step.LeaderNodeId)
 	case *kaisov1.ShardOrder_Split:
 		text = fmt.Sprintf("splitting off shard %d at %.40q", step.Split.ChildShardId, step.Split.Key)
+	case *kaisov1.ShardOrder_Recovery:
+		text = "starting again on " + name(step.Recovery.Shard.Members[0].NodeId)
 	}
 	if plan.Reason == "" {
 		return text

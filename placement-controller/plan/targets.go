@@ -53,7 +53,7 @@ func (v *survey) inZone(s *shard, zone string) int {
 // of those with the fast room that the shard needs, it is the one that leads the fewest shards.
 func (s *shard) successor(allowed func(*site) bool) (best *site) {
 	for _, m := range s.members {
-		if n := m.site; n != s.leader && allowed(n) && m.works() && n.fit() && (best == nil || cmp.Or(
+		if n := m.site; n != s.leader && allowed(n) && m.works() && !m.damaged() && n.fit() && (best == nil || cmp.Or(
 			trueFirst(s.leadsFrom(n), s.leadsFrom(best)), trueFirst(s.suits(n), s.suits(best)), cmp.Compare(n.leaders, best.leaders)) < 0) {
 			best = n
 		}

@@ -1,0 +1,145 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"kaiso.dev/kaiso/node-agent/replica"
+	"kaiso.dev/kaiso/node-agent/shard"
+	"kaiso.dev/kaiso/node-agent/store"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+// A recovery gives a shard a new group, with higher replica IDs. Any node that knows of it stops hearing
+// and routing to its old replica, and tells the old replicas that call it. A node that has just started
+// serves nothing until it has had the time to be told.
+
+var (
+	errRecovering = errors.New("the shard is being recovered from it")
+	errGivenUp    = errors.New("the shard was recovered without it")
+	errUninformed = errors.New("the agent has just started, and waits a moment for news from etcd")
+)
+
+// givenUp reports whether the replica belongs to a group that a recovery has replaced.
+func (s slot) givenUp() bool { return s.held() && s.ReplicaId < s.firstReplicaID }
+
+// noteRecoveries tells each slot where its shard's present group begins.
+func (t *table) noteRecoveries(told map[uint64]uint64) {
+	for id, s := range t.slots {
+		record := t.records[id]
+		s.firstReplicaID = max(told[id], record.GetShard().GetFirstReplicaId(), record.GetOrder().GetRecovery().GetShard().GetFirstReplicaId())
+		if s.replica != nil {
+			s.firstReplicaID = max(s.firstReplicaID, s.replica.Descriptor().FirstReplicaId)
+		}
+		if s.firstReplicaID != 0 {
+			t.slots[id] = s
+		}
+	}
+}
+
+// awaitNews serves the stored assignment after a while, if no other has come.
+func (h *Host) awaitNews(patience time.Duration) {
+	select {
+	case <-time.After(patience):
+		h.change(func() { h.uninformed = false })
+	case <-h.ctx.Done():
+	}
+}
+
+// awaitsRecovery returns the recovery that this node is to carry out, or nil.
+func (t *table) awaitsRecovery(shardID uint64) *kaisov1.Recovery {
+	recovery := t.records[shardID].GetOrder().GetRecovery()
+	id, s := shard.MemberOn(recovery.GetShard(), t.self).GetReplicaId(), t.slots[shardID]
+	if id <= s.GetReplicaId() || id < s.firstReplicaID || t.purged(recovery.Shard.KeyspaceId) {
+		return nil
+	}
+	return recovery
+}
+
+func (h *Host) recoverShards() {
+	t := h.table.Load()
+	var due []uint64
+	for id := range t.records {
+		if s := t.slots[id]; t.awaitsRecovery(id) != nil && (s.replica != nil || time.Since(s.since) >= reopenEvery) {
+			due = append(due, id)
+		}
+	}
+	inParallel(due, func(id uint64) {
+		old, release, err := h.claim(id)
+		if err != nil {
+			return
+		}
+		defer release()
+		recovery := h.table.Load().awaitsRecovery(id)
+		if recovery == nil || h.ctx.Err() != nil {
+			return
+		}
+		if err := h.recoverShard(recovery, old); err != nil {
+			h.log.Error("cannot recover a shard", "shard", id, "error", err)
+			if old.RosterEntry == nil {
+				old.RosterEntry = &kaisov1.RosterEntry{KeyspaceId: recovery.Shard.KeyspaceId, ShardId: id}
+			}
+			h.setSlot(slot{RosterEntry: old.RosterEntry, problem: fmt.Errorf("the recovery failed: %w", err)})
+		}
+	})
+}
+
+// recoverShard leaves the old replica's files alone until the roster names the new one, so it can be repeated.
+func (h *Host) recoverShard(recovery *kaisov1.Recovery, old slot) error {
+	h.stop(recovery.Shard.ShardId, errRecovering)
+	d := proto.CloneOf(recovery.Shard)
+	entry, opened, err := h.create(d, func(label string) (*store.Instance, error) {
+		open := h.storage.OpenOrCreateInstance
+		if !recovery.Empty {
+			if err := h.copySurvivor(d, old, label); err != nil {
+				return nil, err
+			}
+			open = h.storage.OpenInstance
+		}
+		instance, err := open(label)
+		if err != nil {
+			return nil, err
+		}
+		return instance, shard.Revive(instance, d, recovery.Empty, h.node.Now().UnixMilli())
+	})
+	if err != nil {
+		return err
+	}
+	h.log.Warn("recovered a shard, as its only replica", "shard", d.ShardId, "empty", recovery.Empty)
+	h.start(entry, opened, true)
+	if old.held() {
+		h.drop(old.Instance)
+	}
+	return nil
+}
+
+// copySurvivor makes a checkpoint of the node's replica, or else of one that missed the split which made
+// the shard. It narrows d if the replica has split since the controller last heard.
+func (h *Host) copySurvivor(d *kaisov1.ShardDescriptor, old slot, label string) error {
+	if !old.held() {
+		for _, r := range h.table.Load().running() {
+			if !shard.Holds(r.Descriptor(), d) {
+				continue
+			}
+			// It may split just then.
+			if err := r.Checkpoint(label); err != nil || shard.Holds(r.Descriptor(), d) {
+				return err
+			}
+			break
+		}
+		return errors.New("this node has no running replica with all of the shard's keys")
+	}
+	survivor, err := h.openShard(old.Instance)
+	if err != nil {
+		return err
+	}
+	defer survivor.Close()
+	if err := replica.Salvage(h.ctx, &h.node, survivor); err != nil {
+		return err
+	}
+	d.End = shard.SpanOf(d).Intersect(shard.SpanOf(survivor.Descriptor())).End
+	return survivor.Checkpoint(label)
+}
