@@ -16,6 +16,7 @@ import (
 var k = []byte("k")
 
 func TestVersionsGrowAcrossDeletionAndRestart(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	first := r.put("", "k", "", nil)
 	r.equal(r.value("k"), "")
@@ -28,6 +29,7 @@ func TestVersionsGrowAcrossDeletionAndRestart(t *testing.T) {
 }
 
 func TestFailedConditionSaysWhatIsThere(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	version := r.put("", "k", "old", nil)
 	_, err := r.Put(r.ctx, &kaisov1.PutRequest{Key: k, Condition: exists(false)})
@@ -39,6 +41,7 @@ func TestFailedConditionSaysWhatIsThere(t *testing.T) {
 }
 
 func TestCounters(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	add := func(delta int64) (*kaisov1.IncrementResponse, error) {
 		return r.Increment(r.ctx, &kaisov1.IncrementRequest{Key: k, Delta: delta})
@@ -56,6 +59,7 @@ func TestCounters(t *testing.T) {
 }
 
 func TestExpiryKinds(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	left := func(key string) any {
 		if at := r.entry("fleeting", key).ExpiresAt; at != nil {
@@ -81,6 +85,7 @@ func TestExpiryKinds(t *testing.T) {
 }
 
 func TestAKeySeenExpiredStaysSoWhenTheClockGoesBack(t *testing.T) {
+	t.Parallel()
 	reads := map[string]func(*rig) bool{
 		"get":  func(r *rig) bool { return r.value("k") != absent },
 		"scan": func(r *rig) bool { return r.keys(&kaisov1.ScanRequest{}) != "" },
@@ -106,6 +111,7 @@ func TestAKeySeenExpiredStaysSoWhenTheClockGoesBack(t *testing.T) {
 }
 
 func TestBatchIsAtomicAndInOneGroup(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	increment := &kaisov1.Write{Kind: &kaisov1.Write_Increment{Increment: &kaisov1.IncrementRequest{Key: []byte("g/n"), Delta: 2}}}
 	results := must(r.batch(putStep("g/n", []byte("40")), increment)).Results
@@ -119,6 +125,7 @@ func TestBatchIsAtomicAndInOneGroup(t *testing.T) {
 }
 
 func TestMultiGetKeepsOrderAndFailsKeyByKey(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.put("split", "a", "1", nil)
 	r.put("split", "z", "2", nil)

@@ -16,6 +16,7 @@ func multiGetCall(keys int) *kaisov1.Call {
 }
 
 func TestAPackHasALimitOnItsKeys(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	calls := slices.Repeat([]*kaisov1.Call{multiGetCall(limits.BatchKeys)}, limits.PackKeys/limits.BatchKeys)
 	calls = append(calls, incrementCall(nil))

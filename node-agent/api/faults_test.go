@@ -18,6 +18,7 @@ import (
 
 // A gRPC client pings every 10 seconds at most, so this one speaks HTTP/2 itself.
 func TestAnIdleClientMayPing(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.equal(limits.KeepaliveMinTime < limits.KeepaliveTime/2, true)
 	connection := must(net.Dial("tcp", r.connection.Target()))
@@ -60,6 +61,7 @@ func (r *rig) breakLog() {
 }
 
 func TestAShardServesReadsAfterAnIOError(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.ok(errorOf(r.count(writeID(1, 1, 1))))
 	r.breakLog()

@@ -29,6 +29,7 @@ func (r *rig) deleteAll(span *kaisov1.KeyRange) (calls int) {
 }
 
 func TestEveryCallTakesTheLongestKeyOfAHashKeyspace(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	key := []byte("g/" + strings.Repeat("\xff", limits.KeyBytes-2))
 	r.put("hashed", string(key), "1", nil)
@@ -52,6 +53,7 @@ func TestEveryCallTakesTheLongestKeyOfAHashKeyspace(t *testing.T) {
 }
 
 func TestRangesOfAHashKeyspace(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	routes := must(kaisov1.NewRouteServiceClient(r.connection).GetRoutes(r.ctx, &kaisov1.GetRoutesRequest{Keyspace: "hashed"})).Keyspace
 	all := strings.Fields("a a/ a/1 a/2 a/3 ab b/1 b/2 c c/1 d/1 e/1 f/1 g/1 g/2 \xff/\xff")
@@ -94,6 +96,7 @@ func TestRangesOfAHashKeyspace(t *testing.T) {
 }
 
 func TestAHashKeyspaceBoundsTheWorkOfACall(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for batch := range 3 {
 		request := &kaisov1.BatchRequest{Keyspace: "hashed"}

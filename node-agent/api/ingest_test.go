@@ -49,6 +49,7 @@ func (r *rig) values(keys ...string) (values []string) {
 }
 
 func TestAResentChunkOverwritesNoLaterWrite(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	before := r.put("", "b", "old", nil)
 	r.ingest(chunkOf("one", "d\x00", "e", "f"))
@@ -71,6 +72,7 @@ func TestAResentChunkOverwritesNoLaterWrite(t *testing.T) {
 }
 
 func TestAShardTakesItsPartOfAChunk(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	request := chunkOf("one", "", "a", "g", "h", "z")
 	request.Keyspace, request.KeyspaceId = "split", 2
@@ -79,6 +81,7 @@ func TestAShardTakesItsPartOfAChunk(t *testing.T) {
 }
 
 func TestAChunksExpiries(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	soon, request := r.now().Add(time.Minute), chunkOf("one", "")
 	request.Keyspace, request.KeyspaceId, request.Records = "fleeting", 3, packed(
@@ -92,6 +95,7 @@ func TestAChunksExpiries(t *testing.T) {
 }
 
 func TestAChunkThatKeepsPresentKeys(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.put("", "a", "live", nil)
 	r.put("", "b", "expired", ttl(time.Second))
@@ -104,6 +108,7 @@ func TestAChunkThatKeepsPresentKeys(t *testing.T) {
 }
 
 func TestKeptVersionsNeverGoBack(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	restore := func(load, key string, version uint64) error {
 		request := chunkOf(load, "")
@@ -121,6 +126,7 @@ func TestKeptVersionsNeverGoBack(t *testing.T) {
 }
 
 func TestBadChunksAreRefused(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	var many []string
 	for i := range chunk.MaxRecords + 1 {
@@ -160,6 +166,7 @@ func TestBadChunksAreRefused(t *testing.T) {
 }
 
 func TestAChunkPaysItsQuotaInInstalments(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	request := chunkOf("one", "")
 	for i := range 100 {
@@ -186,6 +193,7 @@ func TestAChunkPaysItsQuotaInInstalments(t *testing.T) {
 }
 
 func TestChunksOfLowPriorityYieldToClients(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.server.service.pacer.turn <- struct{}{} // As if another chunk had it.
 	r.ok(errorOf(r.Ingest(low(r.ctx), chunkOf("one", "", "a"))))
@@ -205,6 +213,7 @@ func TestChunksOfLowPriorityYieldToClients(t *testing.T) {
 }
 
 func TestAChunkThatHasWaitedThroughASwapIsRefused(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.setQuota(&kaisov1.Quota{BytesPerSecond: 1024})
 	r.put("", "debt", string(make([]byte, 1<<20)), nil)
@@ -221,6 +230,7 @@ func TestAChunkThatHasWaitedThroughASwapIsRefused(t *testing.T) {
 }
 
 func TestWhatAnAgentDoesAroundASwap(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for _, keyspace := range []string{"default", "split"} {
 		r.put(keyspace, "a", keyspace, nil)

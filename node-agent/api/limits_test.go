@@ -14,6 +14,7 @@ import (
 )
 
 func TestEachLimitIsExact(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	zeros := make([]byte, limits.ValueBytes+1)
 	for _, c := range []struct {
@@ -45,6 +46,7 @@ func TestEachLimitIsExact(t *testing.T) {
 }
 
 func TestLargeValuesCannotMultiply(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.put("", "k", strings.Repeat("v", limits.ValueBytes), nil)
 	var sizes []any
@@ -59,6 +61,7 @@ func TestLargeValuesCannotMultiply(t *testing.T) {
 }
 
 func TestMalformedRequestsChangeNothing(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.put("", "k", "kept", nil)
 	put := func(expiry *kaisov1.Expiry, id *kaisov1.WriteId) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"testing"
@@ -124,7 +125,10 @@ func (m *model) drawWrite(t *rapid.T) *kaisov1.Write {
 
 // TestAgainstAMap prints its seed when it fails; -rapid.seed repeats the run.
 func TestAgainstAMap(t *testing.T) {
-	r := newRig(t)
+	t.Parallel()
+	inMemory := must(os.MkdirTemp("/dev/shm", "kaiso-test-")) // Or it would wait for thousands of syncs.
+	t.Cleanup(func() { os.RemoveAll(inMemory) })
+	r := newRig(t, func(r *rig) { r.storage.Tiers[0].Devices[0].Path = inMemory })
 	runs := 0
 	rapid.Check(t, func(t *rapid.T) {
 		if runs++; runs%25 == 0 {

@@ -76,6 +76,7 @@ func (r *rig) holdShard(name string) (release func()) {
 }
 
 func TestABusyNodeShedsOldCallsAndAnswersHealthChecks(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	release := r.takeTurns()
 	stream := r.send(timed(incrementCall(nil), 40), incrementCall(nil), timed(getCall("none"), 40), timed(incrementCall(nil), 600_000))
@@ -92,6 +93,7 @@ func TestABusyNodeShedsOldCallsAndAnswersHealthChecks(t *testing.T) {
 }
 
 func TestQueuedCallsShareTheNodesMemory(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, func(r *rig) { r.bounds.ReadMemory = 1 << 20 })
 	release := r.takeTurns()
 	pack := packOf(getCall(strings.Repeat("k", 1000)), 100)
@@ -110,6 +112,7 @@ func TestQueuedCallsShareTheNodesMemory(t *testing.T) {
 }
 
 func TestCallsThatQueuedForHalfTheirTimeDoNotRun(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	scan := &kaisov1.Call{Request: &kaisov1.Call_Scan{Scan: &kaisov1.ScanRequest{}}}
 	releaseReads, releaseWrites := r.occupy(), r.holdShard("")
@@ -119,8 +122,8 @@ func TestCallsThatQueuedForHalfTheirTimeDoNotRun(t *testing.T) {
 	time.Sleep(1010 * time.Millisecond)
 	releaseReads()
 	releaseWrites()
-	replies, _ := r.collect(stream, 6)
-	for _, reply := range replies[2:] {
+	replies, _ := r.collect(stream, 7)
+	for _, reply := range replies[2:6] {
 		// On a busy machine, any of them may be past its deadline or have been shed at once.
 		if e := reply.GetError(); reply != nil && e.GetLimit() != "queue_time" && e.GetCode() != kaisov1.ErrorCode_ERROR_CODE_DEADLINE_EXCEEDED {
 			t.Errorf("a late call got %v", reply)
@@ -137,7 +140,9 @@ func TestTheNodeBoundsItsWaitingReads(t *testing.T) {
 	}
 }
 
+// The clients' windows must be small. If they could take what the pool holds, it might empty with no connection closed.
 func TestClientsThatStopReadingShareBoundedMemoryAndLoseIt(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, func(r *rig) { r.bounds.MessageMemory = 32 << 20 })
 	r.put("", "large", strings.Repeat("v", 256<<10), nil)
 	r.put("", "k", "small", nil)
@@ -164,12 +169,23 @@ func TestClientsThatStopReadingShareBoundedMemoryAndLoseIt(t *testing.T) {
 	r.awaitNothingHeld()
 }
 
+// packOfLongRefusals returns 2 KiB of calls whose replies take over 300 KiB, since each lists the keyspaces.
+func (r *rig) packOfLongRefusals() *kaisov1.PackRequest {
+	assignment := r.assignment()
+	for i := range uint64(20) {
+		routes := &kaisov1.KeyspaceRoutes{Name: fmt.Sprintf("%063d", i), Id: 100 + i}
+		assignment.Keyspaces = append(assignment.Keyspaces, &kaisov1.KeyspaceAssignment{Routes: routes})
+	}
+	r.ok(r.shards.Assign(assignment))
+	return packOf(&kaisov1.Call{Request: &kaisov1.Call_Get{Get: &kaisov1.GetRequest{Keyspace: "x"}}}, 256)
+}
+
+// This and the next are not parallel: a client that reads nothing for five seconds loses its whole connection.
 func TestAClientThatOnlySendsLosesItsStream(t *testing.T) {
 	for limit, memory := range map[string]int{"node_message_memory": 8 << 20, "stream_replies": 1 << 30} {
 		r := newRig(t, func(r *rig) { r.bounds.MessageMemory = memory })
-		// Each is refused with a message that is longer than the call.
-		stream, pack := must(r.Pack(r.ctx)), packOf(&kaisov1.Call{}, limits.PackCalls)
-		pack.Calls[limits.PackCalls-1] = incrementCall(nil)
+		stream, pack := must(r.Pack(r.ctx)), r.packOfLongRefusals()
+		pack.Calls = append(pack.Calls, incrementCall(nil))
 		watcher, _ := r.stranger()
 		for sent := 1; r.usage().MessageMemory < min(memory*3/4, unreadBytes); sent++ {
 			r.ok(stream.Send(pack))
@@ -180,8 +196,13 @@ func TestAClientThatOnlySendsLosesItsStream(t *testing.T) {
 		for range 20 {
 			r.ok(stream.Send(pack))
 		}
+		// The client may read only once the server has dealt with those. It has taken them when a whole window has followed.
+		filler := packOf(getCall(strings.Repeat("k", limits.KeyBytes)), 1)
+		for range (limits.StreamWindowBytes + 1<<20) / limits.KeyBytes {
+			r.ok(stream.Send(filler))
+		}
 		r.ok(stream.CloseSend())
-		time.Sleep(100 * time.Millisecond)
+		r.eventually("the backlog to end", func() bool { return r.usage().ReadMemory == 0 })
 		r.equal(r.refused("OVERLOADED", statusOf(stream)).Limit, limit)
 		r.awaitNothingHeld()
 	}
@@ -200,7 +221,7 @@ func TestABacklogDoesNotBecomeUnboundedReplies(t *testing.T) {
 		r := newRig(t, func(r *rig) { r.bounds.MessageMemory = memory })
 		release := r.takeTurns()
 		const packs = 500
-		stream, pack := must(r.Pack(r.ctx)), packOf(&kaisov1.Call{}, limits.PackCalls)
+		stream, pack := must(r.Pack(r.ctx)), r.packOfLongRefusals()
 		for range packs {
 			r.ok(stream.Send(pack))
 		}
@@ -216,6 +237,7 @@ func TestABacklogDoesNotBecomeUnboundedReplies(t *testing.T) {
 }
 
 func TestAStalledShardTakesOnlyItsShareOfWriteMemory(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, func(r *rig) { r.writeBytes = 1 << 20 })
 	release := r.holdShard("")
 	put := &kaisov1.Call{Request: &kaisov1.Call_Put{Put: &kaisov1.PutRequest{Key: k, Value: make([]byte, 32<<10)}}}
@@ -229,6 +251,7 @@ func TestAStalledShardTakesOnlyItsShareOfWriteMemory(t *testing.T) {
 }
 
 func TestSessionsAreCutToTheNodesMemory(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, func(r *rig) { r.sessionBytes = 64 << 10 })
 	r.advance(time.Hour)
 	var calls []*kaisov1.Call
@@ -249,6 +272,7 @@ func TestSessionsAreCutToTheNodesMemory(t *testing.T) {
 }
 
 func TestLowPriorityHasGatesAndTurnsOfItsOwn(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	g, turns := r.server.service.lowGates[bulkRead], r.server.service.turns
 	r.equal(g.enter(r.ctx) == nil, true)
@@ -300,6 +324,7 @@ func TestWithdrawAgreesWithTheDecoder(t *testing.T) {
 }
 
 func TestADamagedPackEndsItsStream(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	pack := packOf(incrementCall(nil), 1)
 	pack.ProtoReflect().SetUnknown([]byte{0x0a, 0x05})

@@ -66,6 +66,7 @@ func (r *rig) pack(calls ...*kaisov1.Call) []*kaisov1.Reply {
 }
 
 func TestOneBadCallDoesNotFailItsPack(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.put("", "a", "1", nil)
 	replies := r.pack(getCall(""), &kaisov1.Call{}, getCall("a"), getCall("none"),
@@ -78,6 +79,7 @@ func TestOneBadCallDoesNotFailItsPack(t *testing.T) {
 }
 
 func TestPackHasALimit(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	calls := slices.Repeat([]*kaisov1.Call{incrementCall(nil)}, limits.PackCalls+1)
 	r.equal(r.refused("LIMIT_EXCEEDED", errorOf(r.send(calls...).Recv())).Limit, "pack_calls")
@@ -86,6 +88,7 @@ func TestPackHasALimit(t *testing.T) {
 }
 
 func TestPackReadsKeysFromASlowDevice(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	var writes []*kaisov1.Write
 	var calls []*kaisov1.Call
@@ -114,6 +117,7 @@ func (r *rig) occupy() (release func()) {
 }
 
 func TestBulkCallsDoNotHoldUpSmallOnes(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	scan := func(limit, timeoutMs uint32) *kaisov1.Call {
 		return &kaisov1.Call{TimeoutMs: timeoutMs, Request: &kaisov1.Call_Scan{Scan: &kaisov1.ScanRequest{Limit: limit}}}
@@ -135,6 +139,7 @@ func TestBulkCallsDoNotHoldUpSmallOnes(t *testing.T) {
 }
 
 func TestAFullLaneRefuses(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, func(r *rig) { r.bounds.ReadMemory = 128 << 20 })
 	defer r.occupy()()
 	keys := slices.Repeat([][]byte{make([]byte, limits.KeyBytes)}, 512)
@@ -143,6 +148,7 @@ func TestAFullLaneRefuses(t *testing.T) {
 	r.equal([]any{e.GetCode(), e.GetLimit(), e.GetRetry()}, "[ERROR_CODE_OVERLOADED stream_queue RETRY_AFTER_BACKOFF]")
 }
 
+// It measures the whole heap, so it is not parallel.
 func TestAClientThatStopsReadingHoldsBoundedMemory(t *testing.T) {
 	r := newRig(t)
 	r.put("", "k", strings.Repeat("v", 1<<20), nil)
@@ -167,6 +173,7 @@ func TestAClientThatStopsReadingHoldsBoundedMemory(t *testing.T) {
 	}
 }
 
+// It is not parallel, since Stop waits only for drainTimeout.
 func TestStopAnswersCallsThenEndsEveryStream(t *testing.T) {
 	r := newRig(t)
 	watch := must(grpc_health_v1.NewHealthClient(r.connection).Watch(r.ctx, &grpc_health_v1.HealthCheckRequest{}))

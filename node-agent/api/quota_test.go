@@ -18,6 +18,7 @@ func (r *rig) setQuota(quota *kaisov1.Quota) {
 }
 
 func TestEveryCallCountsAgainstTheRates(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	large := make([]byte, 1<<20)
 	r.put("", "k", string(large), nil)
@@ -49,6 +50,7 @@ func TestEveryCallCountsAgainstTheRates(t *testing.T) {
 	} {
 		r.setQuota(spender.quota)
 		r.ok(spender.spend())
+		r.eventually("a reply that is sent to be charged too", func() bool { return r.usage().ReadMemory == 0 })
 		r.setQuota(spender.quota) // A new assignment forgives nothing.
 		for _, call := range others {
 			e := r.refused("OVERLOADED", call())
@@ -62,6 +64,7 @@ func TestEveryCallCountsAgainstTheRates(t *testing.T) {
 }
 
 func TestReadsThatWereAdmittedTogetherStopAtTheDebt(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.put("", "k", strings.Repeat("v", 1<<20), nil)
 	long := &kaisov1.Call{Request: &kaisov1.Call_MultiGet{MultiGet: &kaisov1.MultiGetRequest{Keys: slices.Repeat([][]byte{make([]byte, 8<<10)}, 9)}}}
@@ -79,6 +82,7 @@ func TestReadsThatWereAdmittedTogetherStopAtTheDebt(t *testing.T) {
 }
 
 func TestAReplyWithNoRoomCostsNoQuota(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.put("", "k", strings.Repeat("v", 1<<20), nil)
 	r.bounds.MessageMemory = 0
@@ -90,6 +94,7 @@ func TestAReplyWithNoRoomCostsNoQuota(t *testing.T) {
 }
 
 func TestANodeHasTheShareOfARateThatItLeads(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	assignment := r.assignment()
 	split, remote := assignment.Keyspaces[1], assignment.Keyspaces[3].Shards[0]
@@ -104,6 +109,7 @@ func TestANodeHasTheShareOfARateThatItLeads(t *testing.T) {
 }
 
 func TestAFullKeyspaceReadsAndDeletesUntilItHasRoomAgain(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.setQuota(&kaisov1.Quota{StoredBytes: 1 << 20})
 	value := make([]byte, 16<<10)

@@ -21,6 +21,7 @@ func (r *rig) fillSplit() {
 }
 
 func TestScanCrossesShardsInBothDirections(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.fillSplit()
 	for want, span := range map[string]*kaisov1.KeyRange{
@@ -41,6 +42,7 @@ func TestScanCrossesShardsInBothDirections(t *testing.T) {
 }
 
 func TestPageEndsWithTheEntryThatReachesItsSize(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.fillSplit()
 	request := &kaisov1.ScanRequest{Keyspace: "split", Range: between("h", "", ""), PageBytes: 12}
@@ -52,6 +54,7 @@ func TestPageEndsWithTheEntryThatReachesItsSize(t *testing.T) {
 }
 
 func TestResumeTokensSurviveRestartsAndAreChecked(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.fillSplit()
 	token := must(r.Scan(r.ctx, &kaisov1.ScanRequest{Keyspace: "split", Limit: 1})).Resume.Token
@@ -77,6 +80,7 @@ func TestResumeTokensSurviveRestartsAndAreChecked(t *testing.T) {
 }
 
 func TestAPageOfExpiredKeysIsBoundedButNotTiny(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for batch := range 3 {
 		var writes []*kaisov1.Write
@@ -93,6 +97,7 @@ func TestAPageOfExpiredKeysIsBoundedButNotTiny(t *testing.T) {
 }
 
 func TestDeleteRangeTakesOneShardAtATime(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.fillSplit()
 	request := &kaisov1.DeleteRangeRequest{Keyspace: "split", Range: between("b", "z", "")}

@@ -27,6 +27,7 @@ func (r *rig) count(id *kaisov1.WriteId) (int64, error) {
 }
 
 func TestResendAppliesOnceAcrossARestart(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	guarded := &kaisov1.PutRequest{Key: []byte("guarded"), Condition: exists(true), WriteId: writeID(1, 3, 1)}
 	r.equal(must(r.count(writeID(1, 2, 1))), 1)
@@ -50,6 +51,7 @@ func TestResendAppliesOnceAcrossARestart(t *testing.T) {
 }
 
 func TestResendAfterTheSessionExpired(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.ok(errorOf(r.count(writeID(1, 1, 1))))
 	r.advance(11 * time.Minute)
@@ -63,6 +65,7 @@ func TestResendAfterTheSessionExpired(t *testing.T) {
 }
 
 func TestResendAfterTheClockLeaptForward(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.ok(errorOf(r.count(writeID(1, 1, 1))))
 	r.advance(time.Hour)
@@ -74,6 +77,7 @@ func TestResendAfterTheClockLeaptForward(t *testing.T) {
 }
 
 func TestSessionsAreBoundedInNumber(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	var calls []*kaisov1.Call
 	for client := range 10_001 {

@@ -55,7 +55,7 @@ func newRig(t *testing.T, adjust ...func(*rig)) *rig { return newRigOf(t, 4<<30,
 
 func newRigOf(t *testing.T, capacityBytes uint64, adjust ...func(*rig)) *rig {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
 	r := &rig{T: t, ctx: ctx, storage: store.Config{Unlogged: true, SkipProfiling: true, Tiers: []store.Tier{{
 		Name: "disk", AllowVolatile: true, Devices: []store.Device{{Path: t.TempDir(), CapacityBytes: capacityBytes}},

@@ -22,6 +22,7 @@ func (r *rig) problems() (problems []string) {
 }
 
 func TestRoutesComeFromDisk(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.restart()
 	client := kaisov1.NewRouteServiceClient(r.connection)
@@ -34,6 +35,7 @@ func TestRoutesComeFromDisk(t *testing.T) {
 }
 
 func TestWrongRoutesAreRefused(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	put := func(keyspace string, keyspaceID, shardID, epoch uint64) error {
 		return errorOf(r.Put(r.ctx, &kaisov1.PutRequest{Keyspace: keyspace, Key: k,
@@ -49,6 +51,7 @@ func TestWrongRoutesAreRefused(t *testing.T) {
 }
 
 func TestADamagedShardIsRefusedAndTheOthersServe(t *testing.T) {
+	t.Parallel()
 	label := func(node *store.Node) string {
 		labels := must(node.Instances())
 		return labels[slices.IndexFunc(labels, func(label string) bool { return strings.HasPrefix(label, "shard-1-") })]
@@ -85,6 +88,7 @@ func TestADamagedShardIsRefusedAndTheOthersServe(t *testing.T) {
 }
 
 func TestFeaturesOfALaterReleaseAreRefused(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	assignment := r.assignment()
 	for i, keyspace := range []*kaisov1.KeyspaceAssignment{assignment.Keyspaces[0], assignment.Keyspaces[2]} {
@@ -100,17 +104,21 @@ func TestFeaturesOfALaterReleaseAreRefused(t *testing.T) {
 }
 
 func TestAFullNodeReadsAndDeletesAndWritesComeBack(t *testing.T) {
+	t.Parallel()
 	r := newRigOf(t, 256<<20)
 	r.put("", "fleeting", "v", ttl(time.Second))
 	r.put("", "doomed", "v", nil)
 	noise := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	filler := must(r.node.OpenOrCreateInstance("filler"))
-	for i := 0; !r.node.Health().Full; i++ {
-		var writes store.Writes
-		writes.Put(store.Data, fmt.Appendf(nil, "%06d", i), noise, store.Header{})
-		r.ok(filler.Apply(&writes, 0))
-		r.ok(filler.Flush())
+	fillers := 0
+	fill := func() {
+		for ; !r.node.Health().Full; fillers++ {
+			var writes store.Writes
+			writes.Put(store.Data, fmt.Appendf(nil, "%06d", fillers), noise, store.Header{})
+			r.ok(filler.Apply(&writes, 0))
+			r.ok(filler.Flush())
+		}
 	}
 
 	var sequence uint64
@@ -123,6 +131,7 @@ func TestAFullNodeReadsAndDeletesAndWritesComeBack(t *testing.T) {
 	}
 	var err error
 	for err == nil {
+		fill() // A compaction may make room again before the host has noticed.
 		sequence++
 		err = write()
 	}
