@@ -96,6 +96,15 @@ func TestLosingEveryLeaseMovesNothing(t *testing.T) {
 		}
 	}
 	etcd.Await("the replicas", func(s etcdschema.Snapshot) bool { return len(etcdschema.Replicas.In(s)) == 3 })
+	// The controller's removal of an order that cannot be answered shows that it has planned again.
+	awaitRound := func() {
+		order := etcdschema.ProfileOrders.Key("nobody")
+		for range 2 {
+			etcd.Write(order.Put(&kaisov1.ProfileOrder{Id: 1}))
+			etcd.Await("a round", func(s etcdschema.Snapshot) bool { return order.In(s) == nil })
+		}
+	}
+	awaitRound() // What it makes of the first reports is no answer to the loss of leases.
 
 	// One node stays away past the grace period, though its leader still hears from it.
 	revokedAt := etcd.Write(clientv3.OpPut("/other", ""))
@@ -104,12 +113,7 @@ func TestLosingEveryLeaseMovesNothing(t *testing.T) {
 	etcd.Await("the others' return", func(s etcdschema.Snapshot) bool {
 		return len(etcdschema.Presences.In(s)) == 3 && len(etcdschema.Candidates.In(s)) == 1 && !etcdschema.NodeConditions.Key(follower.id).In(s).Live
 	})
-	// The controller's removal of an order that cannot be answered shows that it has planned again.
-	order := etcdschema.ProfileOrders.Key(follower.id)
-	for range 2 {
-		etcd.Write(order.Put(&kaisov1.ProfileOrder{Id: 1}))
-		etcd.Await("a round", func(s etcdschema.Snapshot) bool { return order.In(s) == nil })
-	}
+	awaitRound()
 	follower.relay.setCut(false)
 	for key, entry := range etcd.Await("everyone's return", func(s etcdschema.Snapshot) bool { return len(etcdschema.Presences.In(s)) == 4 }).Under(etcdschema.Root) {
 		if etcdschema.IsDecision(key) && !strings.HasPrefix(key, string(etcdschema.NodeConditions)) && entry.Modified > revokedAt {

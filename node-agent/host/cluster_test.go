@@ -144,15 +144,26 @@ func (n *node) stop() {
 	}
 }
 
-// image copies the node's files, as a kill would leave them. The node must have nothing to do.
-func (n *node) image() string {
-	for {
-		// A file may yet be moved or deleted under the copy.
-		before, image := n.files("*", "*", "*"), n.c.TempDir()
-		if os.CopyFS(image, os.DirFS(n.folder)) == nil && slices.Equal(before, n.files("*", "*", "*")) {
-			return image
+// image copies the node's files, as a kill would leave them.
+func (n *node) image() (image string) {
+	n.c.Helper()
+	// A flush may be under way, and a copy of half a table must not meet the manifest that names it.
+	n.c.eventually("a copy under which no file changed", func() bool {
+		before := n.listing()
+		image = n.c.TempDir()
+		return os.CopyFS(image, os.DirFS(n.folder)) == nil && before == n.listing()
+	})
+	return image
+}
+
+// listing has each file's name, size and time of change. The devices' probes change all the time, and count for nothing.
+func (n *node) listing() (text string) {
+	for _, path := range append(n.files("*", "*"), n.files("*", "*", "*")...) {
+		if info, err := os.Stat(path); err == nil && info.Name() != "KAISO.probe" {
+			text += fmt.Sprintln(path, info.Size(), info.ModTime())
 		}
 	}
+	return text
 }
 
 // crash stops the node, and undoes what stopping has flushed.
@@ -254,7 +265,8 @@ func (c *cluster) await(shardID uint64) {
 	record, keyspace := c.record(shardID), c.keyspace()
 	c.eventually(fmt.Sprint(record.Order), func() bool {
 		return slices.ContainsFunc(c.running(), func(n *node) bool {
-			return n.report(shardID).GetLeading() && n.report(shardID).Shard.Epoch > record.Shard.Epoch
+			report := n.report(shardID)
+			return report.GetLeading() && report.Shard.Epoch > record.Shard.Epoch
 		})
 	})
 	next, child := shard.After(record.Shard, record.Order)
