@@ -33,15 +33,14 @@ type trial struct {
 }
 
 func TestLogAnswersAsMemoryStorageDoes(t *testing.T) {
-	seed, err := strconv.ParseUint(os.Getenv("KAISO_SEED"), 10, 64)
-	if err != nil {
-		seed = rand.Uint64()
+	seed, steps := uint64(1), 4000
+	if os.Getenv("KAISO_SOAK") != "" {
+		seed, steps = rand.Uint64(), 100_000
+	}
+	if given, err := strconv.ParseUint(os.Getenv("KAISO_SEED"), 10, 64); err == nil {
+		seed = given
 	}
 	t.Logf("KAISO_SEED=%d", seed)
-	steps := 4000
-	if os.Getenv("KAISO_SOAK") != "" {
-		steps = 100_000
-	}
 	for _, driver := range []string{"posix", "pmem"} {
 		t.Run(driver, func(t *testing.T) {
 			tr := &trial{rig: newRig(t, driver, 64*mib, mib), random: rand.New(rand.NewPCG(seed, 0)), models: map[uint64]*model{}}

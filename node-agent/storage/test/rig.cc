@@ -72,8 +72,13 @@ Scheme Rig::SchemeOf(TierIndex upper, int cut, TierIndex lower, uint64_t cache_b
 
 // NOLINTBEGIN(concurrency-mt-unsafe): nothing changes the environment.
 uint64_t TestSeed() {
-  const char* given = std::getenv("KAISO_SEED");
-  const uint64_t seed = given != nullptr ? std::stoull(given) : std::random_device()();
+  const ::testing::TestInfo& test = *::testing::UnitTest::GetInstance()->current_test_info();
+  uint64_t seed = std::hash<std::string>()(std::format("{}.{}", test.test_suite_name(), test.name()));
+  if (const char* given = std::getenv("KAISO_SEED")) {
+    seed = std::stoull(given);
+  } else if (std::getenv("KAISO_SOAK") != nullptr) {
+    seed = std::random_device()();
+  }
   std::cout << "KAISO_SEED=" << seed << '\n' << std::flush;
   return seed;
 }

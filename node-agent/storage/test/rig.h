@@ -55,7 +55,7 @@ class Rig {
   System& system_;
 };
 
-// KAISO_SEED, or else a new one. It is printed, so that a failure can be run again.
+// KAISO_SEED, or under KAISO_SOAK a new one, or else the test's own. It is printed, so that a failure can be run again.
 uint64_t TestSeed();
 // How many rounds a random test runs: `quick`, or many more under KAISO_SOAK.
 int Rounds(int quick);
