@@ -37,7 +37,7 @@ func TestAFloodOfCallsCostsAnOverloadedAgentFewRefusals(t *testing.T) {
 		callers.Go(put)
 	}
 
-	hurried, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	hurried, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
 	_, err := keyspace.Put(hurried, b("k"), nil)
 	wantError(t, err, context.DeadlineExceeded, errors.Is(err, kaiso.ErrMayHaveApplied))

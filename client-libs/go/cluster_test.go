@@ -79,6 +79,7 @@ func connectToAll(t *testing.T, agents ...*scripted) *kaiso.Keyspace {
 }
 
 func TestAWriteOutlastsAnElection(t *testing.T) {
+	t.Parallel()
 	r := startReplicas(t)
 	keyspace := connectToAll(t, r.agents[0])
 	must(keyspace.Put(t.Context(), b("a"), nil))
@@ -91,6 +92,7 @@ func TestAWriteOutlastsAnElection(t *testing.T) {
 }
 
 func TestCallsLeaveAFrozenLeaderWithTheirWriteIDs(t *testing.T) {
+	t.Parallel()
 	r := startReplicas(t)
 	frozen, next := r.agents[0], r.agents[1]
 	keyspace := connectToAll(t, frozen)
@@ -114,6 +116,7 @@ func TestCallsLeaveAFrozenLeaderWithTheirWriteIDs(t *testing.T) {
 }
 
 func TestShortDeadlinesStillFindTheSuccessorOfAFrozenLeader(t *testing.T) {
+	t.Parallel()
 	r := startReplicas(t)
 	keyspace := connectToAll(t, r.agents[0])
 	must(keyspace.Put(t.Context(), b("a"), nil))
@@ -129,6 +132,7 @@ func TestShortDeadlinesStillFindTheSuccessorOfAFrozenLeader(t *testing.T) {
 }
 
 func TestASlowCallEndsAlthoughAStaleAgentNamesAnotherLeader(t *testing.T) {
+	t.Parallel()
 	r := startReplicas(t)
 	leader := r.agents[0]
 	r.elect(r.agents[1], r.agents[1:]...)
@@ -138,6 +142,7 @@ func TestASlowCallEndsAlthoughAStaleAgentNamesAnotherLeader(t *testing.T) {
 }
 
 func TestStaleReadsSpreadAndAvoidAFrozenReplica(t *testing.T) {
+	t.Parallel()
 	r := startReplicas(t)
 	keyspace, frozen := connectToAll(t, r.agents[0]), r.agents[1]
 	read := func() { must(keyspace.Get(t.Context(), b("a"), kaiso.MaxStaleness(time.Second))) }
@@ -173,6 +178,7 @@ func startMovable(t *testing.T, current *atomic.Pointer[kaisov1.GetRoutesRespons
 }
 
 func TestAStaleAgentNeitherTrapsTheClientNorTakesItBack(t *testing.T) {
+	t.Parallel()
 	var current atomic.Pointer[kaisov1.GetRoutesResponse]
 	stale, fresh := startMovable(t, &current), startMovable(t, &current)
 	stale.routes.Store(routesOf(1, 1, stale))
@@ -196,6 +202,7 @@ func TestAStaleAgentNeitherTrapsTheClientNorTakesItBack(t *testing.T) {
 }
 
 func TestAKeyspaceIsDeletedMadeAgainAndBroughtBack(t *testing.T) {
+	t.Parallel()
 	var current atomic.Pointer[kaisov1.GetRoutesResponse]
 	stale, one, two := startMovable(t, &current), startMovable(t, &current), startMovable(t, &current)
 	keyspace := connectToAll(t, stale, one, two)
@@ -214,6 +221,7 @@ func TestAKeyspaceIsDeletedMadeAgainAndBroughtBack(t *testing.T) {
 }
 
 func TestAHashKeyspaceIsRoutedByGroup(t *testing.T) {
+	t.Parallel()
 	var keyspaceRoutes atomic.Pointer[kaisov1.KeyspaceRoutes]
 	var misrouted atomic.Int32
 	answer := func(call *kaisov1.Call) *kaisov1.Reply {

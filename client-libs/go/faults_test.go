@@ -86,6 +86,7 @@ func (p *proxy) cut() {
 }
 
 func TestAWriteWhoseReplyWasLostAppliesOnce(t *testing.T) {
+	t.Parallel()
 	p, direct := startProxiedAgent(t)
 	keyspace, ctx, key := connect(t, p.endpoint), t.Context(), b("k")
 	must(keyspace.Put(ctx, b("connects"), nil))
@@ -141,14 +142,15 @@ func countThrough(t *testing.T, keyspace *kaiso.Keyspace, faults int, fault func
 }
 
 func TestIncrementsApplyOnceAcrossCutStreams(t *testing.T) {
+	t.Parallel()
 	p, _ := startProxiedAgent(t)
 	countThrough(t, connect(t, p.endpoint), 20, p.cut)
 }
 
 func TestARestartIsRiddenOut(t *testing.T) {
-	config := agentConfig(t.TempDir())
+	t.Parallel()
+	config := stoppableConfig(t)
 	running := startAgent(t, config)
-	config.Listen = running.Address()
 	countThrough(t, connect(t, running.Address()), 2, func() {
 		running.Close()
 		running = startAgent(t, config)
@@ -156,6 +158,7 @@ func TestARestartIsRiddenOut(t *testing.T) {
 }
 
 func TestSlicesAreFreeAfterATimeout(t *testing.T) {
+	t.Parallel()
 	keyspace, value := newKeyspace(t), make([]byte, 20_000)
 	must(keyspace.Put(t.Context(), b("k"), value))
 	for i := range 300 {
@@ -175,7 +178,8 @@ func TestSlicesAreFreeAfterATimeout(t *testing.T) {
 }
 
 func TestAWrongKeyspaceOrAddressIsNotRetried(t *testing.T) {
-	running := startAgent(t, agentConfig(t.TempDir()))
+	t.Parallel()
+	running := startAgent(t, stoppableConfig(t))
 	client := must(kaiso.New(kaiso.Config{Endpoints: []string{running.Address()}}))
 	defer client.Close()
 	_, unknown := client.Keyspace("nope").Put(t.Context(), b("k"), nil)
@@ -192,7 +196,7 @@ func TestAWrongKeyspaceOrAddressIsNotRetried(t *testing.T) {
 }
 
 func TestClosedClientsLeaveNothingBehind(t *testing.T) {
-	live, stopped := startAgent(t, agentConfig(t.TempDir())), startAgent(t, agentConfig(t.TempDir()))
+	live, stopped := startAgent(t, agentConfig(t.TempDir())), startAgent(t, stoppableConfig(t))
 	orphan := must(kaiso.New(kaiso.Config{Endpoints: []string{stopped.Address()}, Timeout: time.Hour}))
 	must(orphan.Keyspace("").Put(t.Context(), b("k"), nil))
 	stopped.Close()

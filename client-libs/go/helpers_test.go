@@ -8,6 +8,7 @@ import (
 	"time"
 
 	kaiso "kaiso.dev/kaiso/client-libs/go"
+	"kaiso.dev/kaiso/internal/loopback"
 	"kaiso.dev/kaiso/node-agent/agent"
 )
 
@@ -59,7 +60,7 @@ func wantMessage(t *testing.T, err error, text string) {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("timed out waiting until %s", what)
 		}
@@ -81,6 +82,13 @@ func agentConfig(dir string) agent.Config {
 	return agent.Config{Listen: "127.0.0.1:0", SkipProfiling: true, Tiers: []agent.Tier{
 		{Name: "disk", AllowVolatile: true, Devices: []agent.Device{{Path: dir, Capacity: 2 << 30}}},
 	}}
+}
+
+// stoppableConfig has an address that no other process takes once the agent has stopped.
+func stoppableConfig(t *testing.T) agent.Config {
+	config := agentConfig(t.TempDir())
+	config.Listen = loopback.Reserve(t)
+	return config
 }
 
 func startAgent(t testing.TB, config agent.Config) *agent.Agent {

@@ -103,6 +103,9 @@ func TestARunEndsWithItsTimeOrItsContext(t *testing.T) {
 	if err != nil || result.Elapsed < 30*time.Millisecond {
 		t.Errorf("ran for %s: %v", result.Elapsed, err)
 	}
+	if result, err := Run(t.Context(), store, data, workload.A, Options{Threads: 64, Duration: time.Nanosecond}); err != nil || result.Operations < 64 {
+		t.Errorf("64 threads with no time made %d operations: %v", result.Operations, err)
+	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	if _, err := Run(ctx, store, data, workload.A, Options{Threads: 2, Progress: func(float64) { cancel() }}); !errors.Is(err, context.Canceled) {

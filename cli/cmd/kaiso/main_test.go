@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"kaiso.dev/kaiso/internal/limits"
+	"kaiso.dev/kaiso/internal/loopback"
 	"kaiso.dev/kaiso/node-agent/agent"
 )
 
@@ -21,7 +22,7 @@ type shell struct {
 
 func newShell(t *testing.T) shell {
 	disk := agent.Tier{Name: "disk", AllowVolatile: true, Devices: []agent.Device{{Path: t.TempDir(), Capacity: 2 << 30}}}
-	started, err := agent.Start(agent.Config{Listen: "127.0.0.1:0", SkipProfiling: true, Tiers: []agent.Tier{disk}}, nil)
+	started, err := agent.Start(agent.Config{Listen: loopback.Reserve(t), SkipProfiling: true, Tiers: []agent.Tier{disk}}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
