@@ -48,7 +48,12 @@ func TestABulkImportGivesWhatPutsGiveAndIsSwappedIn(t *testing.T) {
 	d.kaiso("keyspace", "swap", "live", "default").exits(2, "differ in engine, replicas, partitioning or groups")
 	d.kaiso("keyspace", "swap", "live", "nxt").exits(2, `no keyspace has the name "nxt"`)
 	d.kaiso("keyspace", "swap", "live", "live").exits(2, "with itself")
-	requireTexts(t, d.kaiso("keyspace", "swap", "live", "next").exits(0), "swapped")
+	var swap *process
+	eventually(t, "a swap that the node is not too busy for", func() bool {
+		swap = d.kaiso("keyspace", "swap", "live", "next")
+		return swap.wait() == 0 || !strings.Contains(swap.stderr.String(), "nothing was swapped")
+	})
+	requireTexts(t, swap.exits(0), "swapped")
 	if want := checksum("default"); checksum("live") != want || checksum("next") == want {
 		t.Error("the names were not swapped")
 	}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"testing"
+	"time"
 )
 
 func TestGrpcurl(t *testing.T) {
@@ -49,7 +50,10 @@ func TestAppliedKeyspace(t *testing.T) {
 	d.apply("Keyspace", "orders", "").exits(2, "spec.groups", "fixed at creation")
 
 	requireTexts(t, d.apply("Keyspace", "orders", groups+", defaultTTL: 10ms").exits(0), "configured")
-	d.kaiso("put", "brief", "v", "--keyspace", "orders").exits(0)
-	eventually(t, "the default time to live", func() bool { return d.kaiso("get", "brief", "--keyspace", "orders").wait() == 1 })
+	eventually(t, "the default time to live", func() bool {
+		d.kaiso("put", "brief", "v", "--keyspace", "orders").exits(0)
+		time.Sleep(10 * time.Millisecond)
+		return d.kaiso("get", "brief", "--keyspace", "orders").wait() == 1
+	})
 	d.requireValue("k", "kept", "--keyspace", "orders")
 }

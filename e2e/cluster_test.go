@@ -26,7 +26,9 @@ type client struct {
 
 func (c client) kaisoWithInput(input string, arguments ...string) *process {
 	c.t.Helper()
-	return start(c.t, input, program(c.t, "kaiso"), append(arguments, "--endpoint", c.endpoint)...)
+	// A --timeout among the arguments overrides this one, which ends before the wait for the process does.
+	common := []string{"--endpoint", c.endpoint, "--timeout", (patience * 3 / 4).String()}
+	return start(c.t, input, program(c.t, "kaiso"), append(common, arguments...)...)
 }
 
 func (c client) kaiso(arguments ...string) *process {
@@ -37,7 +39,7 @@ func (c client) kaiso(arguments ...string) *process {
 func (c client) apply(kind, name, spec string) *process {
 	c.t.Helper()
 	document := fmt.Sprintf("apiVersion: kaiso.dev/v1alpha1\nkind: %s\nmetadata: {name: %s}\nspec: {%s}\n", kind, name, spec)
-	return c.kaisoWithInput(document, "apply", "-f", "-", "--timeout", patience.String())
+	return c.kaisoWithInput(document, "apply", "-f", "-")
 }
 
 func (c client) requireValue(key, want string, flags ...string) {
@@ -74,7 +76,7 @@ type status struct {
 
 func (c client) status() (s status) {
 	c.t.Helper()
-	must(c.t, json.Unmarshal([]byte(c.kaiso("status", "--json", "--timeout", patience.String()).exits(0)), &s))
+	must(c.t, json.Unmarshal([]byte(c.kaiso("status", "--json").exits(0)), &s))
 	return s
 }
 

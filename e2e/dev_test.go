@@ -15,7 +15,7 @@ import (
 
 func TestDevLifecycle(t *testing.T) {
 	d := newDev(t).up("--nodes", "3")
-	d.kaiso("put", "k", "kept", "--timeout", "2s").exits(0)
+	d.kaiso("put", "k", "kept").exits(0)
 	first, s := d.manifest(), d.status()
 	if len(first.Endpoints) != 3 || first.Endpoints[0] != d.endpoint || first.Dashboard == nil || len(first.Processes) != 4 {
 		t.Fatalf("dev.json: %+v", first)

@@ -16,6 +16,7 @@ import (
 
 	kaiso "kaiso.dev/kaiso/client-libs/go"
 	"kaiso.dev/kaiso/internal/localetcd"
+	"kaiso.dev/kaiso/internal/loopback"
 )
 
 // valueOf is up to 4 KiB that does not compress, and follows from the key.
@@ -131,7 +132,7 @@ func TestEmptiedTierIsRefusedByName(t *testing.T) {
 func TestServesWithoutEtcdAndController(t *testing.T) {
 	t.Parallel()
 	dir, tier := t.TempDir(), t.TempDir()
-	etcd, err := localetcd.Start(dir, localetcd.AnyPort)
+	etcd, err := localetcd.Start(dir, loopback.Reserve(t))
 	must(t, err)
 	etcdEndpoint, stopEtcd := etcd.Endpoint(), sync.OnceFunc(etcd.Close)
 	t.Cleanup(stopEtcd)
@@ -143,7 +144,7 @@ func TestServesWithoutEtcdAndController(t *testing.T) {
 			"%slisten: %s\netcd: {endpoints: [%q]}\ntiers: [{name: disk, allowVolatile: true, devices: [{path: %q, capacity: 1GiB}]}]",
 			smallEngine, address, etcdEndpoint, tier)))
 	}
-	agent, controller := startAgent("127.0.0.1:0"), startController()
+	agent, controller := startAgent(loopback.Reserve(t)), startController()
 	c := client{t, agent.announced("listening")}
 	eventually(t, "the keyspace default", func() bool { return c.kaiso("get", "absent").wait() == 1 })
 	eventually(t, "a scheme", func() bool { return c.status().Nodes[0].SchemeVersion > 0 })

@@ -3,7 +3,6 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"net"
 	"strings"
 	"testing"
 
@@ -11,11 +10,12 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"kaiso.dev/kaiso/internal/etcdschema"
+	"kaiso.dev/kaiso/internal/loopback"
 )
 
-// The usual minute of history would not fit in this quota. The run fails if status warns of etcd's size.
+// The usual minute of history would not fit in this quota. The run fails if status warns of etcd's size,
+// or if etcd takes a second to answer, so no other test runs beside it.
 func TestEtcdLevelsOffUnderASmallQuota(t *testing.T) {
-	t.Parallel()
 	report := start(t, "", program(t, "kaiso-loadgen"), "fleet", "--agents", "100", "--shards", "2000", "--duration", "24s", "--etcd-quota", "8MiB").exits(0)
 	requireTexts(t, report, "100 agents and 2000 shards", "FIRST WAVE")
 	t.Log(report)
@@ -23,10 +23,7 @@ func TestEtcdLevelsOffUnderASmallQuota(t *testing.T) {
 
 func TestFullEtcdStopsNoCallAndStatusSaysWhy(t *testing.T) {
 	d := newDev(t)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	address := listener.Addr().String()
-	must(t, listener.Close())
+	address := loopback.Reserve(t)
 	const noPeer = "http://127.0.0.1:0"
 	start(t, "", "../.toolchain/peers/bin/etcd", "--data-dir", t.TempDir(), "--quota-backend-bytes", "2000000",
 		"--listen-client-urls", "http://"+address, "--advertise-client-urls", "http://"+address,
@@ -47,7 +44,7 @@ func TestFullEtcdStopsNoCallAndStatusSaysWhy(t *testing.T) {
 		return errors.Is(err, rpctypes.ErrNoSpace)
 	})
 	serves := func(value string) {
-		d.kaiso("put", "k", value, "--timeout", patience.String()).exits(0)
+		d.kaiso("put", "k", value).exits(0)
 		d.requireValue("k", value)
 		eventually(t, "status to say why", func() bool {
 			status := d.kaiso("status", "--timeout", "1s")

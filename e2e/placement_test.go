@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 )
 
 // tablesIn returns the numbers of the table files on a tier.
@@ -36,7 +37,7 @@ func TestPolicySendsALevelsNextFilesToAnotherTier(t *testing.T) {
 	d := newDev(t).up()
 	agent := d.pid("agent-1")
 	requireTexts(t, d.apply("TierPolicy", "pins", pinned("fast")).exits(0), "tierpolicy/pins created")
-	writes := startLoad(t, d.sdk())
+	writes := startPacedLoad(t, d.sdk(), 16, 5*time.Millisecond)
 	eventually(t, "tables on the fast tier", func() bool { return len(tablesIn(t, d.fast)) >= 3 })
 	if strays := tablesIn(t, d.slow); len(strays) > 0 {
 		t.Fatalf("the slow tier already has the tables %v", strays)
@@ -45,6 +46,8 @@ func TestPolicySendsALevelsNextFilesToAnotherTier(t *testing.T) {
 	before := d.status().Nodes[0].SchemeVersion
 	requireTexts(t, d.apply("TierPolicy", "pins", pinned("slow")).exits(0), "tierpolicy/pins configured")
 	eventually(t, "a newer scheme", func() bool { return d.status().Nodes[0].SchemeVersion > before })
+	// Or other work on the machine could pass for harm, and have the policy rolled back.
+	d.kaiso("scheme", "resume", "--policy", "pins", "--force").exits(0)
 	// A higher number than any so far marks a new file, and not an old one that migrated.
 	newest := slices.Max(append(tablesIn(t, d.fast), tablesIn(t, d.slow)...))
 	eventually(t, "a new table on the slow tier", func() bool { return slices.Max(append(tablesIn(t, d.slow), 0)) > newest })

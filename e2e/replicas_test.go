@@ -181,7 +181,7 @@ func TestMoveOutlivesItsController(t *testing.T) {
 	f.Controllers[slices.IndexFunc(f.Controllers, func(c *rig.Controller) bool { return c.Endpoint == elected })].Kill()
 	f.Heal()
 	f.awaitOn(f.Agents[1:]...)
-	requireTexts(t, f.kaiso("shard", "lead", fmt.Sprint(shard.ShardId), target.Name, "--timeout", patience.String()).exits(0), "led by "+target.Name)
+	requireTexts(t, f.kaiso("shard", "lead", fmt.Sprint(shard.ShardId), target.Name).exits(0), "led by "+target.Name)
 	f.verify()
 }
 

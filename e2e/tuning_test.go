@@ -108,9 +108,17 @@ func TestSchemesFollowDevicesAndLoadAndABadOneIsRolledBack(t *testing.T) {
 		return nil
 	}
 	tunedSchemes(t, c, "three different schemes", threeDifferent)
-	text := cli.kaiso("explain", "agent-1").exits(0)
-	requireTexts(t, text, "log on fast", "measured", "predicted", "Clients make")
-	t.Log(text)
+	// A node measures its calls anew under each scheme.
+	rig.Eventually(t, "explain to show the load", func() error {
+		text := cli.kaiso("explain", "agent-1").exits(0)
+		for _, part := range []string{"log on fast", "measured", "predicted", "Clients make"} {
+			if !strings.Contains(text, part) {
+				return fmt.Errorf("%q is missing from:\n%s", part, text)
+			}
+		}
+		t.Log(text)
+		return nil
+	})
 
 	// The controller dies in the canary's trial, and the next one finishes it.
 	c.Apply("TierPolicy", "bad", "log: {tier: slow}")
@@ -118,9 +126,12 @@ func TestSchemesFollowDevicesAndLoadAndABadOneIsRolledBack(t *testing.T) {
 	c.Start()
 	var canary string
 	rig.Eventually(t, "the rollout to halt", func() error {
-		rollout := c.Status().Rollouts[0]
-		if _, err := fmt.Sscanf(rollout.Reason, "node %s was rolled back: it hurt", &canary); err != nil {
-			return fmt.Errorf("it is %v", rollout)
+		rollouts := c.Status().Rollouts
+		if len(rollouts) == 0 {
+			return errors.New("it has not begun")
+		}
+		if _, err := fmt.Sscanf(rollouts[0].Reason, "node %s was rolled back: it hurt", &canary); err != nil {
+			return fmt.Errorf("it is %v", rollouts[0])
 		}
 		return nil
 	})
@@ -155,14 +166,17 @@ func TestSchemesFollowDevicesAndLoadAndABadOneIsRolledBack(t *testing.T) {
 	})
 	t.Logf("under writes: %v\nunder reads: %v", underWrites, underReads)
 
-	var explained struct {
-		Reasons             []string
-		Predicted, Measured struct{ MixedPerSecond, ReadsPerSecond float64 }
-	}
-	must(t, json.Unmarshal([]byte(cli.kaiso("explain", "agent-1", "--json").exits(0)), &explained))
-	if len(explained.Reasons) == 0 || explained.Predicted.MixedPerSecond <= 0 || explained.Measured.ReadsPerSecond <= 0 {
-		t.Errorf("explain gives %+v", explained)
-	}
+	rig.Eventually(t, "explain to show the reads", func() error {
+		var explained struct {
+			Reasons             []string
+			Predicted, Measured struct{ MixedPerSecond, ReadsPerSecond float64 }
+		}
+		must(t, json.Unmarshal([]byte(cli.kaiso("explain", "agent-1", "--json").exits(0)), &explained))
+		if len(explained.Reasons) == 0 || explained.Predicted.MixedPerSecond <= 0 || explained.Measured.ReadsPerSecond <= 0 {
+			return fmt.Errorf("it gives %+v", explained)
+		}
+		return nil
+	})
 }
 
 func TestOperatorSteersARollout(t *testing.T) {

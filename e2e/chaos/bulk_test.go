@@ -76,8 +76,8 @@ func loadBesideWrites(ctx context.Context, k *kaiso.Keyspace, generation int, ve
 	return nil
 }
 
+// It is not parallel: a disk that another test keeps busy makes a node sick, which it logs as an error.
 func TestBulkLoadsSurviveFaultsAndChanges(t *testing.T) {
-	t.Parallel()
 	seed := rand.Uint64()
 	t.Log("seed", seed)
 	c := rig.Start(t, rig.Options{Agents: 4, Proxies: true, Faults: true, AgentConfig: "replication: {logSize: 1MiB}"})

@@ -96,16 +96,19 @@ func TestVerifyCommand(t *testing.T) {
 	_, err := data.Put(t.Context(), []byte("verify"), []byte("not the run's"), kaiso.NeverExpire())
 	rig.Must(t, err)
 
-	rig.Eventually(t, "a conclusive run", func() error {
-		status, output, _ := runVerify(t, c, nil, "--duration", "1s", "--seed", "7")
-		if status == 2 && strings.Contains(output, "run for longer") { // The machine is busy.
-			return errors.New(output)
+	// On a busy machine a run may make too few calls, and then it asks for more time.
+	conclude := func(meanwhile func(context.Context, string), flags ...string) (status int, output, folder string) {
+		for duration := time.Second; ; duration *= 2 {
+			status, output, folder = runVerify(t, c, meanwhile, append(flags, "--duration", duration.String())...)
+			if status != 2 || !strings.Contains(output, "run for longer") || duration > time.Minute {
+				return status, output, folder
+			}
 		}
-		if status != 0 || !strings.HasPrefix(output, "seed 7,") || !strings.HasSuffix(output, "\nlinearizable\n") {
-			t.Fatalf("status %d: %s", status, output)
-		}
-		return nil
-	})
+	}
+	status, output, _ := conclude(nil, "--seed", "7")
+	if status != 0 || !strings.HasPrefix(output, "seed 7,") || !strings.HasSuffix(output, "\nlinearizable\n") {
+		t.Fatalf("status %d: %s", status, output)
+	}
 	var left []string
 	for entry, err := range data.Scan(t.Context(), kaiso.Range{}, kaiso.ScanOptions{KeysOnly: true}) {
 		rig.Must(t, err)
@@ -115,12 +118,12 @@ func TestVerifyCommand(t *testing.T) {
 		t.Errorf("the keyspace is left with %q", left)
 	}
 
-	status, output, folder := runVerify(t, c, func(ctx context.Context, prefix string) {
+	status, output, folder := conclude(func(ctx context.Context, prefix string) {
 		for ctx.Err() == nil {
 			_ = data.DeleteRange(ctx, kaiso.Range{Prefix: []byte(prefix)}) // The last one is cancelled.
 			time.Sleep(20 * time.Millisecond)
 		}
-	}, "--duration", "2s", "--html", "wrong.html")
+	}, "--html", "wrong.html")
 	if _, err := os.Stat(filepath.Join(folder, "wrong.html")); status != 1 || err != nil || !strings.Contains(output, "not linearizable") {
 		t.Errorf("with keys deleted behind its back: status %d, %v: %s", status, err, output)
 	}

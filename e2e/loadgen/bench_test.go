@@ -12,10 +12,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
 func TestQuickSuites(t *testing.T) {
+	t.Parallel()
 	for arguments, want := range map[string][]string{
 		"core":                        {"all-fits", "one-tier", "service", "synced-load"},
 		"tiers":                       {"hotspot", "hotspot-tuned", "never-worse", "on-average", "warm-restart", "ycsb-a"},
@@ -24,6 +26,7 @@ func TestQuickSuites(t *testing.T) {
 		"tiers --only ycsb-a,hotspot": {"hotspot", "ycsb-a"},
 	} {
 		t.Run(arguments, func(t *testing.T) {
+			t.Parallel()
 			file := filepath.Join(t.TempDir(), "results.json")
 			table, rounds := loadgen(t, 0, append(strings.Fields("bench "+arguments),
 				"--quick", "--verbose", "--json", file, "--fast-dir", memoryFolder(t), "--slow-dir", diskFolder(t))...)
@@ -58,6 +61,7 @@ func TestQuickSuites(t *testing.T) {
 }
 
 func TestBenchRefusesBadInputAndKeepsEarlierResults(t *testing.T) {
+	t.Parallel()
 	memory, file := memoryFolder(t), filepath.Join(t.TempDir(), "results.json")
 	if err := os.WriteFile(file, []byte("earlier"), 0o600); err != nil {
 		t.Fatal(err)
@@ -92,6 +96,7 @@ func TestAMissingPeerIsNamed(t *testing.T) {
 }
 
 func TestQuickDemo(t *testing.T) {
+	t.Parallel()
 	output, _ := loadgen(t, 0, "demo", "--quick", "--fast-dir", memoryFolder(t), "--slow-dir", diskFolder(t))
 	requireText(t, output, "tmpfs stands in for persistent memory", "every byte is the same", "$ kill -9 ",
 		"none was lost, and none applied twice", "stock RocksDB", "What to try next")
@@ -103,11 +108,13 @@ func TestQuickDemo(t *testing.T) {
 }
 
 func TestDemoWorksWithoutAFolderInMemory(t *testing.T) {
+	t.Parallel()
 	output, _ := loadgen(t, 0, "demo", "--quick", "--fast-dir", filepath.Join(t.TempDir(), "absent"), "--slow-dir", diskFolder(t))
 	requireText(t, output, "no room for a fast tier in memory", "every byte is the same", "expect no gain", "What to try next")
 }
 
 func TestAnInterruptLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
 	for cue, arguments := range map[string]string{
 		"serve gRPC on":    "demo",
 		"load: agent":      "bench core --only service --quick --verbose",
@@ -115,6 +122,7 @@ func TestAnInterruptLeavesNothingBehind(t *testing.T) {
 		"load: stock":      "bench tiers --quick --verbose",
 	} {
 		t.Run(arguments, func(t *testing.T) {
+			t.Parallel()
 			command := exec.CommandContext(t.Context(), program("kaiso-loadgen"),
 				append(strings.Fields(arguments), "--fast-dir", memoryFolder(t), "--slow-dir", diskFolder(t))...)
 			output, err := command.StdoutPipe()
@@ -126,9 +134,11 @@ func TestAnInterruptLeavesNothingBehind(t *testing.T) {
 				t.Fatal(err)
 			}
 			var transcript strings.Builder
+			// Only once, though the cue may come again: a second interrupt does not wait for the cleaning up.
+			interrupt := sync.OnceFunc(func() { _ = command.Process.Signal(os.Interrupt) })
 			for lines := bufio.NewScanner(io.TeeReader(output, &transcript)); lines.Scan(); {
 				if strings.Contains(lines.Text(), cue) {
-					_ = command.Process.Signal(os.Interrupt)
+					interrupt()
 				}
 			}
 			if err := command.Wait(); command.ProcessState.ExitCode() != 2 {

@@ -8,6 +8,7 @@ import (
 )
 
 func TestQuickControlSuite(t *testing.T) {
+	t.Parallel()
 	file := filepath.Join(t.TempDir(), "results.json")
 	table, rounds := loadgen(t, 0, "bench", "control", "--quick", "--verbose", "--json", file, "--fast-dir", memoryFolder(t), "--slow-dir", diskFolder(t))
 	requireText(t, table, "best-scheme", "prediction", "<= 0.15", "shift", "the planner's last scheme")

@@ -53,10 +53,12 @@ func loadAndRun(t *testing.T, store ...string) {
 }
 
 func TestLoadAndRunInProcess(t *testing.T) {
+	t.Parallel()
 	loadAndRun(t, "--tier", "only="+t.TempDir()+":1GiB")
 }
 
 func TestLoadAndRunOverGRPC(t *testing.T) {
+	t.Parallel()
 	endpoint := startCluster(t)
 	loadAndRun(t, "--endpoint", endpoint)
 
@@ -71,6 +73,7 @@ func TestLoadAndRunOverGRPC(t *testing.T) {
 }
 
 func TestRunRefusesBadInput(t *testing.T) {
+	t.Parallel()
 	tier := "only=" + t.TempDir() + ":1GiB"
 	for want, arguments := range map[string][]string{
 		"choose a, b":          {"--tier", tier, "--workload", "g"},

@@ -114,7 +114,7 @@ func TestSecureDevClusterAndCommands(t *testing.T) {
 	for _, command := range []string{"kaiso get k", "kaiso status"} {
 		said += shop.exits(2, command, "revoked") +
 			stranger.exits(2, command, "no credentials") +
-			plain.exits(2, command+" --timeout 500ms", "has TLS") +
+			plain.exits(2, command+" --timeout 2s", "has TLS") +
 			plain.with("KAISO_TOKEN="+token).exits(2, command, "without TLS") +
 			stranger.exits(2, command+" --token-file "+token, "in place of") +
 			admin.exits(2, command+" --ca other/ca.crt", "the server at "+address, "unknown CA") +

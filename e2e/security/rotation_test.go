@@ -89,8 +89,6 @@ func TestRotationUnderLoad(t *testing.T) {
 	l.repeat("a token's client", count(c.Client(token).Keyspace("orders"), "by token"))
 	l.repeat("the Admin API", func(ctx context.Context, _ int64) error {
 		time.Sleep(50 * time.Millisecond)
-		ctx, cancel := context.WithTimeout(ctx, 10*time.Second) // As the CLI does.
-		defer cancel()
 		return errorOf(c.Admin().GetStatus(ctx, &kaisov1.GetStatusRequest{}))
 	})
 	// A client that starts between the swap of its key and that of its certificate has no good pair, so this one has a token.
