@@ -115,12 +115,16 @@ func findControllers(ctx context.Context, flags *connect.Flags) (controllers []s
 	return slices.Compact(controllers), err
 }
 
-func askAgent(ctx context.Context, flags *connect.Flags, agent string) ([]string, error) {
-	var routes *kaisov1.GetRoutesResponse
-	err := withConnection(flags, agent, func(connection *grpc.ClientConn) (err error) {
+func getRoutes(ctx context.Context, flags *connect.Flags, agent string) (routes *kaisov1.GetRoutesResponse, err error) {
+	err = withConnection(flags, agent, func(connection *grpc.ClientConn) (err error) {
 		routes, err = kaisov1.NewRouteServiceClient(connection).GetRoutes(ctx, &kaisov1.GetRoutesRequest{})
 		return err
 	})
+	return routes, err
+}
+
+func askAgent(ctx context.Context, flags *connect.Flags, agent string) ([]string, error) {
+	routes, err := getRoutes(ctx, flags, agent)
 	if err != nil {
 		cause, final := explain(err)
 		if final && status.Code(err) != codes.Unimplemented {
