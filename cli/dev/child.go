@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"os/exec"
 	"runtime"
@@ -32,6 +33,8 @@ type child struct {
 	arguments func(address string) ([]string, error)
 	// address has its port fixed by the first run.
 	address string
+	// dashboard is what the controller prints before that, as "dashboard URL".
+	dashboard url.URL
 }
 
 // run returns when the process has ended, and says why. It stops the process when ctx ends.
@@ -64,6 +67,9 @@ func (c *child) run(ctx context.Context, lock *os.File, listening func(address s
 		return err
 	}
 	for lines := bufio.NewScanner(output); lines.Scan(); {
+		if text, found := strings.CutPrefix(lines.Text(), "dashboard "); found {
+			_ = c.dashboard.UnmarshalBinary([]byte(text)) // The controller has just made it.
+		}
 		if address, found := strings.CutPrefix(lines.Text(), "listening "); found {
 			c.address = address
 			listening(address, process.Process.Pid)
@@ -102,6 +108,9 @@ func (c *cluster) start(ctx context.Context, process *child) (string, error) {
 				if restarting {
 					c.log.Printf("%s is back, at %s", process.name, address)
 				} else {
+					if process.dashboard.Host != "" {
+						c.manifest.dashboard = process.dashboard.String()
+					}
 					started <- address
 				}
 				restarting = true

@@ -1,6 +1,7 @@
 package dev
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,7 +88,7 @@ func run(ctx context.Context, o options, output io.Writer, log *log.Logger) (err
 	if admin := c.security.admin; o.secured {
 		log.Printf("call it as its admin with: --ca %s --token-file %s", admin.CAFile, c.security.tokenFile)
 	}
-	fmt.Fprintln(output, "ready", endpoints[0])
+	fmt.Fprintf(output, "ready %s\ndashboard %s\n", endpoints[0], c.manifest.dashboard)
 	select {
 	case <-ctx.Done():
 		return nil
@@ -121,12 +122,14 @@ func (c *cluster) prepare() (err error) {
 
 // startChildren returns the agents' addresses once all of them serve.
 func (c *cluster) startChildren(ctx context.Context) (addresses []string, err error) {
-	controller, err := c.start(ctx, c.newChild("controller", controllerProgram, anyPort, func(address string) ([]string, error) {
+	process := c.newChild("controller", controllerProgram, anyPort, nil)
+	process.arguments = func(address string) ([]string, error) {
 		return append([]string{
-			"--etcd", strings.Join(c.etcd, ","), "--listen", address,
+			"--etcd", strings.Join(c.etcd, ","), "--listen", address, "--dashboard-listen", cmp.Or(process.dashboard.Host, anyPort),
 			"--create-default-keyspace", "--default-replicas", strconv.Itoa(min(c.nodes, maxDefaultReplicas)),
 		}, c.security.controllerFlags()...), nil
-	}))
+	}
+	controller, err := c.start(ctx, process)
 	if err != nil {
 		return nil, err
 	}

@@ -37,8 +37,8 @@ func Command() *cobra.Command {
 		Long: `Run etcd, a controller and agents on loopback, with a keyspace "default"
 that has a replica on each agent, up to three.
 
-It prints "ready HOST:PORT" once it serves, restarts a process that dies, and stops
-on SIGINT or SIGTERM. The same arguments reopen the data.`,
+It prints "ready HOST:PORT" once it serves, and then "dashboard URL". It restarts a
+process that dies, and stops on SIGINT or SIGTERM. The same arguments reopen the data.`,
 		Example: `  kaiso dev --dir ./cluster --nodes 3
   kaiso dev --dir ./cluster --tier nvme=/mnt/nvme:20GiB --tier hdd=/mnt/hdd:500GiB`,
 		Args: cobra.NoArgs,

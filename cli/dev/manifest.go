@@ -13,6 +13,8 @@ import (
 type manifest struct {
 	path string
 	log  *log.Logger
+	// dashboard is set once, when the controller first listens.
+	dashboard string
 
 	mu        sync.Mutex
 	endpoints []string
@@ -55,7 +57,7 @@ func (m *manifest) write() error {
 		Dashboard string            `json:"dashboard"`
 		TLS       map[string]string `json:"tls,omitempty"`
 		Processes []process         `json:"processes"`
-	}{Endpoints: m.endpoints, TLS: m.tls, Processes: []process{}}
+	}{Endpoints: m.endpoints, Dashboard: m.dashboard, TLS: m.tls, Processes: []process{}}
 	for _, name := range slices.Sorted(maps.Keys(m.pids)) {
 		content.Processes = append(content.Processes, process{name, m.pids[name]})
 	}
