@@ -243,6 +243,7 @@ func TestAChangeOfDevicesChangesTheScheme(t *testing.T) {
 // Every figure of every report is off by a factor of up to 1.5 either way, at mixes on both sides of
 // where the best scheme changes.
 func TestNoisyFiguresDoNotMakeItFlap(t *testing.T) {
+	t.Parallel()
 	seed, err := strconv.ParseUint(os.Getenv("KAISO_SEED"), 10, 64)
 	if err != nil {
 		seed = 1

@@ -19,12 +19,14 @@ import (
 // TestSimulationConverges puts a cluster through faults and changes, and then leaves it alone.
 // KAISO_SEED=N runs another seed.
 func TestSimulationConverges(t *testing.T) {
+	t.Parallel()
 	seeds := []uint64{1, 2, 3, 4}
 	if seed, err := strconv.ParseUint(os.Getenv("KAISO_SEED"), 10, 64); err == nil {
 		seeds = []uint64{seed}
 	}
 	for _, seed := range seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
 			s := &simulation{world: newWorld(t), random: rand.New(rand.NewPCG(seed, 0)), children: map[uint64]bool{}}
 			s.delays, s.RepairAfter, s.ordered, s.zones = s.random, time.Minute, s.checkOrder, 1+s.random.IntN(4)
 			for range 6 {
@@ -194,6 +196,7 @@ func (s *simulation) checkSettled() {
 }
 
 func TestFewStepsRunAtOnce(t *testing.T) {
+	t.Parallel()
 	s := &simulation{world: newWorld(t), zones: 1}
 	for range 3 {
 		s.addMachine()

@@ -18,6 +18,7 @@ import (
 
 // TestTranscripts runs the files of testdata. `go test -rewrite` rewrites their output.
 func TestTranscripts(t *testing.T) {
+	t.Parallel()
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		s := &script{world: newWorld(t)}
 		s.ordered = func(plan *kaisov1.ShardPlan) {
