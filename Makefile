@@ -21,7 +21,7 @@ CONFIGURE := $(CMAKE) --log-level=WARNING -S $(STORAGE) -G Ninja -DCMAKE_MAKE_PR
 	-DCMAKE_PREFIX_PATH='$(BUILD_TOOLS);$(PMDK)'
 CTEST := $(BUILD_TOOLS)/bin/ctest --parallel "$$(nproc)" --output-on-failure --progress --test-dir
 CPP_FILES = $(shell find $(STORAGE) -name '*.cc' -o -name '*.h')
-E2E = go test -race -count=1 -p 1 -timeout 20m ./e2e/...
+E2E = go test -race -count=1 -p 1 -parallel 4 -timeout 20m ./e2e/...
 SUITES := core tiers devices cluster control overload bulk
 
 .PHONY: help
@@ -50,7 +50,7 @@ test-storage: build/storage/build.ninja ## Test the C++ storage library
 
 .PHONY: test-go
 test-go: storage ## Test the Go packages, with the race detector
-	go test -race $$(go list ./... | grep -v /e2e)
+	go test -race -parallel 4 $$(go list ./... | grep -v /e2e)
 
 .PHONY: test-e2e e2e-programs
 test-e2e: e2e-programs ## Test real processes on loopback
