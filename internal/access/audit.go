@@ -30,7 +30,7 @@ func (g *Guard) audit(ctx context.Context, request any, info *grpc.UnaryServerIn
 		redacted.Message = Redact(redacted.Message)
 		fields, err = append(fields, "cause", redacted.Message), status.ErrorProto(redacted)
 	}
-	g.Log.Info("admin action", fields...)
+	g.Log.InfoContext(ctx, "admin action", fields...)
 	return response, err
 }
 

@@ -39,6 +39,11 @@ func Beside(path string) (string, error) {
 
 // Start runs a program until Stop, or until ctx ends. Its output goes to logFile.
 func Start(ctx context.Context, logFile, program string, arguments ...string) (*Process, error) {
+	return StartWith(ctx, nil, logFile, program, arguments...)
+}
+
+// StartWith is Start with further variables, each NAME=VALUE.
+func StartWith(ctx context.Context, variables []string, logFile, program string, arguments ...string) (*Process, error) {
 	log, err := os.Create(logFile)
 	if err != nil {
 		return nil, err
@@ -47,7 +52,7 @@ func Start(ctx context.Context, logFile, program string, arguments ...string) (*
 	ctx, cancel := context.WithCancel(ctx)
 	p := &Process{name: filepath.Base(program), logFile: logFile, cancel: cancel, exited: make(chan struct{})}
 	command := exec.CommandContext(ctx, program, arguments...)
-	command.Stdout, command.Stderr = log, log
+	command.Stdout, command.Stderr, command.Env = log, log, append(os.Environ(), variables...)
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
 	command.WaitDelay = stopTimeout
 	// Its own group keeps the terminal's Ctrl-C from it, so that it is told to stop only once.
