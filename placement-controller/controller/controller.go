@@ -25,6 +25,7 @@ import (
 	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/etcdschema"
+	"kaiso.dev/kaiso/internal/telemetry"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -42,6 +43,8 @@ type Options struct {
 	Endpoint string
 	// Dashboard, if set, is where to serve that. It must give TCP connections.
 	Dashboard net.Listener
+	// Telemetry, if set, gets the cluster's metrics, and traces of admins' actions.
+	Telemetry *telemetry.Telemetry
 	// CreateDefaultKeyspace makes the keyspace "default" with DefaultReplicas, if there never was one.
 	CreateDefaultKeyspace bool
 	DefaultReplicas       uint32
@@ -81,7 +84,7 @@ func Run(ctx context.Context, listener net.Listener, options Options) error {
 
 	guard := &access.Guard{Keyring: c.Keyring, Needs: needs, Table: c.grantTable, IsAction: isAction, Log: c.Log}
 	bounds := admission.NewGuard(clientLimits, encoding.GetCodecV2(protocodec.Name))
-	server := grpc.NewServer(append(slices.Concat(guard.ServerOptions(), bounds.Options()), grpc.ChainUnaryInterceptor(authorize),
+	server := grpc.NewServer(append(slices.Concat(c.observe(), guard.ServerOptions(), bounds.Options()), grpc.ChainUnaryInterceptor(authorize),
 		grpc.MaxConcurrentStreams(maxCallsPerConnection))...)
 	kaisov1.RegisterAccessServiceServer(bounds.Clients(server), c)
 	kaisov1.RegisterAdminServiceServer(bounds.Clients(server), c)

@@ -10,17 +10,9 @@ func listenForDashboard(f flags) (net.Listener, error) {
 	if f.dashboardListen == "" {
 		return nil, nil
 	}
-	address, err := net.ResolveTCPAddr("tcp", f.dashboardListen)
+	listener, err := f.bind("--dashboard-listen", f.dashboardListen)
 	if err != nil {
-		return nil, fmt.Errorf("--dashboard-listen must be HOST:PORT: %w", err)
-	}
-	if !address.IP.IsLoopback() && !f.secure() && !f.allowInsecureNetwork {
-		return nil, fmt.Errorf("--dashboard-listen %s is not on loopback, and with no TLS anyone there could see the cluster: "+
-			"use 127.0.0.1, turn on TLS, or add --allow-insecure-network", f.dashboardListen)
-	}
-	listener, err := net.ListenTCP("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("%w: choose another address with --dashboard-listen", err)
+		return nil, err
 	}
 	scheme := "http"
 	if f.secure() {
