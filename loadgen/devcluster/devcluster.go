@@ -48,26 +48,38 @@ func Program() (string, error) {
 	return program, nil
 }
 
+// Options change how a cluster is run and called.
+type Options struct {
+	// Flags and Variables, each NAME=VALUE, go to `kaiso dev`.
+	Flags, Variables []string
+	// Client gets the cluster's endpoints and credentials, and a timeout.
+	Client kaiso.Config
+}
+
 // Start runs a cluster whose agents each have the config's tiers, profiles, memory and engine sizes,
-// and returns once it serves. Its other files go in dir, and the flags to `kaiso dev`.
-// It runs until Stop, or until ctx ends.
-func Start(ctx context.Context, dir string, nodes int, config store.Config, flags ...string) (*Cluster, error) {
+// and returns once it serves. Its other files go in dir. It runs until Stop, or until ctx ends.
+func Start(ctx context.Context, dir string, nodes int, config store.Config) (*Cluster, error) {
+	return Options{}.Start(ctx, dir, nodes, config)
+}
+
+// Start is the function Start, with these options.
+func (o Options) Start(ctx context.Context, dir string, nodes int, config store.Config) (*Cluster, error) {
 	program, err := Program()
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{program: program, dir: filepath.Join(dir, "dev")}
+	c := &Cluster{program: program, dir: filepath.Join(dir, "dev"), config: o.Client}
 	arguments, err := agentArguments(dir, config)
 	if err != nil {
 		return nil, err
 	}
-	arguments = slices.Concat([]string{"dev", "--dir", c.dir, "--port", "0", "--nodes", fmt.Sprint(nodes)}, arguments, flags)
-	if c.process, err = child.Start(ctx, filepath.Join(dir, "output.log"), program, arguments...); err != nil {
+	arguments = slices.Concat([]string{"dev", "--dir", c.dir, "--port", "0", "--nodes", fmt.Sprint(nodes)}, arguments, o.Flags)
+	if c.process, err = child.StartWith(ctx, o.Variables, filepath.Join(dir, "output.log"), program, arguments...); err != nil {
 		return nil, err
 	}
 	err = c.process.Await(func() error {
 		m, err := c.manifest()
-		c.Endpoints, c.config = m.Endpoints, kaiso.Config{Endpoints: m.Endpoints, Timeout: callTimeout, CAFile: m.TLS.CA}
+		c.Endpoints, c.config.Endpoints, c.config.Timeout, c.config.CAFile = m.Endpoints, m.Endpoints, callTimeout, m.TLS.CA
 		if err == nil && m.TLS.TokenFile != "" {
 			c.config.Token, err = access.ReadToken(m.TLS.TokenFile)
 		}

@@ -31,6 +31,8 @@ type served struct {
 	stop    func()
 	callers int
 	tiers   []store.Tier
+	// observer is nil unless the side is Observed.
+	observer *observer
 	// quiet is how long its table files must rest for it to count as idle.
 	quiet time.Duration
 }
@@ -42,7 +44,7 @@ func (l *Lab) startServed(ctx context.Context, side *Side) (*served, error) {
 	}
 	// Quiet for longer than the agent takes to plan again.
 	s := &served{tiers: side.config.Tiers, quiet: l.span(2 * time.Second), callers: serviceCallers}
-	return s, l.Console.Wait("starting "+side.Name, func() error {
+	return s, l.Console.Wait("starting "+side.Name, func() (err error) {
 		if side.Peer != "" {
 			server, err := side.Peer.Start(ctx, peers.Options{
 				Dir: s.tiers[0].Devices[0].Path, Members: side.Nodes, Callers: serviceCallers, Engine: side.config,
@@ -52,16 +54,26 @@ func (l *Lab) startServed(ctx context.Context, side *Side) (*served, error) {
 			}
 			return err
 		}
-		var flags []string
+		if side.Observed {
+			if s.observer, err = startObserver(ctx); err != nil {
+				return err
+			}
+		}
+		options := s.observer.options()
 		if side.Secure {
-			flags = []string{"--secure"}
+			options.Flags = []string{"--secure"}
 		}
-		cluster, err := devcluster.Start(ctx, dir, side.Nodes, side.config, flags...)
-		if err == nil {
-			s.cluster = cluster
-			s.Store, s.stop, s.callers = target.Remote{Keyspace: cluster.Keyspace}, cluster.Stop, 4*serviceCallers
+		cluster, err := options.Start(ctx, dir, side.Nodes, side.config)
+		if err != nil {
+			s.observer.close()
+			return err
 		}
-		return err
+		s.cluster, s.Store, s.callers = cluster, target.Remote{Keyspace: cluster.Keyspace}, 4*serviceCallers
+		s.stop = func() {
+			cluster.Stop()
+			s.observer.close()
+		}
+		return nil
 	})
 }
 

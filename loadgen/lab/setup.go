@@ -65,6 +65,8 @@ type Setup struct {
 	Peer  peers.Kind
 	// Secure gives the agents TLS and access control, and calls them with a token.
 	Secure bool
+	// Observed has the agents and their client export metrics, and traces of one call in a hundred.
+	Observed bool
 	// Cached holds a hundredth of the records, and 10,000 at most, which fit the block cache.
 	Cached            bool
 	Instances         int // 0 means 1.
