@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"kaiso.dev/kaiso/internal/operation"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -30,6 +31,8 @@ type budget struct {
 	// departures counts the attempts that were given up for lack of an answer.
 	departures     int
 	mayHaveApplied bool
+
+	observation
 }
 
 // call is one request on its way through routing, attempts and backoff. Calls are pooled.
@@ -105,8 +108,10 @@ func (c *call) endSequence() {
 }
 
 // run makes attempts on the shard at a position until one succeeds or the call must fail.
-func (c *call) run(at position) error {
+func (c *call) run(at position) (err error) {
 	c.at = at
+	c.begin(operation.Kind(c.kind - kindGet))
+	defer func() { c.end(err) }()
 	for {
 		routes, failure := c.routes()
 		var target *shard
@@ -132,6 +137,9 @@ func (c *call) attempt(target *shard) *Error {
 	brake := target.brakeOf(c)
 	if failure := brake.wait(c); failure != nil {
 		return failure
+	}
+	if c.lastAgent != nil {
+		c.counts.retries.Add(1)
 	}
 	if c.anyReplica {
 		c.lastAgent = target.replicaAfter(c.lastAgent)

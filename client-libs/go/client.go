@@ -20,8 +20,12 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
 
+	"kaiso.dev/kaiso/internal/operation"
 	"kaiso.dev/kaiso/internal/routing"
 )
 
@@ -52,6 +56,13 @@ type Config struct {
 	ServerName string
 	// Token identifies the client, in place of any certificate. It needs TLS.
 	Token Token
+
+	// TracerProvider and MeterProvider are OpenTelemetry's. Nil means the global ones.
+	TracerProvider trace.TracerProvider
+	MeterProvider  metric.MeterProvider
+	// A call is traced if its context has a sampled span. RootTraceRatio, from 0 to 1, is the share of
+	// the calls with no span at all that begin a trace, if the provider's sampler agrees.
+	RootTraceRatio float64
 }
 
 // Client is a connection to one cluster.
@@ -59,6 +70,8 @@ type Client struct {
 	config  Config
 	session session
 	dialing []grpc.DialOption
+	tracer  trace.Tracer
+	meters  *meters
 
 	// lifetime ends at Close.
 	lifetime   context.Context
@@ -86,6 +99,9 @@ func New(config Config) (*Client, error) {
 	if config.Timeout < 0 || config.MaxInFlight < 0 {
 		return nil, newError(ErrInvalid, "Timeout and MaxInFlight must not be negative")
 	}
+	if !(config.RootTraceRatio >= 0 && config.RootTraceRatio <= 1) {
+		return nil, newError(ErrInvalid, "RootTraceRatio is %v: give a share from 0 to 1", config.RootTraceRatio)
+	}
 	dialing, err := config.dialOptions()
 	if err != nil {
 		return nil, newError(ErrInvalid, "%v", err)
@@ -96,6 +112,8 @@ func New(config Config) (*Client, error) {
 	config.MaxInFlight = cmp.Or(config.MaxInFlight, defaultMaxInFlight)
 
 	c := &Client{config: config, session: newSession(), dialing: dialing, agents: map[string]*agent{}, keyspaces: map[string]*Keyspace{}}
+	c.tracer = cmp.Or(config.TracerProvider, otel.GetTracerProvider()).Tracer(operation.Scope)
+	c.meters = metersOf(cmp.Or(config.MeterProvider, otel.GetMeterProvider()))
 	c.lifetime, c.stop = context.WithCancel(context.Background())
 	return c, nil
 }
@@ -107,7 +125,7 @@ func (c *Client) Keyspace(name string) *Keyspace {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.keyspaces[name] == nil {
-		c.keyspaces[name] = &Keyspace{client: c, name: name}
+		c.keyspaces[name] = &Keyspace{client: c, name: name, counts: c.meters.countsOf(name)}
 	}
 	return c.keyspaces[name]
 }

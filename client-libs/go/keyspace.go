@@ -13,6 +13,7 @@ import (
 type Keyspace struct {
 	client *Client
 	name   string
+	counts *keyspaceCounts
 	routes atomic.Pointer[routeTable]
 
 	mu          sync.Mutex

@@ -2,11 +2,13 @@ package kaiso
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"kaiso.dev/kaiso/internal/operation"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -88,14 +90,26 @@ func (k *Keyspace) MultiGet(ctx context.Context, keys [][]byte, options ...ReadO
 	}
 	c := k.newCall(k.newBudget(ctx))
 	defer c.release()
+	c.begin(operation.MultiGet)
 	if _, err := c.awaitRoutes(); err != nil {
+		c.end(err)
 		return nil, err
 	}
 	m := multiGet{keyspace: k, keys: keys, results: make([]Result, len(keys)), staleness: stalenessOf(options...)}
 	if len(keys) > 0 {
 		m.fetch(c.budget, indexes)
 	}
+	c.end(m.firstFailure())
 	return m.results, nil
+}
+
+func (m *multiGet) firstFailure() error {
+	for _, result := range m.results {
+		if result.Err != nil && !errors.Is(result.Err, ErrNotFound) {
+			return result.Err
+		}
+	}
+	return nil
 }
 
 // multiGet is a MultiGet under way. Its parts run at once, each on its own indexes.

@@ -34,10 +34,11 @@ const (
 )
 
 const (
-	fieldPacked    = 1  // In PackRequest and PackResponse.
-	fieldID        = 1  // In Call and Reply.
-	fieldTimeoutMS = 2  // In Call.
-	fieldWriteID   = 14 // In every write request.
+	fieldPacked      = 1  // In PackRequest and PackResponse.
+	fieldID          = 1  // In Call and Reply.
+	fieldTimeoutMS   = 2  // In Call.
+	fieldTraceParent = 15 // In Call.
+	fieldWriteID     = 14 // In every write request.
 )
 
 // requestSuffix encodes a keyspace and a route. Every request has these fields under the
@@ -58,9 +59,12 @@ func appendCall(pack []byte, c *call, now time.Time) []byte {
 	// Rounded up, so that the agent does not give up before the caller.
 	timeoutMS := min(max(c.deadline.Sub(now).Milliseconds()+1, 1), math.MaxUint32)
 
-	head := make([]byte, 0, 32)
+	head := make([]byte, 0, 64)
 	head = protowire.AppendVarint(protowire.AppendTag(head, fieldID, protowire.VarintType), c.id)
 	head = protowire.AppendVarint(protowire.AppendTag(head, fieldTimeoutMS, protowire.VarintType), uint64(timeoutMS))
+	if c.traceParent != nil {
+		head = append(appendFieldHead(head, fieldTraceParent, len(c.traceParent)), c.traceParent...)
+	}
 	head = appendFieldHead(head, c.kind, requestBytes)
 
 	pack = slices.Grow(appendFieldHead(pack, fieldPacked, len(head)+requestBytes), len(head)+requestBytes)

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -17,6 +17,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/internal/telemetry"
 	"kaiso.dev/kaiso/node-agent/api"
 	"kaiso.dev/kaiso/node-agent/control"
 	"kaiso.dev/kaiso/node-agent/host"
@@ -40,7 +41,7 @@ type Agent struct {
 
 // Start returns once the agent accepts calls. A nil log discards the lines.
 func Start(config Config, log *slog.Logger) (_ *Agent, err error) {
-	log = cmp.Or(log, slog.New(slog.DiscardHandler))
+	log = telemetry.WithTraceIDs(cmp.Or(log, slog.New(slog.DiscardHandler)))
 	if fault := config.check(); fault != nil {
 		return nil, fmt.Errorf("%s: %s", fault.field, fault.problem)
 	}
@@ -49,7 +50,7 @@ func Start(config Config, log *slog.Logger) (_ *Agent, err error) {
 		return nil, err
 	}
 	// Bind first, so that a busy port leaves the tiers untouched.
-	listener, err := listen(cmp.Or(config.Listen, defaultListen))
+	listener, err := listen("listen", cmp.Or(config.Listen, defaultListen))
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +67,11 @@ func Start(config Config, log *slog.Logger) (_ *Agent, err error) {
 			return nil, fmt.Errorf("tls: %w", err)
 		}
 	}
+	// Before the tiers open, which may take long: probes must find the process alive meanwhile.
+	exports, err := startTelemetry(config, keyring, log)
+	if err != nil {
+		return nil, err
+	}
 
 	ctx, stop := context.WithCancel(context.Background())
 	go keyring.Watch(ctx)
@@ -73,6 +79,7 @@ func Start(config Config, log *slog.Logger) (_ *Agent, err error) {
 	opened, err := open()
 	if err != nil && !deviceFailed(err) {
 		stop()
+		exports.Close()
 		return nil, err
 	}
 	stopped := make(chan error, 1)
@@ -82,9 +89,11 @@ func Start(config Config, log *slog.Logger) (_ *Agent, err error) {
 		}
 		if opened == nil {
 			listener.Close()
+			exports.Close()
 		} else {
 			log.Info("serving", "address", address, "advertise", config.Advertise)
-			err = serve(ctx, config, listener, opened, log)
+			err = serve(ctx, config, listener, opened, exports, log)
+			exports.Close()
 			opened.shards.Close()
 			forwardEvents(opened.node, log)
 			opened.node.Close()
@@ -143,18 +152,18 @@ func (a *Agent) Close() {
 // Wait returns once the agent has stopped: nil after Close, or else why it could not go on.
 func (a *Agent) Wait() error { return a.wait() }
 
-func listen(address string) (*net.TCPListener, error) {
+func listen(field, address string) (*net.TCPListener, error) {
 	listener, err := net.Listen("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("another program already listens on %s: stop it, or set listen to another port", address)
+		return nil, fmt.Errorf("another program already listens on %s: stop it, or set %s to another port", address, field)
 	} else if err != nil {
-		return nil, fmt.Errorf("%w: set listen to an address of this machine", err)
+		return nil, fmt.Errorf("%w: set %s to an address of this machine", err, field)
 	}
 	return listener.(*net.TCPListener), nil
 }
 
 // serve runs until the context ends or a part fails.
-func serve(ctx context.Context, config Config, listener net.Listener, p *parts, log *slog.Logger) error {
+func serve(ctx context.Context, config Config, listener net.Listener, p *parts, exports *telemetry.Telemetry, log *slog.Logger) error {
 	node, shards := p.node, p.shards
 	tasks, ctx := errgroup.WithContext(ctx)
 	untilStopped := func(run func() error) {
@@ -166,14 +175,18 @@ func serve(ctx context.Context, config Config, listener net.Listener, p *parts, 
 		})
 	}
 	guard := &access.Guard{Keyring: p.keyring, Needs: api.Needs, Table: p.grants.table.Load, IsAction: api.IsAction, Log: log}
-	server := api.NewServer(shards, config.Memory.parts().clientLimits(), guard.ServerOptions()...)
+	server := api.NewServer(shards, config.Memory.parts().clientLimits(), slices.Insert(guard.ServerOptions(), 0, exports.Actions(api.IsAction))...)
+	if exports.Traced() {
+		tasks.Go(p.trace(ctx, server, exports.Tracer(), config.Tiers, log))
+	}
+	exports.Observe(func(b *telemetry.Batch) { p.describe(b, server.Calls()) })
+	exports.SetReady(true)
 	untilStopped(func() error { return server.Serve(listener) })
 	if len(config.Etcd.Endpoints) > 0 {
-		hostname, _ := os.Hostname() // The name is only for people.
 		untilStopped(func() error {
 			return control.Run(ctx, control.Options{
 				EtcdEndpoints: config.Etcd.Endpoints, Endpoint: config.Advertise, Keyring: p.keyring, SetPrincipals: p.grants.set,
-				Name: cmp.Or(config.Name, hostname), Zone: config.Zone, Labels: config.Labels,
+				Name: config.nodeName(), Zone: config.Zone, Labels: config.Labels,
 				Storage: node, Shards: shards, Calls: server.Calls(), Log: log,
 			})
 		})
@@ -184,6 +197,7 @@ func serve(ctx context.Context, config Config, listener net.Listener, p *parts, 
 			forwardEvents(node, log)
 		case <-ctx.Done():
 			log.Info("stopping")
+			exports.SetReady(false)
 			resigning, cancel := context.WithTimeout(context.Background(), resignWithin)
 			shards.Resign(resigning)
 			cancel()

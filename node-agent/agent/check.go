@@ -82,17 +82,28 @@ func (c Config) checkTiers() *fault {
 	return nil
 }
 
-func (c Config) checkAddresses() *fault {
-	host, _, ok := splitAddress(cmp.Or(c.Listen, defaultListen))
+func (c Config) checkListen(field, address, example string) *fault {
+	host, _, ok := splitAddress(address)
 	if !ok {
-		return faultf("listen", "%q is not an address: write HOST:PORT, such as %s", c.Listen, defaultListen)
+		return faultf(field, "%q is not an address: write HOST:PORT, such as %s", address, example)
 	}
 	if host != "localhost" && !net.ParseIP(host).IsLoopback() && !c.secure() && !c.AllowInsecureNetwork {
-		return faultf("listen", "%q is not a loopback address, and the agent has no TLS or access control: "+
-			"listen on 127.0.0.1, set tls, or set allowInsecureNetwork: true on a network that you trust", c.Listen)
+		return faultf(field, "%q is not a loopback address, and the agent has no TLS or access control: "+
+			"listen on 127.0.0.1, set tls, or set allowInsecureNetwork: true on a network that you trust", address)
+	}
+	return nil
+}
+
+func (c Config) checkAddresses() *fault {
+	fault := c.checkListen("listen", cmp.Or(c.Listen, defaultListen), defaultListen)
+	if fault == nil && c.Metrics.Listen != "" {
+		fault = c.checkListen("metrics.listen", c.Metrics.Listen, "127.0.0.1:7490")
+	}
+	if fault != nil {
+		return fault
 	}
 	if c.Advertise == "" {
-		if isWildcard(host) {
+		if host, _, _ := splitAddress(cmp.Or(c.Listen, defaultListen)); isWildcard(host) {
 			return faultf("listen", "clients cannot dial %q: set advertise to this machine's HOST:PORT", c.Listen)
 		}
 		return nil

@@ -31,6 +31,7 @@ type Config struct {
 	Engine               Engine            `yaml:"engine,omitempty"`
 	Replication          Replication       `yaml:"replication,omitempty"`
 	SkipProfiling        bool              `yaml:"skipProfiling,omitempty"`
+	Metrics              Metrics           `yaml:"metrics,omitempty"`
 	Log                  Log               `yaml:"log,omitempty"`
 }
 
@@ -99,6 +100,11 @@ type Replication struct {
 	LogSize      size.Bytes `yaml:"logSize,omitempty"`
 	SnapshotRate size.Bytes `yaml:"snapshotRate,omitempty"` // A second.
 	ScrubRate    size.Bytes `yaml:"scrubRate,omitempty"`    // A second.
+}
+
+// Metrics says where Prometheus and probes reach the agent. With no address, they cannot.
+type Metrics struct {
+	Listen string `yaml:"listen,omitempty"`
 }
 
 // Log says what kaiso-agent writes to standard error.

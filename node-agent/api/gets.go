@@ -20,7 +20,7 @@ const (
 )
 
 type pendingGet struct {
-	id   uint64
+	ticket
 	key  []byte
 	term term
 }
@@ -73,8 +73,12 @@ func (p *stream) startGets(group *getGroup) {
 		return
 	}
 	p.readers.Add(1)
+	asked := time.Now()
 	group.shard.WhenReadable(staleness, bytes, func(refusal *kaisov1.Error) {
 		defer p.readers.Done()
+		for _, get := range group.gets {
+			get.traced.waited(asked)
+		}
 		if p.client.Reads.Give(bytes); refusal == nil {
 			refusal = p.confirmed.push(job{bytes, func() {
 				group.gets = p.dropLate(group.gets)
@@ -123,8 +127,12 @@ func (p *stream) answer(from source, gets []pendingGet, read func(*shard.Lookup)
 	}
 	lookup := takeLookup()
 	defer lookups.Put(lookup)
+	var began time.Time
 	for _, get := range gets {
 		lookup.Add(get.key)
+		if get.traced != nil {
+			began = time.Now()
+		}
 	}
 	read(lookup)
 	// The outbox encodes each reply at once, so one message serves them all.
@@ -132,27 +140,35 @@ func (p *stream) answer(from source, gets []pendingGet, read func(*shard.Lookup)
 	reply := &kaisov1.Reply{Response: &kaisov1.Reply_Get{Get: response}}
 	room, sent := p.client.Messages.Room(p.client.Priority), 0
 	for i, get := range gets {
-		switch entry, err := lookup.Entry(i); {
+		entry, err := lookup.Entry(i)
+		if get.traced != nil && !mustWait(err) {
+			get.traced.lookedUp(began, from.shard, lookup, i, i+1)
+		}
+		switch {
 		case err == nil && sent+len(entry.Value) > room && p.out.unsent() >= readAheadBytes:
 			later = append(later, get) // Its own stream will make room.
 		case err == nil && sent+len(entry.Value) > room:
-			p.reply(get.id, shard.Failure(p.client.MessagesFull()))
+			p.reply(get.ticket, shard.Failure(p.client.MessagesFull()))
 		case err == nil:
 			sent += len(entry.Value)
 			shard.Describe(found, entry)
 			response.Entry = found
-			p.reply(get.id, reply)
+			p.reply(get.ticket, reply)
 		case errors.Is(err, store.ErrNotFound):
 			response.Entry = nil
-			p.reply(get.id, reply)
-		case errors.Is(err, store.ErrWouldBlock), errors.Is(err, store.ErrBusy):
+			p.reply(get.ticket, reply)
+		case mustWait(err):
 			later = append(later, get)
 		default:
-			p.reply(get.id, shard.Failure(shard.ReadError(err)))
+			p.reply(get.ticket, shard.Failure(shard.ReadError(err)))
 		}
 	}
 	from.meter.Charge(sent)
 	return later
+}
+
+func mustWait(err error) bool {
+	return errors.Is(err, store.ErrWouldBlock) || errors.Is(err, store.ErrBusy)
 }
 
 // refuseAll answers the gets with a refusal, and reports whether there was one.
@@ -161,7 +177,7 @@ func (p *stream) refuseAll(gets []pendingGet, refusal *kaisov1.Error) bool {
 		return false
 	}
 	for _, get := range gets {
-		p.reply(get.id, shard.Failure(refusal))
+		p.reply(get.ticket, shard.Failure(refusal))
 	}
 	return true
 }
@@ -172,7 +188,7 @@ func (p *stream) dropLate(gets []pendingGet) []pendingGet {
 	return slices.DeleteFunc(gets, func(get pendingGet) bool {
 		refusal := get.term.check(now)
 		if refusal != nil {
-			p.reply(get.id, shard.Failure(refusal))
+			p.reply(get.ticket, shard.Failure(refusal))
 		}
 		return refusal != nil
 	})

@@ -28,7 +28,6 @@ const (
 )
 
 func (s *service) Ingest(ctx context.Context, request *kaisov1.IngestRequest) (*kaisov1.IngestResponse, error) {
-	defer s.calls.Answered(time.Now())
 	client := admission.ClientOf(ctx)
 	if !client.Messages.Take(weighChunk(request), admission.Low) {
 		return nil, apierror.ToStatus(client.MessagesFull())
@@ -37,15 +36,15 @@ func (s *service) Ingest(ctx context.Context, request *kaisov1.IngestRequest) (*
 	return reply.GetIngest(), err
 }
 
-func (p *stream) startIngest(call *kaisov1.Call, term term) {
+func (p *stream) startIngest(call *kaisov1.Call, t ticket, term term) {
 	if !p.client.Messages.Take(weighChunk(call.GetIngest()), admission.Low) {
-		p.reply(call.Id, shard.Failure(p.client.MessagesFull()))
+		p.reply(t, shard.Failure(p.client.MessagesFull()))
 		return
 	}
 	p.readers.Go(func() {
 		ctx, cancel := p.until(term.deadline)
 		defer cancel()
-		p.reply(call.Id, p.ingest(ctx, call.GetIngest()))
+		p.reply(t, p.ingest(t.traced.within(ctx), call.GetIngest()))
 		p.out.flush()
 	})
 }
@@ -102,10 +101,12 @@ func (s *service) ingest(ctx context.Context, request *kaisov1.IngestRequest) *k
 	request.Keyspace, request.Route = "", nil
 	request.ExpectedBytes = shareOfOneNode(keyspace.Routes, request.ExpectedBytes)
 	done := make(chan *kaisov1.Reply, 1)
-	target.Propose(&replica.Proposal{
+	proposal := &replica.Proposal{
 		Command:  kaisov1.WriteCommand{Call: &kaisov1.Call{Request: &kaisov1.Call_Ingest{Ingest: request}}, DefaultTtlMs: keyspace.DefaultTTLMs},
 		Deadline: deadline, Priority: admission.Low, Done: func(reply *kaisov1.Reply) { done <- reply },
-	})
+	}
+	tracedIn(ctx).follow(proposal)
+	target.Propose(proposal)
 	select {
 	case reply := <-done:
 		return reply

@@ -130,7 +130,10 @@ func (m *multiGet) step(ctx context.Context, part *multiGetPart, positions []int
 		lookup.Add(m.Keys[i])
 	}
 	room := limits.BatchBytes - m.bytes
+	traced := tracedIn(ctx)
+	began := traced.now()
 	part.target.Get(ctx, lookup, min(room+1, stepBytes))
+	traced.lookedUp(began, part.target, lookup, 0, len(positions))
 	last := room < stepBytes
 	for at, i := range positions {
 		switch entry, err := lookup.Entry(at); {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"kaiso.dev/kaiso/internal/admission"
+	"kaiso.dev/kaiso/internal/operation"
 	"kaiso.dev/kaiso/node-agent/meter"
 	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -54,7 +55,7 @@ func (o *outbox) expect(calls int) bool {
 }
 
 // add encodes a reply, and keeps no reference to it. The sender may not notice before flush.
-func (o *outbox) add(reply *kaisov1.Reply) {
+func (o *outbox) add(reply *kaisov1.Reply, kind operation.Kind, arrived meter.Instant) {
 	size := proto.Size(reply)
 	var err error
 	var own *frame
@@ -65,7 +66,7 @@ func (o *outbox) add(reply *kaisov1.Reply) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.unanswered--
-	o.tally.End(1)
+	o.tally.Answer(kind, arrived, reply.GetError().GetCode())
 	o.bytes += framedSize(size)
 	switch {
 	case o.abandoned && own != nil:
@@ -90,7 +91,7 @@ func (o *outbox) refuse(ids []uint64, refusal *kaisov1.Error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.unanswered -= len(ids)
-	o.tally.End(len(ids))
+	o.tally.Refuse(len(ids), refusal.Code)
 	if o.abandoned {
 		return
 	}

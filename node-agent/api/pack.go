@@ -10,6 +10,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/admission"
+	"kaiso.dev/kaiso/node-agent/meter"
 	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -70,31 +71,32 @@ func (p *stream) newLane(workers int, priority admission.Priority, unsentBelow i
 
 func (p *stream) start(calls []*kaisov1.Call, received time.Time) {
 	var groups []*getGroup
-	caller := access.CallerOf(p.ctx)
+	caller, arrived := access.CallerOf(p.ctx), meter.InstantOf(received)
 	for _, call := range calls {
+		t := p.issue(call, received, arrived)
 		if refusal := p.authorize(caller, call); refusal != nil {
-			p.reply(call.Id, shard.Failure(refusal))
+			p.reply(t, shard.Failure(refusal))
 			continue
 		}
 		term := p.termOf(call, received)
 		switch request := call.Request.(type) {
 		case *kaisov1.Call_Get:
 			if source, refusal := p.routeGet(request.Get, p.client.Priority); refusal != nil {
-				p.reply(call.Id, shard.Failure(refusal))
+				p.reply(t, shard.Failure(refusal))
 			} else {
-				groups = addGet(groups, source, request.Get.MaxStaleness.AsDuration(), pendingGet{call.Id, request.Get.Key, term})
+				groups = addGet(groups, source, request.Get.MaxStaleness.AsDuration(), pendingGet{t, request.Get.Key, term})
 			}
 		case *kaisov1.Call_MultiGet, *kaisov1.Call_Scan:
-			p.startRead(call, term)
+			p.startRead(call, t, term)
 		case *kaisov1.Call_Ingest:
-			p.startIngest(call, term)
+			p.startIngest(call, t, term)
 		default:
-			rest := p.write(call, term, p.client.Priority, func(reply *kaisov1.Reply) {
-				p.reply(call.Id, reply)
+			rest := p.write(call, term, p.client.Priority, t.traced, func(reply *kaisov1.Reply) {
+				p.reply(t, reply)
 				p.out.flush()
 			})
 			if rest != nil {
-				p.queue(bulkRead, call, term, rest)
+				p.queue(bulkRead, call, t, term, rest)
 			}
 		}
 	}
@@ -104,28 +106,28 @@ func (p *stream) start(calls []*kaisov1.Call, received time.Time) {
 	p.out.flush()
 }
 
-func (p *stream) startRead(call *kaisov1.Call, term term) {
+func (p *stream) startRead(call *kaisov1.Call, t ticket, term term) {
 	r, refusal := p.planRead(call, p.client.Priority)
 	if refusal != nil {
-		p.reply(call.Id, shard.Failure(refusal))
+		p.reply(t, shard.Failure(refusal))
 		return
 	}
-	p.queue(r.class, call, term, func(ctx context.Context) { p.reply(call.Id, p.read(ctx, r)) })
+	p.queue(r.class, call, t, term, func(ctx context.Context) { p.reply(t, p.read(ctx, r)) })
 }
 
 // queue has a lane run the part of a call that may block, or refuses the call.
-func (p *stream) queue(class readClass, call *kaisov1.Call, term term, run func(context.Context)) {
+func (p *stream) queue(class readClass, call *kaisov1.Call, t ticket, term term, run func(context.Context)) {
 	refusal := p.lanes[class].push(job{weighCall(call), func() {
 		if refusal := term.check(time.Now()); refusal != nil {
-			p.reply(call.Id, shard.Failure(refusal))
+			p.reply(t, shard.Failure(refusal))
 			return
 		}
 		ctx, cancel := p.until(term.deadline)
 		defer cancel()
-		run(ctx)
+		run(t.traced.within(ctx))
 	}})
 	if refusal != nil {
-		p.reply(call.Id, shard.Failure(refusal))
+		p.reply(t, shard.Failure(refusal))
 	}
 }
 
@@ -133,9 +135,10 @@ func weighCall(call *kaisov1.Call) int {
 	return proto.Size(call) + callOverhead + keyOverhead*len(call.GetMultiGet().GetKeys())
 }
 
-func (p *stream) reply(id uint64, reply *kaisov1.Reply) {
-	reply.Id = id
-	p.out.add(reply)
+func (p *stream) reply(t ticket, reply *kaisov1.Reply) {
+	reply.Id = t.id
+	p.out.add(reply, t.kind, t.arrived)
+	t.traced.end(reply.GetError().GetCode())
 }
 
 // until returns the stream's context, with a deadline unless that is zero.

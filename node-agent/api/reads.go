@@ -40,7 +40,10 @@ type plannedRead struct {
 
 func (s *service) read(ctx context.Context, r plannedRead) *kaisov1.Reply {
 	if r.await != nil {
-		if refusal := r.await(ctx); refusal != nil {
+		traced := tracedIn(ctx)
+		began := traced.now()
+		refusal := r.await(ctx)
+		if traced.waited(began); refusal != nil {
 			return shard.Failure(refusal)
 		}
 	}
@@ -98,9 +101,11 @@ func (s *service) routeGet(request *kaisov1.GetRequest, priority admission.Prior
 func (s *service) get(ctx context.Context, request *kaisov1.GetRequest) *kaisov1.Reply {
 	client := admission.ClientOf(ctx)
 	from, refusal := s.routeGet(request, client.Priority)
-	target := from.shard
+	target, traced := from.shard, tracedIn(ctx)
 	if refusal == nil {
+		began := traced.now()
 		refusal = target.AwaitReadable(ctx, request.MaxStaleness.AsDuration())
+		traced.waited(began)
 	}
 	if refusal != nil {
 		return shard.Failure(refusal)
@@ -108,7 +113,9 @@ func (s *service) get(ctx context.Context, request *kaisov1.GetRequest) *kaisov1
 	lookup := takeLookup()
 	defer lookups.Put(lookup)
 	lookup.Add(request.Key)
+	began := traced.now()
 	reply := func() *kaisov1.Reply {
+		traced.lookedUp(began, target, lookup, 0, 1)
 		result := keyResult(lookup.Entry(0))
 		if result.Error != nil {
 			return shard.Failure(result.Error)

@@ -65,6 +65,8 @@ func scan(ctx context.Context, c cursor, target *replica.Replica, part routing.S
 	bytes := min(int(cmp.Or(request.PageBytes, limits.DefaultPageBytes)), max(client.Messages.Room(admission.Low)/2, leastPageBytes))
 	client.Messages.Force(bytes)
 	defer client.Messages.Give(bytes)
+	traced := tracedIn(ctx)
+	defer traced.scanned(traced.now(), target)
 	entries, next, err := c.page(ctx, target, shard.Query{
 		Span: part, Reverse: request.Reverse, KeysOnly: request.KeysOnly,
 		Limit: int(request.Limit), Bytes: bytes,

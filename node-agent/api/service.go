@@ -18,6 +18,7 @@ type service struct {
 	admission *admission.Guard
 	turns     turns
 	calls     meter.Meter
+	tracer    *tracer // Nil unless traces are exported.
 	pacer     pacer
 	// Clients of low priority have gates of their own, and narrower ones.
 	gates, lowGates [readClasses]*gate

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"time"
 
 	"google.golang.org/grpc/status"
 
@@ -21,7 +20,6 @@ func (s *service) GetRoutes(_ context.Context, request *kaisov1.GetRoutesRequest
 }
 
 func (s *service) Get(ctx context.Context, request *kaisov1.GetRequest) (*kaisov1.GetResponse, error) {
-	defer s.calls.Answered(time.Now())
 	reply, err := unwrap(s.get(ctx, request))
 	return reply.GetGet(), err
 }
@@ -67,7 +65,6 @@ func (s *service) DeleteRange(ctx context.Context, request *kaisov1.DeleteRangeR
 }
 
 func (s *service) unaryRead(ctx context.Context, call *kaisov1.Call) (*kaisov1.Reply, error) {
-	defer s.calls.Answered(time.Now())
 	client := admission.ClientOf(ctx)
 	r, refusal := s.planRead(call, client.Priority)
 	if refusal != nil {
@@ -82,10 +79,9 @@ func (s *service) unaryRead(ctx context.Context, call *kaisov1.Call) (*kaisov1.R
 }
 
 func (s *service) unaryWrite(ctx context.Context, call *kaisov1.Call) (*kaisov1.Reply, error) {
-	defer s.calls.Answered(time.Now())
 	deadline, _ := ctx.Deadline()
 	done := make(chan *kaisov1.Reply, 1)
-	if rest := s.write(call, term{deadline: deadline}, admission.ClientOf(ctx).Priority, func(reply *kaisov1.Reply) { done <- reply }); rest != nil {
+	if rest := s.write(call, term{deadline: deadline}, admission.ClientOf(ctx).Priority, tracedIn(ctx), func(reply *kaisov1.Reply) { done <- reply }); rest != nil {
 		rest(ctx)
 	}
 	select {

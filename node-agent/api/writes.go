@@ -22,8 +22,11 @@ type writeRequest interface {
 
 // write queues a call on its shard, or refuses it. It never blocks, and done is called once.
 // If the call must first read from the shard, it returns the rest of the work, which may block.
-func (s *service) write(call *kaisov1.Call, term term, priority admission.Priority, done func(*kaisov1.Reply)) (rest func(context.Context)) {
+func (s *service) write(call *kaisov1.Call, term term, priority admission.Priority, traced *tracedCall,
+	done func(*kaisov1.Reply),
+) (rest func(context.Context)) {
 	proposal := &replica.Proposal{Command: kaisov1.WriteCommand{Call: call}, Deadline: term.deadline, StartBy: term.startBy, Priority: priority, Done: done}
+	traced.follow(proposal)
 	steps := shard.Steps(call)
 	request := requestOf(call, steps)
 	if request == nil {

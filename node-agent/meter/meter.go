@@ -4,6 +4,8 @@ package meter
 import (
 	"sync/atomic"
 	"time"
+
+	"kaiso.dev/kaiso/internal/operation"
 )
 
 var epoch = time.Now()
@@ -12,6 +14,7 @@ var epoch = time.Now()
 type Meter struct {
 	calls atomic.Uint64
 	spent atomic.Int64
+	breakdown
 }
 
 // Totals returns the calls answered so far, and the sum of their latencies.
@@ -20,16 +23,21 @@ func (m *Meter) Totals() (calls uint64, spent time.Duration) {
 }
 
 // Answered counts one call.
-func (m *Meter) Answered(began time.Time) {
-	m.spent.Add(int64(time.Since(began)))
+func (m *Meter) Answered(kind operation.Kind, began time.Time, outcome Outcome) {
+	took := time.Since(began)
+	m.spent.Add(int64(took))
 	m.calls.Add(1)
+	m.outcomes[min(outcome, LastOutcome)].Add(1)
+	m.kinds[kind].buckets[bucketOf(took)].Add(1)
+	m.kinds[kind].micros.Add(micros(took))
 }
 
-// Tally meters the calls of one stream without telling them apart: the sum of their latencies is the
-// number open, summed over time. One caller at a time.
+// Tally meters the calls of one stream. Their total latency is the number open, summed over
+// time, so that calls which hang count before they end. One caller at a time.
 type Tally struct {
 	open, answered int
 	at, spent      time.Duration
+	unshared
 }
 
 func (t *Tally) advance(now time.Duration) {
@@ -55,4 +63,5 @@ func (t *Tally) MoveTo(m *Meter) {
 	m.spent.Add(int64(t.spent))
 	m.calls.Add(uint64(t.answered))
 	t.spent, t.answered = 0, 0
+	t.moveTo(&m.breakdown)
 }

@@ -147,6 +147,7 @@ func (l *loop) tick() {
 	l.tickReads()
 	l.direct()
 	l.noteLagging()
+	l.noteProgress()
 	l.sleepIfIdle()
 }
 

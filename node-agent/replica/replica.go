@@ -70,10 +70,11 @@ type Replica struct {
 	log         *raftlog.Group
 	logger      *slog.Logger
 
-	mail    mailbox
-	applies chan applyJob
-	traffic traffic
-	scrubs  scrubs
+	mail     mailbox
+	applies  chan applyJob
+	traffic  traffic
+	progress progress
+	scrubs   scrubs
 
 	status   atomic.Pointer[status]
 	applied  atomic.Uint64

@@ -45,6 +45,8 @@ type Proposal struct {
 	// Done is called once: after the command is durable on a majority and applied here, or has
 	// failed. It owns the reply but not its error, and must not block.
 	Done func(*kaisov1.Reply)
+	// Passage, unless nil, is filled in on the way.
+	Passage *Passage
 
 	bytes       int
 	notUntil    int64 // The least stamp that it needs.
@@ -67,6 +69,9 @@ type writing struct {
 
 // Propose queues a write. It never blocks, and may call Done before it returns.
 func (r *Replica) Propose(p *Proposal) {
+	if p.Passage != nil {
+		p.Passage.ShardID, p.Passage.Queued = r.shardID, time.Now()
+	}
 	call := p.Command.Call
 	p.bytes = proto.Size(&p.Command) + stepOverhead*len(call.GetBatch().GetWrites())
 	var refusal *kaisov1.Error
@@ -198,6 +203,7 @@ func (l *loop) proposeBatch(b *batch) {
 func (l *loop) takeCommitted(entries []*raftpb.Entry) (committed []*batch) {
 	for _, entry := range entries {
 		if len(l.pending) > 0 && l.pending[0].Position == positionOf(entry) {
+			l.pending[0].noteCommitted()
 			committed, l.pending = append(committed, l.pending[0]), slices.Delete(l.pending, 0, 1)
 		}
 	}

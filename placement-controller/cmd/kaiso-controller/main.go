@@ -18,6 +18,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/etcdschema"
+	"kaiso.dev/kaiso/internal/telemetry"
 	"kaiso.dev/kaiso/placement-controller/controller"
 )
 
@@ -25,6 +26,7 @@ type flags struct {
 	controller.Options
 	listen, logFormat    string
 	dashboardListen      string
+	metricsListen        string
 	tls                  certs.Files
 	allowInsecureNetwork bool
 }
@@ -43,6 +45,7 @@ func main() {
 	set.StringSliceVar(&f.EtcdEndpoints, "etcd", nil, "members of etcd, as comma-separated `HOST:PORT`")
 	set.StringVar(&f.listen, "listen", "127.0.0.1:7399", "`HOST:PORT` of the Admin API; port 0 picks one")
 	set.StringVar(&f.Endpoint, "advertise", "", "`HOST:PORT` at which clients reach it (default: the address it listens on)")
+	set.StringVar(&f.metricsListen, "metrics-listen", "", "`HOST:PORT` of /metrics, /healthz and /readyz, which are off without it; port 0 picks one")
 	set.StringVar(&f.dashboardListen, "dashboard-listen", "", "`HOST:PORT` of the dashboard, which is off without it; port 0 picks one")
 	set.StringVar(&f.tls.CA, "ca", "", "PEM `FILE` of the cluster's CA; with the next three, it turns on TLS and access control")
 	set.StringVar(&f.tls.ClientCA, "client-ca", "", "PEM `FILE` of the clients' CA")
@@ -76,6 +79,7 @@ func run(ctx context.Context, f flags) error {
 	default:
 		return fmt.Errorf("--log-format is %q: use text or json", f.logFormat)
 	}
+	f.Log = telemetry.WithTraceIDs(f.Log)
 	if len(f.EtcdEndpoints) == 0 {
 		return errors.New("--etcd is missing: give the HOST:PORT of etcd, or run `kaiso dev` for a local cluster")
 	}
@@ -112,28 +116,50 @@ func run(ctx context.Context, f flags) error {
 	if f.Dashboard, err = listenForDashboard(f); err != nil {
 		return err
 	}
+	if f.Telemetry, err = startTelemetry(f); err != nil {
+		return err
+	}
+	defer f.Telemetry.Close()
+	context.AfterFunc(ctx, func() { f.Telemetry.SetReady(false) })
 	fmt.Println("listening", listener.Addr())
 	return controller.Run(ctx, listener, f.Options)
 }
 
-func listen(f flags) (net.Listener, error) {
-	address, err := net.ResolveTCPAddr("tcp", f.listen)
+// bind listens where a flag says. Without TLS, that must be on loopback.
+func (f flags) bind(flag, text string) (net.Listener, error) {
+	address, err := net.ResolveTCPAddr("tcp", text)
 	if err != nil {
-		return nil, fmt.Errorf("--listen must be HOST:PORT: %w", err)
+		return nil, fmt.Errorf("%s must be HOST:PORT: %w", flag, err)
 	}
 	if !address.IP.IsLoopback() && !f.secure() && !f.allowInsecureNetwork {
-		return nil, fmt.Errorf("--listen %s is not on loopback, and the controller has no TLS: "+
-			"use 127.0.0.1, give --ca, --client-ca, --cert and --key-file, or add --allow-insecure-network on a network that you trust", f.listen)
-	}
-	if f.Endpoint == "" && (address.IP == nil || address.IP.IsUnspecified()) {
-		return nil, fmt.Errorf("--listen %s is no address that a client could dial: add --advertise HOST:PORT", f.listen)
-	}
-	if _, _, err := net.SplitHostPort(f.Endpoint); f.Endpoint != "" && (err != nil || !utf8.ValidString(f.Endpoint)) {
-		return nil, fmt.Errorf("--advertise is %q: give HOST:PORT", f.Endpoint)
+		return nil, fmt.Errorf("%s %s is not on loopback, and the controller has no TLS: "+
+			"use 127.0.0.1, give --ca, --client-ca, --cert and --key-file, or add --allow-insecure-network on a network that you trust", flag, text)
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("%w: choose another address with --listen", err)
+		return nil, fmt.Errorf("%w: choose another address with %s", err, flag)
 	}
 	return listener, nil
+}
+
+func listen(f flags) (net.Listener, error) {
+	if _, _, err := net.SplitHostPort(f.Endpoint); f.Endpoint != "" && (err != nil || !utf8.ValidString(f.Endpoint)) {
+		return nil, fmt.Errorf("--advertise is %q: give HOST:PORT", f.Endpoint)
+	}
+	listener, err := f.bind("--listen", f.listen)
+	if err == nil && f.Endpoint == "" && listener.Addr().(*net.TCPAddr).IP.IsUnspecified() {
+		listener.Close()
+		return nil, fmt.Errorf("--listen %s is no address that a client could dial: add --advertise HOST:PORT", f.listen)
+	}
+	return listener, err
+}
+
+func startTelemetry(f flags) (_ *telemetry.Telemetry, err error) {
+	options := telemetry.Options{Service: "kaiso-controller", Instance: f.Endpoint, Keyring: f.Keyring, Log: f.Log}
+	if f.metricsListen != "" {
+		if options.Listener, err = f.bind("--metrics-listen", f.metricsListen); err != nil {
+			return nil, err
+		}
+	}
+	return telemetry.Start(options)
 }
