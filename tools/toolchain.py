@@ -2,6 +2,7 @@
 
 usage: toolchain.py conda PACKAGE_LIST PREFIX
        toolchain.py pmdk PREFIX
+       toolchain.py promtool PREFIX
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ PMDK_ADVICE = (
     "install it with your package manager (libpmem-dev on Debian and Ubuntu, "
     "libpmem-devel on Fedora and RHEL), then run make again"
 )
+PROMTOOL_ADVICE = "put promtool, which comes with Prometheus, on the PATH, then run make again"
 
 
 class SetupError(Exception):
@@ -73,20 +75,21 @@ def install_conda_packages(package_list: Path, prefix: Path) -> None:
     )
 
 
-def unpack_debian_pmdk(root: Path) -> None:
-    """Unpacks libpmem, and what it needs that this machine lacks, under root."""
+def unpack_debian(root: Path, packages: list[str], name: str, advice: str) -> None:
+    """Unpacks packages, and what they need that this machine lacks, under root."""
     if not (shutil.which("apt-get") and shutil.which("dpkg-deb")):
-        raise SetupError(f"PMDK's libpmem is missing: {PMDK_ADVICE}")
-    print("Fetching libpmem from the distribution", flush=True)
+        raise SetupError(f"{name} is missing: {advice}")
+    print(f"Fetching {name} from the distribution", flush=True)
+    os.chmod(root, 0o755)  # apt downloads as its own user when root runs it.
     # Private lists and archives let apt work without root and leave the system as it is.
     lists, cache = root / "apt-lists", root / "apt-cache"
     (lists / "partial").mkdir(parents=True)
     (cache / "archives/partial").mkdir(parents=True)
     apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={lists}", "-o", f"Dir::Cache={cache}"]
     apt += ["-o", "Debug::NoLocking=1"]
-    failure = f"could not download PMDK's libpmem: {PMDK_ADVICE}"
+    failure = f"could not download {name}: {advice}"
     run([*apt, "update"], failure)
-    wanted = ["--download-only", "--reinstall", "--no-install-recommends", "libpmem-dev", "libpmem1"]
+    wanted = ["--download-only", "--reinstall", "--no-install-recommends", *packages]
     run([*apt, "install", "--yes", *wanted], failure)
     for package in (cache / "archives").glob("*.deb"):
         run(["dpkg-deb", "--extract", str(package), str(root)], failure)
@@ -110,9 +113,18 @@ def install_pmdk(prefix: Path) -> None:
         copy_pmdk(Path("/"), "libpmem.so*", prefix)
         return
     with tempfile.TemporaryDirectory() as root:
-        os.chmod(root, 0o755)  # apt downloads as its own user when root runs it.
-        unpack_debian_pmdk(Path(root))
+        unpack_debian(Path(root), ["libpmem-dev", "libpmem1"], "PMDK's libpmem", PMDK_ADVICE)
         copy_pmdk(Path(root), "lib*.so*", prefix)
+
+
+def install_promtool(prefix: Path) -> None:
+    """conda-forge's Prometheus lacks it, and installing the distribution's would start a server."""
+    prefix.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as root:
+        found = shutil.which("promtool")
+        if found is None:
+            unpack_debian(Path(root), ["prometheus"], "promtool", PROMTOOL_ADVICE)
+        shutil.copy(found or Path(root, "usr/bin/promtool"), prefix)
 
 
 def main(arguments: list[str]) -> None:
@@ -123,6 +135,8 @@ def main(arguments: list[str]) -> None:
         install_conda_packages(Path(arguments[1]), Path(arguments[2]).absolute())
     elif len(arguments) == 2 and arguments[0] == "pmdk":
         install_pmdk(Path(arguments[1]).absolute())
+    elif len(arguments) == 2 and arguments[0] == "promtool":
+        install_promtool(Path(arguments[1]).absolute())
     else:
         raise SetupError(str(__doc__))
 
