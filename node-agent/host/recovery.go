@@ -3,6 +3,7 @@ package host
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -19,6 +20,7 @@ import (
 
 var (
 	errRecovering = errors.New("the shard is being recovered from it")
+	errNoSurvivor = errors.New("this node has no running replica with all of the shard's keys")
 	errGivenUp    = errors.New("the shard was recovered without it")
 	errUninformed = errors.New("the agent has just started, and waits a moment for news from etcd")
 )
@@ -116,30 +118,41 @@ func (h *Host) recoverShard(recovery *kaisov1.Recovery, old slot) error {
 	return nil
 }
 
-// copySurvivor makes a checkpoint of the node's replica, or else of one that missed the split which made
-// the shard. It narrows d if the replica has split since the controller last heard.
+// copySurvivor makes a checkpoint of the node's replica, with all of its log applied. It narrows d if the
+// replica has split since the controller last heard.
 func (h *Host) copySurvivor(d *kaisov1.ShardDescriptor, old slot, label string) error {
 	if !old.held() {
-		for _, r := range h.table.Load().running() {
-			if !shard.Holds(r.Descriptor(), d) {
-				continue
-			}
-			// It may split just then.
-			if err := r.Checkpoint(label); err != nil || shard.Holds(r.Descriptor(), d) {
-				return err
-			}
-			break
-		}
-		return errors.New("this node has no running replica with all of the shard's keys")
+		return h.copyParent(d, label)
 	}
 	survivor, err := h.openShard(old.Instance)
 	if err != nil {
 		return err
 	}
 	defer survivor.Close()
-	if err := replica.Salvage(h.ctx, &h.node, survivor); err != nil {
+	if err := replica.Salvage(h.ctx, &h.node, survivor, d); err != nil {
 		return err
 	}
 	d.End = shard.SpanOf(d).Intersect(shard.SpanOf(survivor.Descriptor())).End
 	return survivor.Checkpoint(label)
+}
+
+// copyParent is copySurvivor for a node that missed the split which made the shard. The parent runs on.
+func (h *Host) copyParent(d *kaisov1.ShardDescriptor, label string) error {
+	replicas := h.table.Load().running()
+	at := slices.IndexFunc(replicas, func(r *replica.Replica) bool { return shard.Holds(r.Descriptor(), d) })
+	if at < 0 {
+		return errNoSurvivor
+	}
+	if err := replicas[at].Checkpoint(label); err != nil {
+		return err
+	}
+	copied, err := h.openShard(label)
+	if err != nil {
+		return err
+	}
+	defer copied.Close()
+	if !shard.Holds(copied.Descriptor(), d) { // It has split just now.
+		return errNoSurvivor
+	}
+	return replica.Salvage(h.ctx, &h.node, copied, d)
 }

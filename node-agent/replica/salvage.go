@@ -9,11 +9,16 @@ import (
 
 	"kaiso.dev/kaiso/node-agent/shard"
 	"kaiso.dev/kaiso/node-agent/store"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-// Salvage applies the rest of a stopped replica's log, committed or not: a follower hears of a commit
-// only after the client has. The replica must never take part in its group again. Durable on return.
-func Salvage(ctx context.Context, node *Node, s *shard.Shard) error {
+var errSplitOff = errors.New("the wanted keys have been split off")
+
+// Salvage applies the rest of a replica's log to its state, committed or not: a follower hears of a commit
+// only after the client has. That state must never take part in its group again. Durable on return.
+//
+// If the wanted shard is another, s is a copy of its parent, and stops at the split that makes it.
+func Salvage(ctx context.Context, node *Node, s *shard.Shard, wanted *kaisov1.ShardDescriptor) error {
 	log := node.CommitLog.Group(s.Descriptor().ShardId)
 	if log == nil {
 		return nil
@@ -28,9 +33,11 @@ func Salvage(ctx context.Context, node *Node, s *shard.Shard) error {
 	for s.Applied().Index < last {
 		entries, err := log.Entries(s.Applied().Index+1, last+1, applyBytes)
 		for i := 0; err == nil && i < len(entries); i++ {
-			err = salvageEntry(node.Host, s, entries[i])
+			err = salvageEntry(node.Host, s, entries[i], wanted)
 		}
-		if errors.Is(err, store.ErrCorrupt) {
+		if errors.Is(err, errSplitOff) {
+			break
+		} else if errors.Is(err, store.ErrCorrupt) {
 			node.Log.Error("the rest of a replica's log is lost", "shard", s.Descriptor().ShardId, "after", s.Applied().Index, "error", err)
 			break
 		} else if err != nil {
@@ -40,13 +47,15 @@ func Salvage(ctx context.Context, node *Node, s *shard.Shard) error {
 	return s.Flush()
 }
 
-func salvageEntry(host Host, s *shard.Shard, entry *raftpb.Entry) error {
+func salvageEntry(host Host, s *shard.Shard, entry *raftpb.Entry, wanted *kaisov1.ShardDescriptor) error {
 	command, err := decode(entry)
 	if err != nil {
 		return fmt.Errorf("entry %d of its log %w", entry.GetIndex(), err)
 	}
 	if next, child := shard.After(s.Descriptor(), command.GetChange()); next != nil {
-		if child != nil {
+		if own := next.ShardId == wanted.ShardId; !own && !shard.Holds(next, wanted) {
+			return errSplitOff
+		} else if own && child != nil {
 			start, err := host.CreateChild(s, child)
 			if err != nil {
 				return err
