@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/json.h"
+#include "log/frame.h"
 
 namespace kaiso::storage {
 namespace {
@@ -56,10 +57,16 @@ Status Parse(TierSet& tiers, const std::string& path, const Json& json, LogListi
   listing->next_number = json.at("nextNumber");
   listing->first_sequence = json.at("firstSequence");
   listing->synced_sequence = json.at("syncedSequence");
-  for (const Json& segment : json.at("segments")) {
-    KAISO_RETURN_IF_ERROR(OpenSegment(tiers, segment, listing->segments.emplace_back(new Segment).get()));
+  const Status contradictory = Status::Corruption(path + " is damaged: its numbers contradict each other");
+  uint64_t least_number = 0;
+  for (const Json& entry : json.at("segments")) {
+    Segment& segment = *listing->segments.emplace_back(new Segment);
+    KAISO_RETURN_IF_ERROR(OpenSegment(tiers, entry, &segment));
+    if (segment.number < least_number || segment.bytes % kFrameAlignment != 0) return contradictory;
+    least_number = segment.number + 1;
   }
-  return Status::OK();
+  const bool ordered = least_number <= listing->next_number && listing->first_sequence <= listing->synced_sequence;
+  return ordered ? Status::OK() : contradictory;
 }
 
 }  // namespace

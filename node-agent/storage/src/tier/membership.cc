@@ -17,6 +17,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Marker, device, membership)
 
 namespace {
 
+bool IsSound(const Membership& membership) {
+  const auto home = membership.members.find(membership.home);
+  const auto stands = [](const auto& entry) { return entry.second.standing <= Standing::kRemoved; };
+  return (membership.home.empty() || (home != membership.members.end() && !home->second.is_cache)) &&
+         std::ranges::all_of(membership.members, stands);
+}
+
 class Survey {
  public:
   explicit Survey(System& system) : system_(system) {}
@@ -162,7 +169,8 @@ Status ReadMarker(System& system, const std::string& folder, Marker* marker) {
                                   "or empty every tier to start a new node");
     }
     json.get_to(*marker);
-    return Status::OK();
+    return IsSound(marker->membership) ? Status::OK()
+                                       : Status::Corruption(path + " is damaged: its devices make no sense");
   });
 }
 
