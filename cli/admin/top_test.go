@@ -15,7 +15,7 @@ func TestTopFitsAThousandNodesAndShowsTheWorstFirst(t *testing.T) {
 	for i := range 1000 {
 		status.Nodes = append(status.Nodes, &kaisov1.NodeStatus{
 			Node: &kaisov1.NodeRecord{NodeId: fmt.Sprint(i), Name: fmt.Sprint("node-", i)}, State: kaisov1.NodeState_NODE_STATE_UP,
-			Calls: &kaisov1.CallReport{CallsPerSecond: float64(i)},
+			Calls: &kaisov1.CallReport{Seconds: 5, CallsPerSecond: float64(i)},
 		})
 	}
 	status.Nodes[5].State, status.Nodes[5].Node.Name = kaisov1.NodeState_NODE_STATE_DOWN, "red\x1b[31m"

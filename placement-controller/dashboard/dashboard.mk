@@ -25,3 +25,9 @@ $(DASHBOARD)/static/app.js: $(DASHBOARD_PACKAGES) $(shell find $(DASHBOARD)/web/
 $(DASHBOARD_PACKAGES): $(DASHBOARD)/web/package.json $(DASHBOARD)/web/package-lock.json .toolchain/node/.done
 	$(NPM) ci
 	@touch $@
+
+.PHONY: browser
+e2e-programs: browser
+browser:
+	@command -v "$${KAISO_CHROMIUM:-chromium}" >/dev/null || \
+		{ echo "The dashboard's tests need Chromium: install it (on Debian, apt-get install chromium), or name it in KAISO_CHROMIUM."; exit 1; }

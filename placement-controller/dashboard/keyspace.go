@@ -17,7 +17,7 @@ import (
 const (
 	maxSpans      = 128
 	shardsPerPage = 25
-	maxHolders    = 12
+	maxHolders    = 6
 	shownKeyBytes = 64
 )
 

@@ -2,6 +2,7 @@ package overview
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -64,18 +65,18 @@ func (f *Fleet) clusterFindings() (notes []Note) {
 func (n *Node) examine() (notes []Note) {
 	if n.State == Down {
 		return []Note{Notef(Warning, "node %s is down", n.Name).
-			Advise("start its agent, or check its way to etcd; if it is gone for good, run `kaiso node remove %s`", n.Name)}
+			Advise("start its agent, or check its way to etcd; if it is gone for good, run `kaiso node remove %s`", quoted(n.Name))}
 	}
 	if n.State == Sick {
 		notes = append(notes, Notef(Warning, "node %s is sick: %s", n.Name, n.Status.Sickness).
-			Advise("see `kaiso device list %s` and the kernel's log; it leads no shard until it is well", n.Name))
+			Advise("see `kaiso device list %s` and the kernel's log; it leads no shard until it is well", quoted(n.Name)))
 	}
 	if n.Status.Draining {
 		notes = append(notes, Notef(Info, "node %s is draining, with %d replicas left", n.Name, n.Replicas).
-			Advise("once it has none, run `kaiso node remove %[1]s`; `kaiso node undrain %[1]s` takes it back", n.Name))
+			Advise("once it has none, run `kaiso node remove %[1]s`; `kaiso node undrain %[1]s` takes it back", quoted(n.Name)))
 	}
 	if n.Status.SchemePaused {
-		notes = append(notes, Notef(Info, "the scheme of node %s is paused", n.Name).Advise("`kaiso scheme resume %s`", n.Name))
+		notes = append(notes, Notef(Info, "the scheme of node %s is paused", n.Name).Advise("`kaiso scheme resume %s`", quoted(n.Name)))
 	}
 	for _, problem := range n.Status.Problems {
 		notes = append(notes, Notef(Warning, "node %s: %s", n.Name, problem))
@@ -107,19 +108,19 @@ func (n *Node) examineTier(tier *kaisov1.TierReport) (notes []Note) {
 		switch leftOut := slices.IndexFunc(device.Notes, func(note string) bool { return strings.HasPrefix(note, "left out") }); {
 		case device.State == kaisov1.DeviceState_DEVICE_STATE_FAILED:
 			notes = append(notes, Notef(Warning, "device %s of node %s has failed", device.Path, n.Name).
-				Advise("once its replicas are rebuilt, run `kaiso device remove %s %s`, and add another", n.Name, device.Path))
+				Advise("once its replicas are rebuilt, run `kaiso device remove %s %s`, and add another", quoted(n.Name), quoted(device.Path)))
 		case device.State == kaisov1.DeviceState_DEVICE_STATE_SLOW:
 			notes = append(notes, Notef(Warning, "device %s of node %s is far slower than its profile", device.Path, n.Name).
-				Advise("check or replace it; if this is its speed now, run `kaiso profile %s`", n.Name))
+				Advise("check or replace it; if this is its speed now, run `kaiso profile %s`", quoted(n.Name)))
 		case leftOut >= 0:
 			notes = append(notes, Notef(Warning, "cache device %s of node %s is %s", device.Path, n.Name, device.Notes[leftOut]).
 				Advise("repair it, or mount a blank one at the same path"))
 		case device.State == kaisov1.DeviceState_DEVICE_STATE_DRAINING:
 			notes = append(notes, Notef(Info, "device %s of node %s is draining", device.Path, n.Name).
-				Advise("once it is empty, run `kaiso device remove %s %s`", n.Name, device.Path))
+				Advise("once it is empty, run `kaiso device remove %s %s`", quoted(n.Name), quoted(device.Path)))
 		case device.Profile == nil:
 			notes = append(notes, Notef(Info, "device %s of node %s is not measured, so the cost model cannot plan the node", device.Path, n.Name).
-				Advise("`kaiso profile %s`", n.Name))
+				Advise("`kaiso profile %s`", quoted(n.Name)))
 		}
 	}
 	return notes
@@ -151,4 +152,14 @@ func (f *Fleet) keyspaceFindings(k Keyspace) (notes []Note) {
 		notes = append(notes, Notef(Info, "keyspace %s has one replica, so it loses data with a node", k.Name).Advise("apply it with `replicas: 3`"))
 	}
 	return notes
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:@-]+$`)
+
+// quoted makes a name one word of a shell, since people paste the commands that are advised.
+func quoted(name string) string {
+	if plainWord.MatchString(name) {
+		return name
+	}
+	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
 }

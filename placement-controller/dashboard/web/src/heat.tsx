@@ -2,7 +2,7 @@
 
 import { useState } from "preact/hooks";
 import type { Span } from "./api";
-import { bytes, count, extent, percent, plural, ratio, sum } from "./format";
+import { bytes, compact, count, extent, percent, plural, ratio, sum } from "./format";
 import { Card, Empty } from "./parts";
 
 /** The keyboard has one stop here, and arrow keys go along the range. `show` lists shards from one on. */
@@ -44,7 +44,10 @@ export function Heat({ spans, show }: { spans: Span[]; show: (first: number) => 
                 onMouseEnter={() => pointAt(i)}
                 onFocus={() => pointAt(i)}
                 onClick={() => show(span.first)}
-              />
+              >
+                <i />
+                <span>{span.callsPerSecond > 0 && compact(heat(span))}</span>
+              </button>
             ))}
           </div>
           <p class="readout">

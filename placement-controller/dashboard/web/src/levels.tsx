@@ -56,7 +56,7 @@ export function Levels({ tiers, scheme, colorOf }: { tiers: TierDetail[]; scheme
                   <td>
                     <div class={planned ? "level planned" : "level"} title={title}>
                       {/* Levels differ tenfold, so on a straight scale only the last would show. */}
-                      <i style={{ height: extent(Math.sqrt(ratio(size, largest))) }} />
+                      <i style={{ "--fill": extent(Math.sqrt(ratio(size, largest))) }} />
                       <span>{size > 0 && bytes(size)}</span>
                       {planned && <span class="unseen">planned</span>}
                     </div>

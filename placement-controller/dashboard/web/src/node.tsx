@@ -81,12 +81,16 @@ function Scheme({ page: { node, scheme, explanation } }: { page: NodePage }) {
   const pending = scheme.wantedVersion > node.schemeVersion && (
     <Badge severity="info" text={`${scheme.wantedVersion} is pending`} />
   );
-  const row = (label: string, text: string) =>
-    text && (
+  const row = (label: string, ...lines: string[]) =>
+    lines[0] && (
       <>
         <dt>{label}</dt>
-        <dd class="sentence">
-          <Prose text={text} />
+        <dd>
+          {lines.map((line) => (
+            <span class="sentence">
+              <Prose text={line} />
+            </span>
+          ))}
         </dd>
       </>
     );
@@ -99,7 +103,7 @@ function Scheme({ page: { node, scheme, explanation } }: { page: NodePage }) {
         {explanation && (
           <>
             {row("Throughput", throughput(explanation))}
-            {row("Planner's view", explanation.reasons.join("; "))}
+            {row("Planner's view", ...explanation.reasons)}
             {row("Next", explanation.next)}
           </>
         )}
@@ -110,8 +114,8 @@ function Scheme({ page: { node, scheme, explanation } }: { page: NodePage }) {
             <li key={change.version}>
               <time>{moment(change.unixSeconds)}</time>
               <span>
-                Scheme {change.version}, for {change.cause}
-                {change.verdict && <span class="muted">: {change.verdict}</span>}
+                Scheme {change.version}: {change.cause}
+                {change.verdict && <span class="sentence muted">{change.verdict}</span>}
               </span>
               <Badge
                 severity={change.outcome === "rolled back" ? "warning" : change.outcome === "kept" ? "ok" : "info"}

@@ -78,7 +78,7 @@ export function Nodes({ nodes, tiers }: { nodes: Node[]; tiers: string[] }) {
               {column("Latency", "number minor")}
               {column("Replicas", "number minor")}
               {column("Gain", "number minor")}
-              {column("Space")}
+              {column("Space", "meters")}
             </tr>
           </thead>
           <tbody>

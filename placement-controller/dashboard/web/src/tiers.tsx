@@ -72,15 +72,19 @@ function Shares({ label, tiers, figure, none }: { label: string; tiers: Tier[]; 
     <>
       <dt>{label}</dt>
       <dd>
-        {all === 0 && <span class="none">{none}</span>}
+        {all === 0 && <div class="none">{none}</div>}
         {tiers.map((tier, place) => {
           const share = ratio(figure(tier), all);
-          const text = `${tier.name} ${percent(share)}`;
           return (
             share > 0 && (
-              <span key={tier.name} style={{ flexGrow: String(share), background: tierColor(place) }} title={text}>
-                {share >= 0.06 && (share >= 0.2 ? text : percent(share))}
-              </span>
+              <div
+                key={tier.name}
+                style={{ flexGrow: String(share), background: tierColor(place) }}
+                title={`${tier.name} ${percent(share)}`}
+              >
+                <span class="tier">{tier.name} </span>
+                <span>{percent(share)}</span>
+              </div>
             )
           );
         })}
@@ -101,7 +105,7 @@ export function Worth({ tiers, times }: { tiers: Tier[]; times: number }) {
       ) : (
         <div class="worth">
           <p>
-            <strong>{gain(times)}</strong>
+            {times > 0 && <strong>{gain(times)}</strong>}
             {times > 0
               ? `the throughput of ${tiers.at(-1)?.name} alone under this load, as the cost model predicts it`
               : "The cost model predicts the gain once devices are measured and have had a load"}

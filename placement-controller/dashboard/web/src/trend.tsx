@@ -58,9 +58,10 @@ function optionsFor(box: HTMLElement, { series, tick }: TrendProps, pointAt: (in
       {
         ...axis,
         size: 50,
-        space: 26,
+        space: 22,
         grid: { stroke: () => resolve(box, "var(--line)"), width: 1 },
-        values: (_, at) => at.map(tick),
+        // With nothing to show, the scale ends at 1, which means nothing.
+        values: (plot, at) => at.map((value) => (value > 0 && plot.scales.y?.max === 1 ? "" : tick(value))),
       },
     ],
     series: [
