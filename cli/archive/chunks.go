@@ -23,7 +23,8 @@ var (
 
 	// Neither can fail with these options.
 	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(codecsAtOnce), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true),
+			zstd.WithEncoderConcurrency(codecsAtOnce), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
 		return e
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {
