@@ -93,22 +93,21 @@ func (c cluster) await(status int, line string, words ...string) {
 	rig.Eventually(c.t, line, func() error { return c.try(status, line, words...) })
 }
 
-// awaitShard returns a keyspace's first shard once it has a leader, no step and a property.
-func (c cluster) awaitShard(keyspace, property string, has func(*kaisov1.ShardStatus) bool) (shard *kaisov1.ShardStatus) {
+// awaitShard waits until a keyspace's first shard has a leader, no step and a property.
+func (c cluster) awaitShard(keyspace, property string, has func(*kaisov1.ShardStatus) bool) {
 	c.t.Helper()
 	rig.Eventually(c.t, "a shard that "+property, func() error {
-		if shard = c.Shards(keyspace)[0]; shard.LeaderNodeId == "" || shard.Step != "" || !has(shard) {
+		if shard := c.Shards(keyspace)[0]; shard.LeaderNodeId == "" || shard.Step != "" || !has(shard) {
 			return fmt.Errorf("it is %v", shard)
 		}
 		return nil
 	})
-	return shard
 }
 
 // awaitRebuilt waits for three voters, of which the one on an agent is later than any that an earlier status had.
-func (c cluster) awaitRebuilt(before *kaisov1.ShardStatus, agent *rig.Agent) *kaisov1.ShardStatus {
+func (c cluster) awaitRebuilt(before *kaisov1.ShardStatus, agent *rig.Agent) {
 	c.t.Helper()
-	return c.awaitShard(before.Keyspace, "has a new replica on "+agent.Name, func(shard *kaisov1.ShardStatus) bool {
+	c.awaitShard(before.Keyspace, "has a new replica on "+agent.Name, func(shard *kaisov1.ShardStatus) bool {
 		for _, m := range shard.Members {
 			if m.NodeId == agent.ID {
 				return len(shard.ReplicaNodeIds) == 3 && m.ReplicaId > before.Members[len(before.Members)-1].ReplicaId

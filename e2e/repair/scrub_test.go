@@ -87,11 +87,12 @@ func TestDamageThatAReadMeetsIsNamedAndRepaired(t *testing.T) {
 	rig.Eventually(t, "the replica to meet the damage", func() error {
 		for i := range keys {
 			response, err := direct.Get(t.Context(), &kaisov1.GetRequest{Keyspace: "k", Key: keyOf(i), MaxStaleness: durationpb.New(time.Minute)})
-			if err != nil && strings.Contains(err.Error(), table) {
+			switch {
+			case err != nil && strings.Contains(err.Error(), table):
 				return nil
-			} else if err != nil {
+			case err != nil:
 				return err
-			} else if string(response.Entry.GetValue()) != valueOf(i) {
+			case string(response.Entry.GetValue()) != valueOf(i):
 				t.Fatalf("it serves %v", response)
 			}
 		}

@@ -96,13 +96,10 @@ func TestRecoveryKeepsTheLogsTailAndOldMembersStandDown(t *testing.T) {
 	a.start()
 	b.start()
 	for _, old := range []*node{a, b} {
-		old.change(func() { old.uninformed = true })
-		c.equal(old.read("k", current), "UNAVAILABLE")
 		old.network.SetAddresses([]*kaisov1.NodeAddress{a.self, b.self, survivor.self})
 	}
 	for _, old := range []*node{a, b} {
 		c.eventually("word from the survivor", func() bool { return old.table.Load().slots[1].givenUp() })
-		old.change(func() { old.uninformed = false })
 		c.equal(strings.Contains(old.try(put("k", "old group")).GetError().GetMessage(), errGivenUp.Error()), true)
 	}
 	c.assign()
@@ -142,4 +139,35 @@ func TestBothHalvesAreRecoveredFromAReplicaThatMissedTheSplit(t *testing.T) {
 	c.recoverOn(1, survivor)
 	c.equal([]string{survivor.value("a"), survivor.value("z")}, []string{"left", "right"})
 	c.equal(c.lookUp(survivor.first(), "z"), "WRONG_SHARD")
+}
+
+func TestReplicaThatLostItsLogCanBeTheSurvivor(t *testing.T) {
+	c := newCluster(t, 1, 1)
+	n := c.nodes[0]
+	c.write(put("k", "flushed"))
+	c.ok(n.first().Flush())
+	n.Host.stop(1, errStopping)
+	c.ok(n.node.CommitLog.Remove(1))
+	n.stop()
+	n.start()
+	c.equal(n.report(1).GetLost(), true)
+	c.recoverOn(1, n)
+	c.equal(n.value("k"), "flushed")
+}
+
+func TestStartedNodeServesOnlyOnceItHasNewsOrHasWaited(t *testing.T) {
+	c := newCluster(t, 1, 1)
+	n := c.nodes[0]
+	c.write(put("k", "v"))
+	reopen := func(within time.Duration) {
+		n.Close()
+		n.Host = must(Open(n.storage, Options{NewsWithin: within, LogBytes: testLogBytes, TickEvery: time.Hour, Now: time.Now, Log: n.log}))
+	}
+	reopen(time.Hour)
+	c.leader(1)
+	c.equal(strings.Contains(n.try(put("k", "early")).GetError().GetMessage(), errUninformed.Error()), true)
+	c.assign()
+	c.equal(n.value("k"), "v")
+	reopen(time.Millisecond)
+	c.equal(n.value("k"), "v")
 }

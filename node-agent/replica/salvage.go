@@ -35,13 +35,13 @@ func Salvage(ctx context.Context, node *Node, s *shard.Shard, wanted *kaisov1.Sh
 		for i := 0; err == nil && i < len(entries); i++ {
 			err = salvageEntry(node.Host, s, entries[i], wanted)
 		}
-		if errors.Is(err, errSplitOff) {
-			break
-		} else if errors.Is(err, store.ErrCorrupt) {
+		if errors.Is(err, store.ErrCorrupt) {
 			node.Log.Error("the rest of a replica's log is lost", "shard", s.Descriptor().ShardId, "after", s.Applied().Index, "error", err)
-			break
-		} else if err != nil {
+		} else if err != nil && !errors.Is(err, errSplitOff) {
 			return err
+		}
+		if err != nil {
+			break
 		}
 	}
 	return s.Flush()

@@ -22,11 +22,12 @@ func (v *survey) relieveLeaders() {
 			continue
 		}
 		var reason string
-		if s.leader.Sick() || s.leader.draining {
+		switch {
+		case s.leader.Sick() || s.leader.draining:
 			reason = s.leader.Name + " is " + s.leader.whyUnfit()
-		} else if s.on(s.leader.NodeId).damaged() {
+		case s.on(s.leader.NodeId).damaged():
 			reason = "the replica on " + s.leader.Name + " is damaged"
-		} else {
+		default:
 			continue
 		}
 		if next := s.successor(func(*site) bool { return true }); next != nil {
