@@ -16,6 +16,7 @@ find_package(Threads REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
+find_package(opentelemetry-cpp CONFIG REQUIRED COMPONENTS api)
 find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
 
 get_filename_component(proto_root ../../proto ABSOLUTE)
@@ -40,7 +41,7 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.cc)
 add_library(objects OBJECT ${sources})
 target_include_directories(objects PUBLIC include)
 target_include_directories(objects SYSTEM PRIVATE ${XXHASH_INCLUDE})
-target_link_libraries(objects PRIVATE messages gRPC::grpc++ OpenSSL::Crypto Threads::Threads)
+target_link_libraries(objects PRIVATE messages gRPC::grpc++ opentelemetry-cpp::api OpenSSL::Crypto Threads::Threads)
 
 # A shared library, so that a program needs neither gRPC's headers nor its build settings.
 add_library(kaiso SHARED)

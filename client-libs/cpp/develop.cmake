@@ -5,14 +5,17 @@ set(KAISO_DRIVER_FOLDER ${PROJECT_BINARY_DIR} CACHE PATH "Where the conformance 
 
 find_package(GTest REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(opentelemetry-cpp CONFIG REQUIRED COMPONENTS sdk exporters_otlp_grpc)
 
 file(GLOB tests CONFIGURE_DEPENDS test/*_test.cc)
 add_executable(sdk_test ${tests})
 target_include_directories(sdk_test PRIVATE .)
 target_link_libraries(sdk_test PRIVATE objects messages GTest::gtest_main)
 
-add_executable(cpp-driver test/driver.cc)
-target_link_libraries(cpp-driver PRIVATE Kaiso::kaiso nlohmann_json::nlohmann_json absl::strings)
+add_executable(cpp-driver test/driver.cc test/exporters.cc)
+target_link_libraries(cpp-driver PRIVATE Kaiso::kaiso nlohmann_json::nlohmann_json absl::strings
+  opentelemetry-cpp::trace opentelemetry-cpp::metrics
+  opentelemetry-cpp::otlp_grpc_exporter opentelemetry-cpp::otlp_grpc_metrics_exporter)
 set_target_properties(cpp-driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${KAISO_DRIVER_FOLDER})
 
 add_executable(kaiso-sdk-load load/main.cc)
@@ -33,5 +36,5 @@ endforeach()
 
 include(${PROJECT_SOURCE_DIR}/../../tools/tidy.cmake)
 file(GLOB programs CONFIGURE_DEPENDS example/*.cc load/*.cc test/*.cc)
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS include/*.h src/*.h)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS include/*.h src/*.h test/*.h)
 add_tidy_target(SOURCES ${sources} ${programs} HEADERS ${headers} ${proto_headers})

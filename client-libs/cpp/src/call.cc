@@ -27,11 +27,11 @@ bool IsBulk(const Request& request) {
 
 }  // namespace
 
-Call::Call(const Errand& errand, Request request, std::size_t further_bytes)
+Call::Call(Errand errand, Request request, std::size_t further_bytes)
     : Task(request.body.size() + further_bytes),
-      errand_(errand),
+      errand_(std::move(errand)),
       request_(std::move(request)),
-      timer_(errand.core.cluster().timers(), [this] { OnTimer(); }) {}
+      timer_(errand_.core.cluster().timers(), [this] { OnTimer(); }) {}
 
 void Call::Route() {
   table_ = errand_.routes.table();
@@ -49,12 +49,14 @@ void Call::Route() {
         Unreachable("no agent is known to hold this part of keyspace \"" + errand_.routes.keyspace() + "\""));
   }
   if (!PassBrake()) return;
+  if (agent_) errand_.core.telemetry().CountRetry(request_.method, errand_.routes.keyspace());
   if (!request_.any_replica && shard_->leader && shard_->leader != refuser_) {
     agent_ = shard_->leader;
   } else {
     // Any replica can say who leads now.
     agent_ = &shard_->ReplicaAfter(request_.any_replica ? agent_ : refuser_, errand_.core.cluster().random());
   }
+  if (errand_.watch.trace) errand_.watch.trace->endpoint = agent_->endpoint();
   waited_ticks_ = 0;
   lane_ = &agent_->lane(IsBulk(request_));
   id_in_lane_ = lane_->Enqueue(*this);
@@ -84,7 +86,8 @@ void Call::AppendTo(std::string& pack, std::uint64_t id, Clock::time_point now) 
   }
   // Rounded up, so that the agent does not give up before the caller.
   const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(errand_.deadline - now);
-  AppendCall(pack, id, timeout, request_, shard_->encoded_route, write_id);
+  const std::string_view trace_parent = errand_.watch.trace ? errand_.watch.trace->parent : std::string_view();
+  AppendCall(pack, id, timeout, trace_parent, request_, shard_->encoded_route, write_id);
 }
 
 void Call::Succeeded(Method method, Response response) {

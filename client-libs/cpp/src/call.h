@@ -11,11 +11,19 @@
 
 namespace kaiso::internal {
 
-// Whom a call is for, and until when.
+// Whom a call is for, and until when. The calls of one operation have copies of the same.
 struct Errand {
+  static Errand Begin(Core& core, RouteCache& routes, Method method, Timeout timeout) {
+    return {core, routes, core.DeadlineFor(timeout), core.telemetry().Begin(method, routes.keyspace())};
+  }
+
+  // An operation ends once, before its promise is set.
+  void End(Code code) const { core.telemetry().End(watch, routes.keyspace(), code); }
+
   Core& core;
   RouteCache& routes;
   Clock::time_point deadline;
+  Watch watch{};
 };
 
 // A started call is always in one place: in a lane, behind a brake, among the waiters for routes, or in a pause.
@@ -23,7 +31,7 @@ struct Errand {
 class Call : public Task, private Attempt, private RouteWaiter {
  public:
   // `further_bytes` is the memory that the call holds beside its request.
-  Call(const Errand& errand, Request request, std::size_t further_bytes = 0);
+  Call(Errand errand, Request request, std::size_t further_bytes = 0);
 
   void Start() final { Route(); }
   void Abort(Status status) final;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <cstdint>
 
 #include "core.h"
@@ -35,6 +36,8 @@ Status Check(const Config& config) {
   }
   if (config.timeout.count() <= 0 || config.max_in_flight == 0)
     return Invalid("timeout and max_in_flight must be positive");
+  if (std::isnan(config.root_trace_ratio) || config.root_trace_ratio < 0 || config.root_trace_ratio > 1)
+    return Invalid("root_trace_ratio must be from 0 to 1");
   if (!config.token.empty() && !internal::UsesTls(config.tls)) {
     return Invalid("a token needs TLS, or anyone on the network could read it: set tls.ca_file or tls.enabled");
   }

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "kaiso/v1/kv.pb.h"
+#include "packing.h"
 
 namespace kaiso::internal {
 namespace {
@@ -181,14 +182,11 @@ std::variant<Response, Failure> TakeOutcome(v1::Reply& reply) {
       for (v1::Entry& entry : *reply.mutable_scan()->mutable_entries()) page.entries.push_back(Take(entry));
       return page;
     }
+    case v1::Reply::kIngest:
+      return Ingested{reply.ingest().taken(), reply.ingest().present(), reply.ingest().present_bytes()};
     default:
       return MalformedReply();
   }
-}
-
-void AppendVarint(std::string& out, std::uint64_t number) {
-  for (; number >= 0x80; number >>= 7) out.push_back(static_cast<char>(number | 0x80));
-  out.push_back(static_cast<char>(number));
 }
 
 // Appends a field's tag, and then its value or, for a message, its size.
@@ -237,9 +235,26 @@ Result<Request> EncodeScan(const Range& range, const ScanOptions& options) {
   request.set_keys_only(options.keys_only);
   request.set_limit(std::min<std::size_t>(options.limit, std::numeric_limits<std::int32_t>::max()));
   request.set_page_bytes(options.page_bytes);
+  request.set_routing_start(options.part.start);
+  request.set_routing_end(options.part.end);
   Result<Position> position = SetRange(request, range, options.cursor, options.reverse);
   if (!position.ok()) return position.status();
+  position->within = options.part;
   return ReadRequest(Method::kScan, request, *std::move(position), options.max_staleness);
+}
+
+Request EncodeIngest(const LoadTerms& load, std::string_view start, std::string_view records) {
+  v1::IngestRequest request;
+  request.set_keyspace_id(load.keyspace_id);
+  request.set_expected_bytes(load.expected_bytes);
+  request.set_load_id(std::string(load.id.begin(), load.id.end()));
+  request.set_start(start);
+  request.set_records(records);
+  request.set_if_absent(load.if_absent);
+  request.set_keep_versions(load.keep_versions);
+  return {Method::kIngest,
+          request.SerializeAsString(),
+          {Position::Kind::kRoutingKey, std::string(CutRecord(records).routing_key)}};
 }
 
 std::string EncodeRoute(const std::string& keyspace, std::uint64_t keyspace_id, const ShardRoute& shard) {
@@ -262,13 +277,17 @@ std::string EncodeWriteId(const std::string& client_id, std::uint64_t sequence, 
   return request.SerializeAsString();
 }
 
-void AppendCall(std::string& pack, std::uint64_t id, milliseconds timeout, const Request& request,
-                std::string_view route, std::string_view write_id) {
+void AppendCall(std::string& pack, std::uint64_t id, milliseconds timeout, std::string_view trace_parent,
+                const Request& request, std::string_view route, std::string_view write_id) {
   const std::size_t request_bytes = request.body.size() + route.size() + write_id.size();
   std::string head;
   AppendField(head, v1::Call::kIdFieldNumber, false, id);
   AppendField(head, v1::Call::kTimeoutMsFieldNumber, false,
               std::clamp<std::int64_t>(timeout.count(), 1, std::numeric_limits<std::uint32_t>::max()));
+  if (!trace_parent.empty()) {
+    AppendField(head, v1::Call::kTraceParentFieldNumber, true, trace_parent.size());
+    head.append(trace_parent);
+  }
   AppendField(head, static_cast<int>(request.method), true, request_bytes);
   AppendField(pack, v1::PackRequest::kCallsFieldNumber, true, head.size() + request_bytes);
   pack.append(head).append(request.body).append(route).append(write_id);

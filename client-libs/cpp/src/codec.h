@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "failure.h"
+#include "kaiso/load.h"
 #include "kaiso/types.h"
 #include "routing.h"
 
@@ -26,11 +27,13 @@ enum class Method : std::uint8_t {
   kTouch,
   kBatch,
   kDeleteRange,
-  kScan
+  kScan,
+  kIngest
 };
 
 struct Request {
-  bool is_write() const { return method != Method::kGet && method != Method::kMultiGet && method != Method::kScan; }
+  // Whether it takes a write ID. A chunk does not, since shards know it again by its load.
+  bool is_write() const { return method >= Method::kPut && method <= Method::kDeleteRange; }
 
   Method method;
   // Encoded once, without the keyspace, route and write ID, which differ between attempts.
@@ -52,6 +55,12 @@ struct WriteView {
 
 inline WriteView ViewOf(const Write& w) { return {w.kind, w.key, w.value, w.delta, w.condition, w.expiry}; }
 
+// What all chunks of a load have in common.
+struct LoadTerms : LoadOptions {
+  std::uint64_t keyspace_id = 0;
+  std::uint64_t expected_bytes = 0;
+};
+
 Request EncodeGet(std::string_view key, std::chrono::milliseconds max_staleness);
 // Neither list may be empty.
 Request EncodeMultiGet(std::span<const std::string_view> keys, std::chrono::milliseconds max_staleness);
@@ -60,6 +69,8 @@ Request EncodeWrite(const WriteView& write);
 // A range with no bound means all keys. These two fail on a damaged cursor.
 Result<Request> EncodeDeleteRange(const Range& range, std::string_view cursor);
 Result<Request> EncodeScan(const Range& range, const ScanOptions& options);
+// `records` must not be empty.
+Request EncodeIngest(const LoadTerms& load, std::string_view start, std::string_view records);
 
 // Every request has these fields under the same numbers, and Protobuf merges what is appended, so the
 // results of these two can follow any body.
@@ -68,16 +79,22 @@ std::string EncodeWriteId(const std::string& client_id, std::uint64_t sequence, 
                           std::optional<std::chrono::nanoseconds> resent_after);
 
 // Adds a call to an encoded PackRequest.
-void AppendCall(std::string& pack, std::uint64_t id, std::chrono::milliseconds timeout, const Request& request,
-                std::string_view route, std::string_view write_id);
+void AppendCall(std::string& pack, std::uint64_t id, std::chrono::milliseconds timeout, std::string_view trace_parent,
+                const Request& request, std::string_view route, std::string_view write_id);
 
 // The answer for one key of a read: a failure, or the entry if there is one.
 using KeyResult = std::variant<std::optional<Entry>, Failure>;
 
+struct Ingested {
+  std::uint32_t taken;
+  std::uint32_t present;
+  std::uint64_t present_bytes;
+};
+
 // A Get gives the first, a MultiGet the second, a write of one key the third and a Batch the fourth.
-// A Scan gives a Page, and so does a DeleteRange, without entries.
+// A Scan gives a Page, and so does a DeleteRange, without entries. An Ingest gives the last.
 using Response =
-    std::variant<std::optional<Entry>, std::vector<KeyResult>, WriteResult, std::vector<WriteResult>, Page>;
+    std::variant<std::optional<Entry>, std::vector<KeyResult>, WriteResult, std::vector<WriteResult>, Page, Ingested>;
 
 struct Reply {
   std::uint64_t id = 0;

@@ -28,6 +28,7 @@ std::shared_ptr<Core> Core::Start(const Config& config, Certificates certificate
 Core::Core(const Config& config, Certificates certificates)
     : timeout_(config.timeout),
       transport_(Transport::Create(config, std::move(certificates))),
+      telemetry_(Telemetry::Create(config.root_trace_ratio, timers_)),
       cluster_(config, timers_, *transport_) {}
 
 Core::~Core() {
@@ -77,6 +78,7 @@ void Core::Run() {
   transport_.reset();
   running_.splice(running_.end(), submitted_);
   for (; !running_.empty(); running_.pop_front()) running_.front()->Abort(Closed());
+  telemetry_->Flush();
 }
 
 bool Core::StartSubmitted() {

@@ -14,6 +14,7 @@
 #include "kaiso/config.h"
 #include "route_cache.h"
 #include "session.h"
+#include "telemetry.h"
 #include "tls.h"
 
 namespace kaiso::internal {
@@ -44,6 +45,7 @@ class Core {
   ~Core();
 
   Clock::time_point DeadlineFor(Timeout timeout) const { return Clock::now() + Clamp(timeout.value_or(timeout_)); }
+  Telemetry& telemetry() { return *telemetry_; }
   RouteCache& RoutesOf(const std::string& keyspace);
   // Aborts the task here and now if the client is closed, or holds too many.
   void Submit(std::unique_ptr<Task> task);
@@ -65,6 +67,7 @@ class Core {
   const std::chrono::milliseconds timeout_;
   Timers timers_;
   std::unique_ptr<Transport> transport_;
+  std::unique_ptr<Telemetry> telemetry_;
   Cluster cluster_;
   Session session_;
   Tasks running_;

@@ -10,11 +10,6 @@ namespace {
 
 using namespace internal;
 
-Status CheckKey(std::string_view key) {
-  if (key.empty()) return Invalid("the key is empty: a key is 1 to 8192 bytes");
-  return kKeyBytes.Check("the key", key.size(), "bytes");
-}
-
 Status CheckWrite(const WriteView& write) {
   if (Status status = CheckKey(write.key); !status.ok()) return status;
   if (write.kind == Write::Kind::kDelete && write.expiry.kind != Expiry::Kind::kDefault) {
@@ -66,8 +61,16 @@ class SingleCall final : public Call {
       : Call(errand, std::move(request)), convert_(convert), promise_(std::move(promise)) {}
 
  private:
-  std::optional<Failure> Accept(Response response) override { return promise_->Set(convert_(response)), std::nullopt; }
-  void Reject(Status status) override { promise_->Set(std::move(status)); }
+  std::optional<Failure> Accept(Response response) override {
+    errand_.End(Code::kOk);
+    promise_->Set(convert_(response));
+    return std::nullopt;
+  }
+
+  void Reject(Status status) override {
+    errand_.End(status.code);
+    promise_->Set(std::move(status));
+  }
 
   const Convert convert_;
   const Promise<R> promise_;
@@ -76,7 +79,7 @@ class SingleCall final : public Call {
 template <typename R>
 Future<R> Send(Core& core, RouteCache& routes, Timeout timeout, Request request, R (*convert)(Response&)) {
   return Begin<R>([&](const Promise<R>& promise) {
-    const Errand errand{core, routes, core.DeadlineFor(timeout)};
+    const Errand errand = Errand::Begin(core, routes, request.method, timeout);
     core.Submit(std::make_unique<SingleCall<R>>(errand, std::move(request), convert, promise));
   });
 }
@@ -119,8 +122,8 @@ Future<Result<std::vector<Result<Entry>>>> Keyspace::MultiGetAsync(std::vector<s
   return Begin<Result<std::vector<Result<Entry>>>>([&](const auto& promise) {
     Status status = CheckAll(keys, CheckKey, [](const std::string& key) { return key.size(); });
     if (!status.ok()) return promise->Set(std::move(status));
-    StartMultiGet({*core_, *routes_, core_->DeadlineFor(options.timeout)}, std::move(keys), options.max_staleness,
-                  promise);
+    StartMultiGet(Errand::Begin(*core_, *routes_, Method::kMultiGet, options.timeout), std::move(keys),
+                  options.max_staleness, promise);
   });
 }
 
@@ -170,6 +173,15 @@ Future<Result<Page>> Keyspace::ScanPageAsync(const Range& range, const ScanOptio
   Result<Request> request = status.ok() ? EncodeScan(range, options) : status;
   if (!request.ok()) return Ready<Result<Page>>(request.status());
   return Send(*core_, *routes_, options.timeout, *std::move(request), As<Page>);
+}
+
+Future<Result<Layout>> Keyspace::GetLayoutAsync(const Range& range, Timeout timeout) const {
+  if (Status status = CheckRange(range); !status.ok()) return Ready<Result<Layout>>(std::move(status));
+  return Begin<Result<Layout>>([&](const auto& promise) {
+    Divide(*core_, *routes_, range, timeout).Then([promise](Result<Division> division) {
+      promise->Set(division.ok() ? Result(std::move(division->layout)) : division.status());
+    });
+  });
 }
 
 Scanner Keyspace::Scan(Range range, ScanOptions options) const { return {*this, std::move(range), std::move(options)}; }

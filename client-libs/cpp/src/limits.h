@@ -33,4 +33,9 @@ constexpr Limit kPageBytes{"page_bytes", 16 << 20};
 constexpr std::size_t kPackCalls = 4096;
 constexpr int kMessageBytes = 40 << 20;
 
+inline Status CheckKey(std::string_view key) {
+  if (key.empty()) return Invalid("the key is empty: a key is 1 to 8192 bytes");
+  return kKeyBytes.Check("the key", key.size(), "bytes");
+}
+
 }  // namespace kaiso::internal

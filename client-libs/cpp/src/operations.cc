@@ -9,17 +9,14 @@ namespace {
 
 // A MultiGet under way, which its parts share.
 struct Gathering {
-  void Settle(std::size_t index, Result<Entry> result) {
-    results[index] = std::move(result);
-    if (--unsettled == 0) promise->Set(std::move(results));
-  }
-
   std::vector<std::string> keys;
   std::chrono::milliseconds max_staleness;
   Promise<Result<std::vector<Result<Entry>>>> promise;
   std::vector<Result<Entry>> results{keys.size(), NotFound()};
   std::size_t unsettled = keys.size();
   bool had_routes = false;
+  // Of the first key that failed.
+  Code code = Code::kOk;
 };
 
 // Reads some of a MultiGet's keys. It groups them anew for each attempt, since their shard may have split, and
@@ -33,7 +30,7 @@ class MultiGetPart final : public Call {
  private:
   bool Prepare(RouteTable& table) override {
     whole_->had_routes = true;
-    if (indexes_.empty()) return whole_->promise->Set(std::move(whole_->results)), false;
+    if (indexes_.empty()) return Deliver(), false;
     std::map<const Shard*, std::vector<std::size_t>> by_shard;
     for (const std::size_t i : indexes_) by_shard[table.ShardAt({.key = whole_->keys[i]})].push_back(i);
     indexes_ = std::move(by_shard.extract(by_shard.begin()).mapped());
@@ -53,9 +50,9 @@ class MultiGetPart final : public Call {
     const std::vector<std::size_t> asked = std::exchange(indexes_, {});
     for (std::size_t n = 0; n < asked.size(); ++n) {
       if (auto* entry = std::get_if<std::optional<Entry>>(&results[n])) {
-        whole_->Settle(asked[n], *entry ? Result<Entry>(std::move(**entry)) : NotFound());
+        Settle(asked[n], *entry ? Result<Entry>(std::move(**entry)) : NotFound());
       } else if (const auto& failure = std::get<Failure>(results[n]); failure.retry == Retry::kNever) {
-        whole_->Settle(asked[n], failure.WithOutcome(false).status);
+        Settle(asked[n], failure.WithOutcome(false).status);
       } else {
         indexes_.push_back(asked[n]);
         retried = failure;
@@ -65,8 +62,22 @@ class MultiGetPart final : public Call {
   }
 
   void Reject(Status status) override {
-    if (!whole_->had_routes) return whole_->promise->Set(std::move(status));
-    for (const std::size_t i : indexes_) whole_->Settle(i, status);
+    if (!whole_->had_routes) {
+      errand_.End(status.code);
+      return whole_->promise->Set(std::move(status));
+    }
+    for (const std::size_t i : indexes_) Settle(i, status);
+  }
+
+  void Settle(std::size_t index, Result<Entry> result) {
+    if (whole_->code == Code::kOk && result.status().code != Code::kNotFound) whole_->code = result.status().code;
+    whole_->results[index] = std::move(result);
+    if (--whole_->unsettled == 0) Deliver();
+  }
+
+  void Deliver() {
+    errand_.End(whole_->code);
+    whole_->promise->Set(std::move(whole_->results));
   }
 
   const std::shared_ptr<Gathering> whole_;
@@ -84,7 +95,7 @@ class DeleteRangeStep final : public Call {
 
   static void Submit(const Errand& errand, Whole whole, std::string_view cursor) {
     Result<Request> request = EncodeDeleteRange(whole.range, cursor);
-    if (!request.ok()) return whole.promise->Set(MalformedReply().status);
+    if (!request.ok()) return errand.End(Code::kUnsupported), whole.promise->Set(MalformedReply().status);
     errand.core.Submit(std::make_unique<DeleteRangeStep>(errand, *std::move(request), std::move(whole)));
   }
 
@@ -94,10 +105,11 @@ class DeleteRangeStep final : public Call {
  private:
   std::optional<Failure> Accept(Response response) override {
     if (const std::string& cursor = std::get<Page>(response).cursor; cursor.empty()) {
+      errand_.End(Code::kOk);
       whole_.promise->Set({});
     } else {
       const auto deadline = whole_.has_own_deadline ? errand_.deadline : errand_.core.DeadlineFor({});
-      Submit({errand_.core, errand_.routes, deadline}, whole_, cursor);
+      Submit({errand_.core, errand_.routes, deadline, errand_.watch}, whole_, cursor);
     }
     return std::nullopt;
   }
@@ -105,10 +117,25 @@ class DeleteRangeStep final : public Call {
   void Reject(Status status) override {
     const bool follows_a_step = request_.position.kind == Position::Kind::kRoutingKey;
     status.may_have_applied |= follows_a_step;
+    errand_.End(status.code);
     whole_.promise->Set(std::move(status));
   }
 
   const Whole whole_;
+};
+
+// Ends as soon as it has routes.
+class Divider final : public Call {
+ public:
+  Divider(const Errand& errand, const Range& range, Promise<Result<Division>> promise)
+      : Call(errand, {.method = Method::kScan, .position = Position::Of(range, false)}), promise_(std::move(promise)) {}
+
+ private:
+  bool Prepare(RouteTable& table) override { return promise_->Set(table.Divide(request_.position)), false; }
+  std::optional<Failure> Accept(Response /*response*/) override { return MalformedReply(); }
+  void Reject(Status status) override { promise_->Set(std::move(status)); }
+
+  const Promise<Result<Division>> promise_;
 };
 
 }  // namespace
@@ -124,8 +151,14 @@ void StartMultiGet(const Errand& errand, std::vector<std::string> keys, std::chr
 }
 
 void StartDeleteRange(Core& core, RouteCache& routes, const Range& range, Timeout timeout, Promise<Status> promise) {
-  DeleteRangeStep::Submit({core, routes, core.DeadlineFor(timeout)}, {range, timeout.has_value(), std::move(promise)},
-                          {});
+  DeleteRangeStep::Submit(Errand::Begin(core, routes, Method::kDeleteRange, timeout),
+                          {range, timeout.has_value(), std::move(promise)}, {});
+}
+
+Future<Result<Division>> Divide(Core& core, RouteCache& routes, const Range& range, Timeout timeout) {
+  const auto promise = std::make_shared<Rendezvous<Result<Division>>>();
+  core.Submit(std::make_unique<Divider>(Errand{core, routes, core.DeadlineFor(timeout)}, range, promise));
+  return Future(promise);
 }
 
 }  // namespace kaiso::internal

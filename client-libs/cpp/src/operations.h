@@ -1,4 +1,4 @@
-// The operations that take more than one call.
+// The operations that are not exactly one call.
 #pragma once
 
 #include <memory>
@@ -19,5 +19,8 @@ void StartMultiGet(const Errand& errand, std::vector<std::string> keys, std::chr
 
 // Without a timeout, each step gets the client's.
 void StartDeleteRange(Core& core, RouteCache& routes, const Range& range, Timeout timeout, Promise<Status> promise);
+
+// Waits for routes, if there are none yet, and sends nothing else.
+Future<Result<Division>> Divide(Core& core, RouteCache& routes, const Range& range, Timeout timeout);
 
 }  // namespace kaiso::internal

@@ -55,6 +55,11 @@ Shard* RouteTable::ShardAt(const Position& position) {
   return shard && !shard->replicas.empty() ? shard : nullptr;
 }
 
+Division RouteTable::Divide(const Position& span) const {
+  const std::string& id = cluster_id_.empty() && !nodes_.empty() ? nodes_.begin()->first : cluster_id_;
+  return {{id, keyspace_id_, PartsOf(routes_, partitioning_.Cover(span))}, partitioning_};
+}
+
 Shard* RouteTable::Counterpart(const ShardRoute& route) {
   const ShardRoute* own = ShardOf(routes_, route.start);
   return own && own->SameEpoch(route) ? &shards_[own - routes_.data()] : nullptr;

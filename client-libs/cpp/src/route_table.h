@@ -28,6 +28,12 @@ struct Shard {
   std::map<std::pair<bool, bool>, Brake> brakes;
 };
 
+// What other threads may know of a keyspace's routes.
+struct Division {
+  Layout layout;
+  Partitioning partitioning;
+};
+
 // Only its shards' leaders change.
 class RouteTable {
  public:
@@ -43,6 +49,7 @@ class RouteTable {
 
   // Null if no agent is known to hold the position.
   Shard* ShardAt(const Position& position);
+  Division Divide(const Position& span) const;
 
  private:
   // The shard that holds the start of a route, if it is of the same epoch.

@@ -11,6 +11,8 @@ namespace {
 
 bool EndsAfter(std::string_view end, std::string_view key) { return end.empty() || key < end; }
 
+std::string EarlierEnd(const std::string& a, const std::string& b) { return !b.empty() && EndsAfter(a, b) ? b : a; }
+
 // The first key after all that have the prefix, or "" if there is none.
 std::string PrefixEnd(std::string_view prefix) {
   std::string end(prefix.substr(0, prefix.find_last_not_of('\xff') + 1));
@@ -45,22 +47,25 @@ std::string UnderHash(std::string_view group, std::string_view key) {
 }  // namespace
 
 Position Position::Of(const Range& range, bool reverse) {
-  std::string end = PrefixEnd(range.prefix);
-  if (!range.end.empty() && EndsAfter(end, range.end)) end = range.end;
-  return {Kind::kSpan, std::max(range.start, range.prefix), end, reverse};
+  return {Kind::kSpan, std::max(range.start, range.prefix), EarlierEnd(PrefixEnd(range.prefix), range.end), reverse};
+}
+
+std::string Partitioning::RoutingKeyOf(std::string_view key) const {
+  return hashed ? UnderHash(Group(*this, key), key) : std::string(key);
 }
 
 std::string Partitioning::RoutingKey(const Position& position) const {
-  const auto& [kind, key, end, reverse] = position;
-  if (kind != Position::Kind::kSpan) {
-    return hashed && kind == Position::Kind::kKey ? UnderHash(Group(*this, key), key) : key;
-  }
-  if (!hashed || !EndsAfter(end, key) || (key.empty() && end.empty())) return reverse ? end : key;
-  const std::string_view group = Group(*this, key);
-  // A span that reaches over several groups may lie anywhere.
-  if (const std::string group_end = GroupEnd(*this, group); !group_end.empty() && EndsAfter(end, group_end)) return {};
-  if (!reverse) return UnderHash(group, key);
-  return end.empty() ? PrefixEnd(UnderHash(group, "")) : UnderHash(group, end);
+  if (position.kind == Position::Kind::kKey) return RoutingKeyOf(position.key);
+  if (position.kind == Position::Kind::kRoutingKey) return position.key;
+  const Part cover = Cover(position);
+  return position.reverse ? EarlierEnd(cover.end, position.within.end) : std::max(cover.start, position.within.start);
+}
+
+Part Partitioning::Cover(const Position& span) const {
+  if (!hashed || !EndsAfter(span.end, span.key) || (span.key.empty() && span.end.empty())) return {span.key, span.end};
+  const std::string_view group = Group(*this, span.key);
+  if (const std::string end = GroupEnd(*this, group); !end.empty() && EndsAfter(span.end, end)) return {};
+  return {UnderHash(group, span.key), span.end.empty() ? PrefixEnd(UnderHash(group, "")) : UnderHash(group, span.end)};
 }
 
 const ShardRoute* ShardOf(const ShardRoutes& shards, std::string_view routing_key) {
@@ -74,6 +79,16 @@ const ShardRoute* ShardBelow(const ShardRoutes& shards, std::string_view end) {
   if (after == shards.begin()) return nullptr;
   const ShardRoute& found = *std::prev(after);
   return !found.end.empty() && EndsAfter(end, found.end) ? nullptr : &found;
+}
+
+std::vector<Part> PartsOf(const ShardRoutes& shards, const Part& cover) {
+  std::vector<Part> parts(1);
+  for (const ShardRoute& shard : shards) {
+    if (shard.start <= cover.start || !EndsAfter(cover.end, shard.start)) continue;
+    parts.back().end = shard.start;
+    parts.push_back({shard.start});
+  }
+  return parts;
 }
 
 ShardRoutes LatestShards(const ShardRoutes& known, const ShardRoutes& told) {

@@ -25,11 +25,16 @@ struct Position {
   std::string end{};
   // The call belongs to the routing keys just below its own.
   bool reverse = false;
+  // The routing keys that a span keeps to.
+  Part within{};
 };
 
 // How a keyspace turns keys into routing keys.
 struct Partitioning {
+  std::string RoutingKeyOf(std::string_view key) const;
   std::string RoutingKey(const Position& position) const;
+  // Where the keys of a span lie. In a hash keyspace, that is anywhere if they reach over several groups.
+  Part Cover(const Position& span) const;
 
   bool hashed = false;
   // A key's group is its first `prefix_bytes` bytes, or its first `fields` fields, or else all of it.
@@ -70,6 +75,10 @@ struct Routes {
 const ShardRoute* ShardOf(const ShardRoutes& shards, std::string_view routing_key);
 // Finds the routing keys just below `end`, or the last ones if it is empty.
 const ShardRoute* ShardBelow(const ShardRoutes& shards, std::string_view end);
+
+// Divides the keyspace at the shards that begin inside `cover`. Cutting at starts alone leaves no gap where the
+// routes lack a shard.
+std::vector<Part> PartsOf(const ShardRoutes& shards, const Part& cover);
 
 // Gives each routing key to the shard of the greater epoch. What a later shard takes of an earlier one's
 // range is cut from it.

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "exporters.h"
 #include "kaiso/client.h"
 
 namespace {
@@ -51,9 +52,18 @@ struct Fields {
   kaiso::ReadOptions ForRead() const { return {Time("maxStalenessMs"), Timeout()}; }
   kaiso::Range Range() const { return {Bytes("start"), Bytes("end"), Bytes("prefix")}; }
 
+  kaiso::LoadOptions ForLoad() const {
+    kaiso::LoadOptions options{
+        .if_absent = Flag("ifAbsent"), .keep_versions = Flag("keepVersions"), .timeout = Timeout()};
+    std::ranges::copy(Bytes("loadId").substr(0, options.id.size()), options.id.begin());
+    if (Count("parallel") > 0) options.parallel = Count("parallel");
+    return options;
+  }
+
   kaiso::ScanOptions ForScan() const {
-    return {Flag("reverse"), Flag("keysOnly"),       Count("limit"), Count("pageBytes"),
-            Bytes("cursor"), Time("maxStalenessMs"), Timeout()};
+    const kaiso::Range part = Fields{json.value("part", Json::object())}.Range();
+    return {Flag("reverse"), Flag("keysOnly"),       Count("limit"),         Count("pageBytes"),
+            Bytes("cursor"), Time("maxStalenessMs"), {part.start, part.end}, Timeout()};
   }
 
   kaiso::WriteOptions ForWrite() const {
@@ -80,7 +90,8 @@ struct Fields {
     kaiso::Config config{.endpoints = List("endpoints"),
                          .tls = {Flag("tls"), Text("caFile"), Text("certFile"), Text("keyFile"), Text("serverName")},
                          .token = Text("token"),
-                         .low_priority = Flag("lowPriority")};
+                         .low_priority = Flag("lowPriority"),
+                         .root_trace_ratio = json.value("rootTraceRatio", 1.0)};
     config.timeout = Timeout().value_or(config.timeout);
     if (Count("maxInFlight") > 0) config.max_in_flight = Count("maxInFlight");
     return config;
@@ -118,6 +129,20 @@ Json Answer(const kaiso::Page& page) {
   Json answer = {{"cursor", Encode(page.cursor)}};
   for (const kaiso::Entry& entry : page.entries) answer["entries"].push_back(Answer(entry));
   return answer;
+}
+
+Json Answer(const kaiso::Layout& layout) {
+  Json answer = {{"clusterId", layout.cluster_id}, {"keyspaceId", std::to_string(layout.keyspace_id)}};
+  for (const auto& [start, end] : layout.parts)
+    answer["parts"].push_back({{"start", Encode(start)}, {"end", Encode(end)}});
+  return answer;
+}
+
+Json Answer(const kaiso::LoadTotals& totals) {
+  return {{"stored", totals.stored},
+          {"storedBytes", totals.stored_bytes},
+          {"present", totals.present},
+          {"leading", totals.leading()}};
 }
 
 template <typename T>
@@ -163,6 +188,7 @@ class Driver {
  public:
   Json Serve(const Fields& request) {
     const std::string op = request.Text("op");
+    const auto span = EnterSpan(request.Text("traceparent"));
     if (op == "connect") {
       kaiso::Result<kaiso::Client> client = kaiso::Client::Create(request.Config());
       if (!client.ok()) return Answer(client.status());
@@ -170,6 +196,13 @@ class Driver {
       return Json::object();
     }
     if (op == "next") return Next(request);
+    if (op == "add") return Answer(Add(request));
+    if (op == "finish") return Answer(load_->Finish());
+    if (op == "totals") return Answer(load_->totals());
+    if (op == "sortKey") {
+      const std::string sort_key = load_->SortKey(request.Bytes("key"));
+      return {{"sortKey", Encode(sort_key)}, {"key", Encode(std::string(load_->KeyOf(sort_key)))}};
+    }
     kaiso::Client& client = clients_.at(request.Text("client"));
     if (op == "close") return client.Close(), Json::object();
     return Call(op, client.keyspace(request.Text("keyspace")), request);
@@ -186,6 +219,13 @@ class Driver {
     if (op == "deleteRange") return Answer(keyspace.DeleteRange(request.Range(), request.Timeout()));
     if (op == "deleteAll") return Answer(keyspace.DeleteAll(request.Timeout()));
     if (op == "scanPage") return Answer(keyspace.ScanPage(request.Range(), request.ForScan()));
+    if (op == "layout") return Answer(keyspace.GetLayout(request.Range(), request.Timeout()));
+    if (op == "newLoad") {
+      kaiso::Result<kaiso::Load> load = keyspace.NewLoad(request.ForLoad());
+      if (!load.ok()) return Answer(load.status());
+      load->Expect(request.Count("expectedBytes"));
+      return load_ = *std::move(load), Json::object();
+    }
     if (op == "hammer") return Hammer(keyspace, request);
     if (op == "multiGet") {
       std::vector<std::string> keys;
@@ -212,7 +252,22 @@ class Driver {
     return {{"entries", entries}};
   }
 
+  kaiso::Status Add(const Fields& request) {
+    kaiso::Status status;
+    for (std::size_t i = 0, times = request.Count("times"); i < times && status.ok(); ++i) {
+      status = load_->Add({.key = std::to_string(1'000'000 + i)});
+    }
+    for (const Json& json : request.List("records")) {
+      const Fields record{json};
+      if (!status.ok()) break;
+      status = load_->Add({record.Bytes("key"), record.Bytes("value"), std::stoull(json.value("version", "0")),
+                           record.ForWrite().expiry});
+    }
+    return status;
+  }
+
   std::map<std::string, kaiso::Client> clients_;
+  std::optional<kaiso::Load> load_;
   std::optional<kaiso::Scanner> scanner_;
 };
 
@@ -220,6 +275,7 @@ class Driver {
 
 int main() {
   std::ios::sync_with_stdio(false);
+  const auto exporters = StartExporters();
   Driver driver;
   for (std::string line; std::getline(std::cin, line);) {
     const Json answer = driver.Serve({Json::parse(line)});

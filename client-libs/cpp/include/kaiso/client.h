@@ -16,7 +16,7 @@ namespace kaiso {
 // Threading: any number of threads.
 class [[gnu::visibility("default")]] Client {
  public:
-  // Checks the configuration. The client connects at its first call.
+  // Checks the configuration, and takes OpenTelemetry's global providers. The client connects at its first call.
   static Result<Client> Create(const Config& config);
 
   Client(Client&&) noexcept = default;

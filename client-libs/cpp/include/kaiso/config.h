@@ -35,6 +35,8 @@ struct Config {
   std::string token{};
   // Asks agents to serve other clients first, as a bulk job should.
   bool low_priority = false;
+  // The share of the calls outside any OpenTelemetry span that begin a trace, from 0 to 1.
+  double root_trace_ratio = 0;
 };
 
 }  // namespace kaiso

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "kaiso/future.h"
+#include "kaiso/load.h"
 #include "kaiso/status.h"
 #include "kaiso/types.h"
 
@@ -89,6 +90,14 @@ class [[gnu::visibility("default")]] Keyspace {
     return ScanPageAsync(range, options).Get();
   }
 
+  // Divides a range by the shards that the client knows of.
+  Result<Layout> GetLayout(const Range& range = {}, Timeout timeout = {}) const {
+    return GetLayoutAsync(range, timeout).Get();
+  }
+
+  // Begins a bulk load. It blocks.
+  Result<Load> NewLoad(const LoadOptions& options = {}) const;
+
   Future<Result<Entry>> GetAsync(std::string_view key, const ReadOptions& options = {}) const;
   Future<Result<std::vector<Result<Entry>>>> MultiGetAsync(std::vector<std::string> keys,
                                                            const ReadOptions& options = {}) const;
@@ -102,6 +111,7 @@ class [[gnu::visibility("default")]] Keyspace {
   Future<Status> DeleteRangeAsync(const Range& range, Timeout timeout = {}) const;
   Future<Status> DeleteAllAsync(Timeout timeout = {}) const;
   Future<Result<Page>> ScanPageAsync(const Range& range, const ScanOptions& options = {}) const;
+  Future<Result<Layout>> GetLayoutAsync(const Range& range = {}, Timeout timeout = {}) const;
 
  private:
   friend class Client;

@@ -108,6 +108,24 @@ struct Range {
   std::string prefix{};
 };
 
+// A share of a keyspace. The default is all of it.
+struct Part {
+  // Routing keys, which in a hash keyspace are not keys. They may be stored. An empty one sets no bound.
+  std::string start{};
+  std::string end{};
+};
+
+// What a keyspace's name stands for, and how to scan a range of it in parallel.
+struct Layout {
+  // The node's ID, for an agent that serves alone.
+  std::string cluster_id{};
+  // New for a keyspace that is swapped, or deleted and made again.
+  std::uint64_t keyspace_id = 0;
+  // In the order of a scan, about one for each shard. Each key of the range lies in exactly one, whatever splits
+  // and moves follow.
+  std::vector<Part> parts{};
+};
+
 struct ScanOptions {
   bool reverse = false;
   bool keys_only = false;
@@ -118,6 +136,8 @@ struct ScanOptions {
   // Continues from a Page of the same range and direction.
   std::string cursor{};
   std::chrono::milliseconds max_staleness{};
+  // Keeps to one of the parts of a Layout.
+  Part part{};
   // Covers the whole scan. If it is unset, each page gets Config::timeout.
   Timeout timeout{};
 };
