@@ -57,9 +57,10 @@ build/java/ycsb: JAVA_ARGUMENTS := site.ycsb.Client -db dev.kaiso.ycsb.KaisoBind
 build/java/kaiso-sdk-load: JAVA_ARGUMENTS := dev.kaiso.loadgen.SdkLoad
 build/java/run-test-class: JAVA_ARGUMENTS := -XX:TieredStopAtLevel=1
 build/conformance/java-driver: JAVA_ARGUMENTS := -XX:TieredStopAtLevel=1 dev.kaiso.programs.ConformanceDriver
+build/conformance/java-driver: JAVA_EXPORTERS = :$(file <$(JAVA_BUILD)/client/test-classpath)
 $(JAVA_PROGRAMS): JAVA_CLASSES := $(patsubst %,$(JAVA_BUILD)/%:,loadgen/classes loadgen/test-classes client/test-classes)
 $(JAVA_PROGRAMS): build/java/loadgen/.done $(JAVA_SDK)/sdk.mk
 	@mkdir -p $(@D)
 	@printf '#!/bin/sh\nexec "$${JAVA_HOME:+$$JAVA_HOME/bin/}java" -cp "%s" %s "$$@"\n' \
-		'$(subst : ,:,$(JAVA_CLASSES))$(JAVA_BUILD)/loadgen/lib/*' '$(JAVA_ARGUMENTS)' >$@
+		'$(subst : ,:,$(JAVA_CLASSES))$(JAVA_BUILD)/loadgen/lib/*$(JAVA_EXPORTERS)' '$(JAVA_ARGUMENTS)' >$@
 	@chmod +x $@

@@ -129,4 +129,13 @@ public final class AsyncKeyspace {
   public CompletableFuture<Page> scanPage(Range range, ScanOptions options) {
     return scope.submit(() -> Reads.page(range, options, scope.maxStaleness()));
   }
+
+  /**
+   * {@return the future of {@link Keyspace#layout}}
+   *
+   * @param range the keys that several scans are to share
+   */
+  public CompletableFuture<Layout> layout(Range range) {
+    return scope.submit(() -> Reads.layout(range));
+  }
 }

@@ -63,7 +63,7 @@ abstract class Call {
     };
   }
 
-  /** Returns the request of an attempt under these routes. */
+  /** Returns the request of an attempt under these routes, or null once it has called {@link #end}. */
   abstract Request prepare(RouteTable table);
 
   /** Takes a reply of the request's kind. It must call {@link #end} or {@link #retry}. */
@@ -81,6 +81,9 @@ abstract class Call {
       return;
     }
     request = prepare(routes);
+    if (request == null) {
+      return;
+    }
     target = routes.shardAt(request.position());
     if (target == null) {
       retry(Failure.unreachable("no agent is known to hold this part of keyspace \"" + router.name() + "\""));
@@ -98,7 +101,9 @@ abstract class Call {
 
   final void send() {
     stopWaiting();
+    boolean isRetry = agent != null;
     agent = request.anyReplica() ? target.replicaAfter(agent) : target.pickAgent(refuser);
+    operation.watch().attempt(agent, isRetry);
     ticket = agent.laneFor(request).add(this);
   }
 
@@ -114,7 +119,8 @@ abstract class Call {
       }
       writeId = resent ? session.resend(sequence, now - firstSent) : session.send(sequence);
     }
-    return Wire.Envelope.of(id, operation.deadline() - now, request, target.requestSuffix(), writeId);
+    return Wire.Envelope.of(
+        id, operation.deadline() - now, operation.watch().traceParent(), request, target.requestSuffix(), writeId);
   }
 
   /** Ends the attempt with the agent's reply. */

@@ -8,6 +8,7 @@ import io.grpc.netty.shaded.io.netty.channel.EventLoop;
 import io.grpc.netty.shaded.io.netty.channel.socket.nio.NioSocketChannel;
 import java.net.InetSocketAddress;
 import java.util.HashSet;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.regex.Matcher;
@@ -47,13 +48,17 @@ final class Dialer {
   }
 
   static InetSocketAddress address(String endpoint) {
+    return parse(endpoint).orElseThrow(() -> KaisoException.invalid(
+        "endpoint \"" + endpoint + "\" is not of the form HOST:PORT, such as 127.0.0.1:7400"));
+  }
+
+  static Optional<InetSocketAddress> parse(String endpoint) {
     Matcher parts = ENDPOINT.matcher(endpoint);
     if (!parts.matches() || Integer.parseInt(parts.group(3)) > MAX_PORT) {
-      throw KaisoException.invalid(
-          "endpoint \"" + endpoint + "\" is not of the form HOST:PORT, such as 127.0.0.1:7400");
+      return Optional.empty();
     }
     String host = parts.group(1) == null ? parts.group(2) : parts.group(1);
-    return InetSocketAddress.createUnresolved(host, Integer.parseInt(parts.group(3)));
+    return Optional.of(InetSocketAddress.createUnresolved(host, Integer.parseInt(parts.group(3))));
   }
 
   Connection dial(String endpoint, Engine engine, EventLoop loop) {

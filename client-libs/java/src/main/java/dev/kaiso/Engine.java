@@ -5,6 +5,7 @@ import io.grpc.netty.shaded.io.netty.channel.EventLoop;
 import io.grpc.netty.shaded.io.netty.channel.SingleThreadIoEventLoop;
 import io.grpc.netty.shaded.io.netty.channel.nio.NioIoHandler;
 import io.grpc.netty.shaded.io.netty.util.concurrent.DefaultThreadFactory;
+import io.opentelemetry.api.OpenTelemetry;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -32,6 +33,7 @@ final class Engine {
   private final List<String> seeds;
   private final int maxInFlight;
   private final Dialer dialer;
+  private final Telemetry telemetry;
   private final Session session = new Session();
   private final Map<String, Router> routers = new ConcurrentHashMap<>();
   private final Map<String, Agent> agents = new HashMap<>();
@@ -40,15 +42,16 @@ final class Engine {
   private List<String> cluster;
   private boolean stopped;
 
-  Engine(List<String> seeds, int maxInFlight, Dialer dialer) {
+  Engine(List<String> seeds, int maxInFlight, Dialer dialer, OpenTelemetry providers, double rootTraceRatio) {
     this.seeds = seeds;
     this.maxInFlight = maxInFlight;
     this.dialer = dialer;
+    telemetry = new Telemetry(this, providers, rootTraceRatio);
   }
 
   /** For any thread. */
   Router router(String keyspace) {
-    return routers.computeIfAbsent(keyspace, name -> new Router(this, name));
+    return routers.computeIfAbsent(keyspace, name -> new Router(this, name, telemetry.seriesOf(name)));
   }
 
   /** For any thread. */
@@ -138,6 +141,7 @@ final class Engine {
     if (!stopped) {
       stopped = true;
       List.copyOf(operations).forEach(operation -> operation.abort(call -> Failure.CLOSED));
+      telemetry.flush();
       dialer.closeAll();
       endThread(CLOSE_PATIENCE_MILLIS);
     }

@@ -36,7 +36,7 @@ public enum ErrorCode {
   INTERNAL,
   /** The deadline passed before any attempt had failed. See also {@link KaisoException#timedOut()}. */
   TIMEOUT,
-  /** The calling thread was interrupted, or the scan was closed. */
+  /** The calling thread was interrupted, or the scan or the load was closed. */
   CANCELLED,
   /** The client is closed. */
   CLOSED

@@ -1,5 +1,7 @@
 package dev.kaiso;
 
+import io.opentelemetry.api.GlobalOpenTelemetry;
+import io.opentelemetry.api.OpenTelemetry;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Collection;
@@ -23,7 +25,8 @@ public final class KaisoClient implements AutoCloseable {
     builder.endpoints.forEach(Dialer::address);
     Tls tls = builder.tls ? new Tls(builder.caFile, builder.certFile, builder.keyFile, builder.serverName) : null;
     timeoutNanos = builder.timeoutNanos;
-    engine = new Engine(builder.endpoints, builder.maxInFlight, new Dialer(tls, builder.token, builder.lowPriority));
+    engine = new Engine(builder.endpoints, builder.maxInFlight, new Dialer(tls, builder.token, builder.lowPriority),
+        Objects.requireNonNullElseGet(builder.openTelemetry, GlobalOpenTelemetry::getOrNoop), builder.rootTraceRatio);
     callbacks = new Callbacks(builder.callbackExecutor, builder.maxPendingBytes);
   }
 
@@ -56,6 +59,8 @@ public final class KaisoClient implements AutoCloseable {
     private long maxPendingBytes = 256 << 20;
     private Executor callbackExecutor;
     private boolean lowPriority;
+    private OpenTelemetry openTelemetry;
+    private double rootTraceRatio;
     private boolean tls;
     private Path caFile;
     private Path certFile;
@@ -143,6 +148,32 @@ public final class KaisoClient implements AutoCloseable {
      */
     public Builder lowPriority() {
       lowPriority = true;
+      return this;
+    }
+
+    /**
+     * Chooses where spans and metrics go. By default that is the global instance, if one is set before
+     * {@link #build()}.
+     *
+     * @param providers which the client never shuts down
+     * @return this builder
+     */
+    public Builder openTelemetry(OpenTelemetry providers) {
+      openTelemetry = Objects.requireNonNull(providers);
+      return this;
+    }
+
+    /**
+     * Lets a share of the calls outside any span begin a trace. A call inside a sampled span always has a span.
+     *
+     * @param ratio 0 to 1; 0 by default
+     * @return this builder
+     */
+    public Builder rootTraceRatio(double ratio) {
+      if (Double.isNaN(ratio) || ratio < 0 || ratio > 1) {
+        throw KaisoException.invalid("rootTraceRatio must be from 0 to 1");
+      }
+      rootTraceRatio = ratio;
       return this;
     }
 

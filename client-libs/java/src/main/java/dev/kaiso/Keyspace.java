@@ -161,4 +161,22 @@ public final class Keyspace {
   public Page scanPage(Range range, ScanOptions options) {
     return scope.await(Reads.page(range, options, scope.maxStaleness()));
   }
+
+  /**
+   * {@return a range, divided by the shards that the client knows of}
+   *
+   * @param range the keys that several scans are to share
+   */
+  public Layout layout(Range range) {
+    return scope.await(Reads.layout(range));
+  }
+
+  /**
+   * {@return a bulk load, which the caller must finish and close}
+   *
+   * @param options its ID, what it does with keys that exist, and more
+   */
+  public Load newLoad(LoadOptions options) {
+    return Load.begin(scope, options);
+  }
 }

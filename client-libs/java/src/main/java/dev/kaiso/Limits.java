@@ -21,6 +21,10 @@ final class Limits {
     check("key_bytes", "the key has %s bytes", key.size(), KEY_BYTES);
   }
 
+  static void checkValue(int bytes) {
+    check("value_bytes", "the value has %s bytes", bytes, VALUE_BYTES);
+  }
+
   static void checkBatch(int keys, long bytes) {
     check("batch_keys", "the call has %s keys", keys, BATCH_KEYS);
     check("batch_bytes", "the call's keys and values have %s bytes", bytes, BATCH_BYTES);

@@ -20,8 +20,10 @@ final class MultiGet extends Operation<List<KeyResult>> {
   private int unsettled;
   /** Says that routes were found, after which a failure concerns single keys. */
   private boolean routed;
+  private Failure firstOfKeys;
 
   MultiGet(List<byte[]> keys, Duration maxStaleness) {
+    super(RequestCase.MULTI_GET);
     this.keys = keys.stream().map(ByteString::copyFrom).toList();
     this.maxStaleness = maxStaleness;
     for (int i = 0; i < this.keys.size(); i++) {
@@ -51,7 +53,15 @@ final class MultiGet extends Operation<List<KeyResult>> {
     }
   }
 
+  @Override
+  Failure reportedFailure() {
+    return failure() == null ? firstOfKeys : failure();
+  }
+
   private void settle(int index, Entry entry, Failure failure) {
+    if (firstOfKeys == null) {
+      firstOfKeys = failure;
+    }
     results[index] = new KeyResult(entry, failure);
     if (--unsettled == 0) {
       succeed(List.of(results));

@@ -1,5 +1,6 @@
 package dev.kaiso;
 
+import dev.kaiso.proto.v1.Call.RequestCase;
 import dev.kaiso.proto.v1.Reply;
 import java.util.ArrayList;
 import java.util.List;
@@ -12,7 +13,9 @@ import java.util.function.Function;
  */
 abstract class Operation<T> {
   private final List<Call> calls = new ArrayList<>(1);
+  private final RequestCase kind;
   private Router router;
+  private Telemetry.Watch watch;
   private long timeoutNanos;
   private long deadline;
   private Future<?> expiry;
@@ -22,9 +25,14 @@ abstract class Operation<T> {
   private T value;
   private Failure failure;
 
+  /** Takes the kind of its requests, or null if it sends none. */
+  Operation(RequestCase kind) {
+    this.kind = kind;
+  }
+
   /** Returns an operation of one call. */
   static <T> Operation<T> of(Request request, Function<Reply, T> decode) {
-    return new Operation<>() {
+    return new Operation<>(request.kind()) {
       @Override
       long bytes() {
         return request.body().length;
@@ -39,7 +47,7 @@ abstract class Operation<T> {
 
   /** Returns an operation that has nothing to send. */
   static <T> Operation<T> ofValue(T value) {
-    return new Operation<>() {
+    return new Operation<>(null) {
       @Override
       long bytes() {
         return 0;
@@ -57,15 +65,21 @@ abstract class Operation<T> {
 
   abstract void begin();
 
+  /** Returns the failure that telemetry reports once it has ended, or null. */
+  Failure reportedFailure() {
+    return failure;
+  }
+
   /** Starts the clock and the work. {@code onEnd} runs once, after the value or the failure is set. */
   final void submit(Router router, long timeoutNanos, Runnable onEnd) {
     this.router = router;
     this.timeoutNanos = timeoutNanos;
     this.onEnd = onEnd;
     deadline = System.nanoTime() + timeoutNanos;
+    watch = kind == null ? null : router.watch(kind);
     if (!router.engine().post(this::start)) {
       failure = Failure.CLOSED;
-      onEnd.run();
+      report();
     }
   }
 
@@ -80,6 +94,10 @@ abstract class Operation<T> {
 
   final Router router() {
     return router;
+  }
+
+  final Telemetry.Watch watch() {
+    return watch;
   }
 
   /** Is on the scale of {@link System#nanoTime}. */
@@ -145,6 +163,13 @@ abstract class Operation<T> {
       expiry.cancel(false);
     }
     router.engine().leave(this);
+    report();
+  }
+
+  private void report() {
+    if (watch != null) {
+      watch.end(reportedFailure());
+    }
     onEnd.run();
   }
 }

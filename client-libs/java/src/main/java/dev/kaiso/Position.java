@@ -2,7 +2,7 @@ package dev.kaiso;
 
 import com.google.protobuf.ByteString;
 import dev.kaiso.proto.v1.KeyRange;
-import dev.kaiso.proto.v1.Resume;
+import dev.kaiso.proto.v1.ScanRequest;
 import java.util.function.Function;
 
 /**
@@ -16,11 +16,18 @@ record Position(Function<RoutingKeys, ByteString> routingKey, boolean reverse) {
     return new Position(keys -> keys.of(key), false);
   }
 
-  static Position ofRange(KeyRange range, boolean reverse) {
-    return new Position(keys -> reverse ? keys.cover(range).end() : keys.cover(range).start(), reverse);
+  static Position ofRange(KeyRange range) {
+    return new Position(keys -> keys.cover(range).start(), false);
   }
 
-  static Position ofResume(Resume resume, boolean reverse) {
-    return new Position(keys -> resume.getRoutingKey(), reverse);
+  static Position ofScan(ScanRequest scan) {
+    return new Position(keys -> {
+      RoutingKeys.Span cover = keys.cover(scan.getRange()).within(scan.getRoutingStart(), scan.getRoutingEnd());
+      return scan.getReverse() ? cover.end() : cover.start();
+    }, scan.getReverse());
+  }
+
+  static Position ofRoutingKey(ByteString routingKey, boolean reverse) {
+    return new Position(keys -> routingKey, reverse);
   }
 }

@@ -11,6 +11,7 @@ final class RangeDelete extends Operation<Void> {
   private final DeleteRangeRequest first;
 
   private RangeDelete(DeleteRangeRequest.Builder first) {
+    super(RequestCase.DELETE_RANGE);
     this.first = first.build();
   }
 
@@ -33,7 +34,7 @@ final class RangeDelete extends Operation<Void> {
 
   @Override
   void begin() {
-    Request request = Request.write(RequestCase.DELETE_RANGE, first, Position.ofRange(first.getRange(), false));
+    Request request = Request.write(RequestCase.DELETE_RANGE, first, Position.ofRange(first.getRange()));
     launch(Call.of(this, request, this::stepDone, this::fail));
   }
 
@@ -44,7 +45,8 @@ final class RangeDelete extends Operation<Void> {
     }
     Resume resume = reply.getDeleteRange().getResume();
     DeleteRangeRequest next = first.toBuilder().setResumeToken(resume.getToken()).build();
-    Request request = Request.write(RequestCase.DELETE_RANGE, next, Position.ofResume(resume, false));
+    Position position = Position.ofRoutingKey(resume.getRoutingKey(), false);
+    Request request = Request.write(RequestCase.DELETE_RANGE, next, position);
     renewDeadline();
     launch(Call.of(this, request, this::stepDone, failure -> fail(failure.withOutcome(true))));
   }

@@ -5,6 +5,7 @@ import com.google.protobuf.Duration;
 import com.google.protobuf.InvalidProtocolBufferException;
 import dev.kaiso.proto.v1.Call.RequestCase;
 import dev.kaiso.proto.v1.GetRequest;
+import dev.kaiso.proto.v1.KeyRange;
 import dev.kaiso.proto.v1.Resume;
 import dev.kaiso.proto.v1.ScanRequest;
 import dev.kaiso.proto.v1.ScanResponse;
@@ -36,14 +37,19 @@ final class Reads {
     if (maxStaleness != null) {
       scan.setMaxStaleness(maxStaleness);
     }
-    Position position = Position.ofRange(scan.getRange(), scan.getReverse());
+    Position position = Position.ofScan(scan.build());
     if (!options.cursor().isEmpty()) {
       Resume resume = parseCursor(options.cursor());
       scan.setResumeToken(resume.getToken());
-      position = Position.ofResume(resume, scan.getReverse());
+      position = Position.ofRoutingKey(resume.getRoutingKey(), scan.getReverse());
     }
     Request request = Request.read(RequestCase.SCAN, scan.build(), position, maxStaleness != null);
     return Operation.of(request, reply -> pageOf(reply.getScan()));
+  }
+
+  static Operation<Layout> layout(Range range) {
+    KeyRange keys = range.checked();
+    return new RouteRead<>(routes -> routes.layout(keys));
   }
 
   private static Page pageOf(ScanResponse response) {

@@ -2,6 +2,7 @@ package dev.kaiso;
 
 import com.google.protobuf.MessageLite;
 import dev.kaiso.proto.v1.Call.RequestCase;
+import dev.kaiso.proto.v1.IngestRequest;
 
 /**
  * What a call sends, and where.
@@ -20,8 +21,14 @@ record Request(RequestCase kind, byte[] body, Position position, boolean isWrite
     return new Request(kind, message.toByteArray(), position, true, false);
   }
 
+  /** A chunk takes no write ID, since shards know it again by its load. */
+  static Request chunk(IngestRequest message) {
+    Position first = Position.ofRoutingKey(Chunk.cut(message.getRecords()).routingKey(), false);
+    return new Request(RequestCase.INGEST, message.toByteArray(), first, false, false);
+  }
+
   boolean isBulk() {
     return body.length > BULK_BYTES || kind == RequestCase.SCAN || kind == RequestCase.MULTI_GET
-        || kind == RequestCase.BATCH || kind == RequestCase.DELETE_RANGE;
+        || kind == RequestCase.BATCH || kind == RequestCase.DELETE_RANGE || kind == RequestCase.INGEST;
   }
 }

@@ -2,10 +2,13 @@ package dev.kaiso;
 
 import com.google.protobuf.ByteString;
 import dev.kaiso.proto.v1.GetRoutesResponse;
+import dev.kaiso.proto.v1.KeyRange;
 import dev.kaiso.proto.v1.KeyspaceRoutes;
 import dev.kaiso.proto.v1.NodeAddress;
 import dev.kaiso.proto.v1.Route;
 import dev.kaiso.proto.v1.ShardRoute;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
@@ -64,6 +67,27 @@ final class RouteTable {
   Shard shardAt(Position position) {
     ByteString routingKey = position.routingKey().apply(routingKeys);
     return shards.get(position.reverse() ? ranges.below(routingKey) : ranges.holding(routingKey));
+  }
+
+  /** Cuts at the shards' starts alone, which leaves no gap where the routes lack a shard. */
+  Layout layout(KeyRange range) {
+    RoutingKeys.Span cover = routingKeys.cover(range);
+    List<Layout.Part> parts = new ArrayList<>();
+    ByteString start = ByteString.EMPTY;
+    for (ShardRoute shard : ranges.list()) {
+      ByteString cut = shard.getStart();
+      if (RoutingKeys.ORDER.compare(cut, cover.start()) > 0 && RoutingKeys.endsAfter(cover.end(), cut)) {
+        parts.add(new Layout.Part(start, cut));
+        start = cut;
+      }
+    }
+    parts.add(new Layout.Part(start, ByteString.EMPTY));
+    String id = clusterId.isEmpty() && !nodes.isEmpty() ? Collections.min(nodes.keySet()) : clusterId;
+    return new Layout(id, keyspaceId, List.copyOf(parts));
+  }
+
+  RoutingKeys routingKeys() {
+    return routingKeys;
   }
 
   String clusterId() {

@@ -1,8 +1,10 @@
 package dev.kaiso;
 
+import dev.kaiso.proto.v1.Call.RequestCase;
 import dev.kaiso.proto.v1.GetRoutesResponse;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
@@ -17,6 +19,7 @@ final class Router {
 
   private final Engine engine;
   private final String name;
+  private final Map<RequestCase, Telemetry.Series> series;
   /** The calls to resume when the routes change. */
   private final Set<Call> waiting = new LinkedHashSet<>();
   private RouteTable routes;
@@ -31,14 +34,20 @@ final class Router {
     DENIAL
   }
 
-  Router(Engine engine, String name) {
+  Router(Engine engine, String name, Map<RequestCase, Telemetry.Series> series) {
     this.engine = engine;
     this.name = name;
+    this.series = series;
   }
 
   /** For any thread. */
   Engine engine() {
     return engine;
+  }
+
+  /** For any thread. */
+  Telemetry.Watch watch(RequestCase kind) {
+    return series.get(kind).begin();
   }
 
   String name() {

@@ -16,7 +16,11 @@ final class RoutingKeys {
   private final GroupRule rule;
 
   /** The keys from an inclusive start to an exclusive end. */
-  record Span(ByteString start, ByteString end) {}
+  record Span(ByteString start, ByteString end) {
+    Span within(ByteString from, ByteString to) {
+      return new Span(ORDER.compare(from, start) > 0 ? from : start, !to.isEmpty() && endsAfter(end, to) ? to : end);
+    }
+  }
 
   RoutingKeys(KeyspaceRoutes keyspace) {
     hashed = keyspace.getPartitioning() == Partitioning.PARTITIONING_HASH;
@@ -27,17 +31,27 @@ final class RoutingKeys {
     return end.isEmpty() || ORDER.compare(key, end) < 0;
   }
 
+  /** Returns the least key that follows a key. */
+  static ByteString after(ByteString key) {
+    return key.concat(ByteString.copyFrom(new byte[1]));
+  }
+
+  /** Returns the size of what a routing key has before its key. */
+  int hashBytes() {
+    return hashed ? Long.BYTES : 0;
+  }
+
   ByteString of(ByteString key) {
     return hashed ? hashOf(group(key)).concat(key) : key;
   }
 
   /** Returns where a range's keys lie. In a hash keyspace, that is anywhere if they reach over several groups. */
   Span cover(KeyRange range) {
-    ByteString start = ORDER.compare(range.getPrefix(), range.getStart()) > 0 ? range.getPrefix() : range.getStart();
-    ByteString prefixEnd = prefixEnd(range.getPrefix());
-    ByteString end = !prefixEnd.isEmpty() && endsAfter(range.getEnd(), prefixEnd) ? prefixEnd : range.getEnd();
+    Span keys = new Span(range.getStart(), range.getEnd()).within(range.getPrefix(), prefixEnd(range.getPrefix()));
+    ByteString start = keys.start();
+    ByteString end = keys.end();
     if (!hashed || !endsAfter(end, start) || start.isEmpty() && end.isEmpty()) {
-      return new Span(start, end);
+      return keys;
     }
     ByteString group = group(start);
     ByteString groupEnd = groupEnd(group);
@@ -69,7 +83,7 @@ final class RoutingKeys {
 
   /** Returns the first key after a group. */
   private ByteString groupEnd(ByteString group) {
-    ByteString next = group.concat(ByteString.copyFrom(new byte[1]));
+    ByteString next = after(group);
     return group(next).equals(group) ? prefixEnd(group) : next; // The latter if the group is a single key.
   }
 

@@ -57,6 +57,16 @@ public final class ScanOptions {
     return new ScanOptions(wire.toBuilder(), ByteString.copyFrom(cursor));
   }
 
+  /**
+   * {@return these options, keeping to a share of the keyspace}
+   *
+   * @param part one of those of {@link Keyspace#layout}
+   */
+  public ScanOptions withPart(Layout.Part part) {
+    RoutingKeys.Span span = part.span();
+    return new ScanOptions(wire.toBuilder().setRoutingStart(span.start()).setRoutingEnd(span.end()), cursor);
+  }
+
   int limit() {
     return wire.getLimit();
   }

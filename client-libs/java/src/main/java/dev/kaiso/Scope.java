@@ -33,6 +33,11 @@ record Scope(Router router, Callbacks callbacks, long timeoutNanos, com.google.p
   }
 
   <T> T await(Operation<T> operation) {
+    return start(operation).get();
+  }
+
+  /** Starts a blocking call, and returns what waits for it. */
+  <T> Supplier<T> start(Operation<T> operation) {
     if (router.engine().isCurrentThread()) {
       throw new IllegalStateException("a blocking call on the client's I/O thread would never end: "
           + "use async(), or a callbackExecutor with threads of its own");
@@ -42,6 +47,10 @@ record Scope(Router router, Callbacks callbacks, long timeoutNanos, com.google.p
     }
     var ended = new CompletableFuture<Void>();
     operation.submit(router, timeoutNanos, () -> ended.complete(null));
+    return () -> outcome(operation, ended);
+  }
+
+  private <T> T outcome(Operation<T> operation, CompletableFuture<Void> ended) {
     try {
       ended.get();
     } catch (InterruptedException e) {

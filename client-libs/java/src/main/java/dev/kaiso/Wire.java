@@ -72,12 +72,12 @@ final class Wire {
     return pack;
   }
 
-  /** One call of a pack. Its write ID is null in a read. */
-  record Envelope(long id, int timeoutMillis, Request request, byte[] suffix, WriteId writeId) {
-    static Envelope of(long id, long nanosLeft, Request request, byte[] suffix, WriteId writeId) {
+  /** One call of a pack. Its write ID is null in a read, and its trace parent unless it is sampled. */
+  record Envelope(long id, int timeoutMillis, byte[] traceParent, Request request, byte[] suffix, WriteId writeId) {
+    static Envelope of(long id, long nanosLeft, byte[] traceParent, Request request, byte[] suffix, WriteId writeId) {
       // Rounded up, so that the agent does not give up before the caller.
       long millis = Math.min(TimeUnit.NANOSECONDS.toMillis(Math.max(nanosLeft, 0)) + 1, Integer.MAX_VALUE);
-      return new Envelope(id, (int) millis, request, suffix, writeId);
+      return new Envelope(id, (int) millis, traceParent, request, suffix, writeId);
     }
 
     int packedBytes() {
@@ -87,6 +87,7 @@ final class Wire {
     private int callBytes() {
       return CodedOutputStream.computeUInt64Size(Call.ID_FIELD_NUMBER, id)
           + CodedOutputStream.computeUInt32Size(Call.TIMEOUT_MS_FIELD_NUMBER, timeoutMillis)
+          + (traceParent == null ? 0 : fieldBytes(Call.TRACE_PARENT_FIELD_NUMBER, traceParent.length))
           + fieldBytes(request.kind().getNumber(), requestBytes());
     }
 
@@ -100,6 +101,9 @@ final class Wire {
       out.writeUInt32NoTag(callBytes());
       out.writeUInt64(Call.ID_FIELD_NUMBER, id);
       out.writeUInt32(Call.TIMEOUT_MS_FIELD_NUMBER, timeoutMillis);
+      if (traceParent != null) {
+        out.writeByteArray(Call.TRACE_PARENT_FIELD_NUMBER, traceParent);
+      }
       out.writeTag(request.kind().getNumber(), WireFormat.WIRETYPE_LENGTH_DELIMITED);
       out.writeUInt32NoTag(requestBytes());
       out.writeRawBytes(request.body());

@@ -83,7 +83,7 @@ public final class Write {
 
   dev.kaiso.proto.v1.Write checked() {
     Limits.checkKey(key);
-    Limits.check("value_bytes", "the value has %s bytes", value.size(), Limits.VALUE_BYTES);
+    Limits.checkValue(value.size());
     var step = dev.kaiso.proto.v1.Write.newBuilder();
     switch (kind) {
       case PUT -> {

@@ -5,6 +5,8 @@ import dev.kaiso.Entry;
 import dev.kaiso.ErrorCode;
 import dev.kaiso.KaisoException;
 import dev.kaiso.KeyResult;
+import dev.kaiso.Layout;
+import dev.kaiso.LoadTotals;
 import dev.kaiso.Page;
 import dev.kaiso.WriteResult;
 import java.util.Arrays;
@@ -46,6 +48,20 @@ final class Answers {
     Map<String, Object> answer = new HashMap<>(ofEntries(page.entries()));
     page.cursor().ifPresent(cursor -> answer.put("cursor", encode(cursor)));
     return answer;
+  }
+
+  static Map<String, Object> of(Layout layout) {
+    return Map.of("clusterId", layout.clusterId(), "keyspaceId", Long.toUnsignedString(layout.keyspaceId()), "parts",
+        layout.parts().stream().map(part -> Map.of("start", encode(part.start()), "end", encode(part.end()))).toList());
+  }
+
+  static Map<String, Object> of(LoadTotals totals) {
+    return Map.of("stored", totals.stored(), "storedBytes", totals.storedBytes(), "present", totals.present(),
+        "leading", totals.leading());
+  }
+
+  static Map<String, Object> ofSortKey(byte[] sortKey, byte[] key) {
+    return Map.of("sortKey", encode(sortKey), "key", encode(key));
   }
 
   static Map<String, Object> ofVersion(long version) {

@@ -7,8 +7,12 @@ import dev.kaiso.Entry;
 import dev.kaiso.KaisoClient;
 import dev.kaiso.KaisoException;
 import dev.kaiso.Keyspace;
+import dev.kaiso.Load;
 import dev.kaiso.Scan;
 import dev.kaiso.WriteResult;
+import io.opentelemetry.context.Scope;
+import io.opentelemetry.sdk.OpenTelemetrySdk;
+import io.opentelemetry.sdk.autoconfigure.AutoConfiguredOpenTelemetrySdk;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
@@ -20,18 +24,25 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /** Turns each line of JSON into a call of the SDK, as e2e/conformance/README.md describes. */
 public final class ConformanceDriver {
   private final Map<String, KaisoClient> clients = new HashMap<>();
+  private Load load;
   private Scan scan;
   private Iterator<Entry> entries;
 
   private ConformanceDriver() {}
 
   public static void main(String[] args) throws IOException {
+    OpenTelemetrySdk exporters = System.getenv("OTEL_EXPORTER_OTLP_ENDPOINT") == null
+        ? null
+        : AutoConfiguredOpenTelemetrySdk.builder().setResultAsGlobal().disableShutdownHook()
+            .addPropertiesSupplier(() -> Map.of("otel.exporter.otlp.timeout", "60s")).build().getOpenTelemetrySdk();
     ConformanceDriver driver = new ConformanceDriver();
     BufferedReader in = new BufferedReader(new InputStreamReader(System.in, UTF_8));
     PrintStream out = new PrintStream(System.out, true, UTF_8);
@@ -39,10 +50,16 @@ public final class ConformanceDriver {
       out.println(Answers.toJson(driver.answer(Question.parse(line))));
     }
     driver.clients.values().forEach(KaisoClient::close);
+    if (exporters != null) {
+      // A shutdown alone waits for only a few seconds, which a cold JVM on a busy machine may need.
+      exporters.getSdkMeterProvider().forceFlush().join(1, TimeUnit.MINUTES);
+      exporters.shutdown().join(1, TimeUnit.MINUTES);
+    }
   }
 
   private Map<String, Object> answer(Question question) {
-    try {
+    Scope inSpan = question.span().makeCurrent();
+    try (inSpan) {
       return perform(question);
     } catch (KaisoException e) {
       return Answers.error(e);
@@ -63,6 +80,17 @@ public final class ConformanceDriver {
       case "close" -> clients.get(name).close();
       case "next" -> {
         return next(q);
+      }
+      case "add" -> add(q);
+      case "finish" -> {
+        return Answers.of(load.finish());
+      }
+      case "totals" -> {
+        return Answers.of(load.totals());
+      }
+      case "sortKey" -> {
+        byte[] sortKey = load.sortKey(q.bytes("key"));
+        return Answers.ofSortKey(sortKey, load.keyOf(sortKey));
       }
       default -> {
         return call(q, q.keyspaceOf(clients.get(name)));
@@ -93,6 +121,12 @@ public final class ConformanceDriver {
       case "deleteRange" -> run(q, () -> async.deleteRange(q.range()), () -> blocking.deleteRange(q.range()));
       case "deleteAll" -> run(q, async::deleteAll, blocking::deleteAll);
       case "scan" -> open(q, blocking);
+      case "layout" -> Answers.of(later ? async.layout(q.range()).join() : blocking.layout(q.range()));
+      case "newLoad" -> {
+        load = blocking.newLoad(q.loadOptions());
+        load.expect(q.number("expectedBytes"));
+        yield Map.of();
+      }
       case "hammer" -> hammer(q, blocking, key);
       default -> throw new IllegalArgumentException("unknown op " + q.text("op"));
     };
@@ -123,6 +157,13 @@ public final class ConformanceDriver {
       taken.add(entries.next());
     }
     return Answers.ofEntries(taken);
+  }
+
+  private void add(Question q) {
+    LongStream.range(0, q.number("times"))
+        .forEach(i -> load.add(Long.toString(1_000_000 + i).getBytes(UTF_8), new byte[0]));
+    q.objects("records")
+        .forEach(r -> load.add(r.bytes("key"), r.bytes("value"), r.number("version"), r.writeOptions()));
   }
 
   private static Map<String, Object> hammer(Question q, Keyspace keyspace, byte[] key) {

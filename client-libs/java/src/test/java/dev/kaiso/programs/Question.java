@@ -5,10 +5,17 @@ import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
 import dev.kaiso.KaisoClient;
 import dev.kaiso.Keyspace;
+import dev.kaiso.Layout;
+import dev.kaiso.LoadOptions;
 import dev.kaiso.Range;
 import dev.kaiso.ScanOptions;
 import dev.kaiso.Write;
 import dev.kaiso.WriteOption;
+import io.opentelemetry.api.trace.Span;
+import io.opentelemetry.api.trace.SpanContext;
+import io.opentelemetry.api.trace.TraceFlags;
+import io.opentelemetry.api.trace.TraceState;
+import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
@@ -16,6 +23,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Base64;
 import java.util.List;
+import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 
@@ -57,7 +65,14 @@ record Question(JsonObject fields) {
     }
     ifSet("serverName", builder::serverName);
     ifSet("token", builder::token);
-    return builder;
+    return builder.rootTraceRatio(fields.has("rootTraceRatio") ? fields.get("rootTraceRatio").getAsDouble() : 1);
+  }
+
+  /** Returns the span of a W3C traceparent, or the invalid one. */
+  Span span() {
+    String[] words = text("traceparent").split("-");
+    return words.length == 1 ? Span.getInvalid() : Span.wrap(SpanContext.createFromRemoteParent(
+        words[1], words[2], TraceFlags.fromHex(words[3], 0), TraceState.getDefault()));
   }
 
   Keyspace keyspaceOf(KaisoClient client) {
@@ -84,7 +99,22 @@ record Question(JsonObject fields) {
   }
 
   List<Write> writes() {
-    return list("writes").map(write -> new Question(write.getAsJsonObject()).write()).toList();
+    return objects("writes").map(Question::write).toList();
+  }
+
+  Stream<Question> objects(String name) {
+    return list(name).map(item -> new Question(item.getAsJsonObject()));
+  }
+
+  LoadOptions loadOptions() {
+    LoadOptions options = LoadOptions.defaults();
+    if (fields.has("loadId")) {
+      ByteBuffer id = ByteBuffer.wrap(bytes("loadId"));
+      options = options.withId(new UUID(id.getLong(), id.getLong()));
+    }
+    options = number("parallel") == 0 ? options : options.withParallel((int) number("parallel"));
+    options = flag("ifAbsent") ? options.ifAbsent() : options;
+    return flag("keepVersions") ? options.keepVersions() : options;
   }
 
   Range range() {
@@ -94,6 +124,10 @@ record Question(JsonObject fields) {
   ScanOptions scanOptions() {
     ScanOptions options = ScanOptions.defaults()
         .withLimit((int) number("limit")).withPageBytes((int) number("pageBytes")).withCursor(bytes("cursor"));
+    if (fields.has("part")) {
+      Question part = new Question(fields.getAsJsonObject("part"));
+      options = options.withPart(Layout.Part.of(part.bytes("start"), part.bytes("end")));
+    }
     options = flag("reverse") ? options.reversed() : options;
     return flag("keysOnly") ? options.keysOnly() : options;
   }
