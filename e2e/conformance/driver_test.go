@@ -29,9 +29,10 @@ type driver struct {
 }
 
 // startDriver returns a driver that runs until it is told to exit, or the test ends.
-func startDriver(t *testing.T, language string) (*driver, error) {
+func startDriver(t *testing.T, language string, environment []string) (*driver, error) {
 	d := &driver{command: exec.Command(filepath.Join(checkout, "build/conformance", language+"-driver"))}
 	d.command.Stderr, d.command.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	d.command.Env = append(os.Environ(), environment...)
 	var err error
 	if d.requests, err = d.command.StdinPipe(); err != nil {
 		return nil, err
@@ -79,14 +80,16 @@ func (d *driver) exit() error {
 type drivers struct {
 	owner   *testing.T
 	running map[string]*driver
+	// environment adds to the test's own.
+	environment []string
 }
 
-func newDrivers(t *testing.T) drivers { return drivers{t, map[string]*driver{}} }
+func newDrivers(t *testing.T) drivers { return drivers{owner: t, running: map[string]*driver{}} }
 
 func (all drivers) of(t *testing.T, language string) *driver {
 	t.Helper()
 	if all.running[language] == nil {
-		d, err := startDriver(all.owner, language)
+		d, err := startDriver(all.owner, language, all.environment)
 		rig.Must(t, err)
 		all.running[language] = d
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	byteFields    = []string{"key", "value", "keys", "sortedKeys", "start", "end", "prefix"}
+	byteFields    = []string{"key", "value", "keys", "sortedKeys", "start", "end", "prefix", "sortKey", "loadId"}
 	decimalFields = []string{"delta", "ifVersion"}
 )
 
@@ -108,6 +108,9 @@ func summarize(answer object) {
 		plain := func(key any) []byte { bytes, _ := base64.StdEncoding.DecodeString(key.(string)); return bytes }
 		return slices.Compare(plain(a), plain(b))
 	})
+	if parts, _ := answer["parts"].([]any); len(parts) > 0 {
+		answer["firstPart"], answer["lastPart"] = parts[0], parts[len(parts)-1]
+	}
 	counters, _ := answer["counters"].([]any)
 	distinct := map[any]bool{}
 	for _, counter := range counters {

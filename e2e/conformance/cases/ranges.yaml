@@ -16,6 +16,13 @@
     - {op: scanPage, prefix: z/, cursor: $page, want: {keys: [z/2], cursor: ""}}
     - {op: scanPage, prefix: z/, cursor: $page, reverse: true, fails: invalid}
     - {op: scanPage, cursor: bm9uc2Vuc2U=, fails: invalid}
+    - {op: layout, want: {parts: [{start: "", end: h}, {start: h, end: q}, {start: q, end: ""}]}}
+    - {op: layout, start: h, end: q/, want: {parts: [{start: "", end: q}, {start: q, end: ""}]}}
+    - {op: layout, prefix: m/, want: {parts: [{start: "", end: ""}]}}
+    - {op: layout, start: "fill:8194", fails: {cause: limitExceeded, limit: key_bytes}}
+    - {op: scan, part: {start: h, end: q}, want: {keys: [m/1, m/2]}}
+    - {op: scan, part: {end: q}, start: a/2, reverse: true, pageBytes: 1, want: {keys: [m/2, m/1, a/2]}}
+    - {op: scan, part: {start: q}, prefix: a/, want: {keys: []}}
     - {op: deleteRange, fails: invalid}
     - {op: deleteRange, start: a/2, end: z/2}
     - {op: scan, want: {keys: [a/1, z/2]}}

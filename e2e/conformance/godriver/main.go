@@ -9,23 +9,32 @@ import (
 	"io"
 	"iter"
 	"log"
+	"log/slog"
 	"os"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	kaiso "kaiso.dev/kaiso/client-libs/go"
+	"kaiso.dev/kaiso/internal/telemetry"
 )
 
 type driver struct {
+	exports *telemetry.Telemetry
 	clients map[string]*kaiso.Client
 	// These belong to the open scan.
 	nextEntry func() (kaiso.Entry, error, bool)
 	endScan   func()
+
+	load *kaiso.Load
 }
 
 func main() {
-	d := driver{clients: map[string]*kaiso.Client{}, endScan: func() {}}
+	exports, err := telemetry.Start(telemetry.Options{Service: "go-driver", Log: slog.Default()})
+	if err != nil {
+		log.Fatal(err)
+	}
+	d := driver{exports: exports, clients: map[string]*kaiso.Client{}, endScan: func() {}}
 	for in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout); ; {
 		var r request
 		err := in.Decode(&r)
@@ -33,6 +42,7 @@ func main() {
 			err = out.Encode(d.serve(r))
 		}
 		if errors.Is(err, io.EOF) {
+			exports.Close()
 			return
 		} else if err != nil {
 			log.Fatal(err)
@@ -44,7 +54,7 @@ func (d *driver) serve(r request) answer {
 	client := d.clients[r.Client]
 	switch r.Op {
 	case "connect":
-		fresh, err := kaiso.New(r.config())
+		fresh, err := kaiso.New(r.config(d.exports))
 		if err == nil {
 			if d.clients[r.Client] = fresh; client != nil {
 				err = client.Close()
@@ -61,9 +71,14 @@ func (d *driver) serve(r request) answer {
 		return d.take(r.Take)
 	case "next":
 		return d.take(r.Take)
+	case "add", "finish", "totals", "sortKey":
+		return d.serveLoad(r)
 	}
 	ctx, cancel := r.context()
 	defer cancel()
+	if r.Op == "newLoad" {
+		return answer{}.unless(d.newLoad(ctx, client.Keyspace(r.Keyspace), r))
+	}
 	return call(ctx, client.Keyspace(r.Keyspace), r)
 }
 
@@ -112,6 +127,9 @@ func call(ctx context.Context, keyspace *kaiso.Keyspace, r request) answer {
 	case "scanPage":
 		page, err := keyspace.ScanPage(ctx, r.keyRange(), r.scanOptions())
 		return answer{"entries": each(page.Entries, entryAnswer), "cursor": blob(page.Cursor)}.unless(err)
+	case "layout":
+		layout, err := keyspace.Layout(ctx, r.keyRange())
+		return layoutAnswer(layout).unless(err)
 	case "hammer":
 		return hammer(ctx, keyspace, r)
 	}

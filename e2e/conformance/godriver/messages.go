@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -9,7 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/propagation"
+
 	kaiso "kaiso.dev/kaiso/client-libs/go"
+	"kaiso.dev/kaiso/internal/telemetry"
 )
 
 // blob is bytes, which travel as base64 or as SIZE*BYTE.
@@ -35,8 +39,8 @@ func (b blob) MarshalText() ([]byte, error) { //nolint:unparam // The signature 
 }
 
 type request struct {
-	Op, Client, Keyspace      string
-	TimeoutMs, MaxStalenessMs int64
+	Op, Client, Keyspace, Traceparent string
+	TimeoutMs, MaxStalenessMs         int64
 
 	Key, Value                                   blob
 	Keys                                         []blob
@@ -49,7 +53,16 @@ type request struct {
 	Start, End, Prefix, Cursor             blob
 	Reverse, KeysOnly                      bool
 	Limit, PageBytes, Take, Threads, Times int
+	Part                                   struct{ Start, End blob }
 
+	Records       []request
+	LoadID        blob
+	Version       uint64 `json:",string"`
+	KeepVersions  bool
+	ExpectedBytes uint64
+	Parallel      int
+
+	RootTraceRatio                               *float64
 	Endpoints                                    []string
 	MaxInFlight                                  int
 	LowPriority, TLS                             bool
@@ -58,18 +71,20 @@ type request struct {
 
 func milliseconds(count int64) time.Duration { return time.Duration(count) * time.Millisecond }
 
-func (r request) config() kaiso.Config {
+func (r request) config(exports *telemetry.Telemetry) kaiso.Config {
 	return kaiso.Config{
+		TracerProvider: exports.TracerProvider(), MeterProvider: exports.MeterProvider(), RootTraceRatio: *cmp.Or(r.RootTraceRatio, new(1.0)),
 		Endpoints: r.Endpoints, Timeout: milliseconds(r.TimeoutMs), MaxInFlight: r.MaxInFlight, LowPriority: r.LowPriority,
 		TLS: r.TLS, CAFile: r.CAFile, CertFile: r.CertFile, KeyFile: r.KeyFile, ServerName: r.ServerName, Token: kaiso.Token(r.Token),
 	}
 }
 
 func (r request) context() (context.Context, context.CancelFunc) {
+	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": r.Traceparent})
 	if r.TimeoutMs == 0 {
-		return context.WithCancel(context.Background())
+		return context.WithCancel(ctx)
 	}
-	return context.WithTimeout(context.Background(), milliseconds(r.TimeoutMs))
+	return context.WithTimeout(ctx, milliseconds(r.TimeoutMs))
 }
 
 func (r request) keyRange() kaiso.Range {
@@ -79,7 +94,7 @@ func (r request) keyRange() kaiso.Range {
 func (r request) scanOptions() kaiso.ScanOptions {
 	return kaiso.ScanOptions{
 		Reverse: r.Reverse, KeysOnly: r.KeysOnly, Limit: r.Limit, PageBytes: r.PageBytes, Cursor: r.Cursor,
-		MaxStaleness: milliseconds(r.MaxStalenessMs),
+		MaxStaleness: milliseconds(r.MaxStalenessMs), Part: kaiso.Part{Start: r.Part.Start, End: r.Part.End},
 	}
 }
 
