@@ -11,7 +11,10 @@ import (
 )
 
 // The only credentials that StartS3's store takes.
-const S3Key, S3Secret = "kaiso-test", "kaiso-test-secret"
+const (
+	S3Key    = "kaiso-test"
+	S3Secret = "kaiso-test-secret"
+)
 
 // StartS3 launches SeaweedFS on loopback, with no bucket, and returns its S3 endpoint. It takes some seconds to serve.
 func (c *Cluster) StartS3() (endpoint string) {
