@@ -29,7 +29,6 @@ class Providers {
   ~Providers() {
     tracers_->Shutdown();
     meters_->ForceFlush();
-    meters_->Shutdown();
     // The exporters must not outlive gRPC's own statics.
     otel::trace::Provider::SetTracerProvider({});
     otel::metrics::Provider::SetMeterProvider({});

@@ -138,7 +138,7 @@ class ClientTest extends ScriptedTest {
   }
 
   @Test
-  void thePublicApiHasOnlyItsOwnTypesAndTheJdks() throws IOException, URISyntaxException, ClassNotFoundException {
+  void thePublicApiHasNoTypeOfGrpcOrProtobuf() throws IOException, URISyntaxException, ClassNotFoundException {
     List<String> files;
     try (Stream<Path> all = Files.list(Path.of(Keyspace.class.getResource("Keyspace.class").toURI()).getParent())) {
       files = all.map(file -> file.getFileName().toString()).filter(name -> name.endsWith(".class")).toList();
