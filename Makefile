@@ -156,7 +156,7 @@ soak-address soak-thread: .toolchain/build/.done .toolchain/pmdk/.done
 	@$(CMAKE) --build build/$@
 	$(CTEST) build/$@
 
--include cli/backup/backup.mk client-libs/cpp/sdk.mk client-libs/java/sdk.mk placement-controller/dashboard/dashboard.mk
+-include cli/backup/backup.mk client-libs/cpp/sdk.mk client-libs/java/sdk.mk e2e/telemetry/telemetry.mk placement-controller/dashboard/dashboard.mk
 
 .PHONY: clean
 clean: ## Remove what was built, and keep the toolchain
