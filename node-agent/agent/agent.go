@@ -28,8 +28,6 @@ const (
 	eventsEvery  = time.Second
 	maxTickEvery = time.Minute
 	resignWithin = 2 * time.Second
-	// newsWithin is longer than a replica takes to call the others, who may tell it of a recovery.
-	newsWithin = 3 * time.Second
 )
 
 // Agent is a running agent.
@@ -128,7 +126,7 @@ func openParts(config Config, storage store.Config, keyring *certs.Keyring, log 
 	shards, err := host.Open(node, host.Options{
 		Endpoint: config.Advertise, Zone: config.Zone, Alone: alone, Keyring: keyring,
 		LogBytes: uint64(config.Replication.LogSize), SnapshotBytesPerSecond: uint64(config.Replication.SnapshotRate),
-		ScrubBytesPerSecond: uint64(config.Replication.ScrubRate), NewsWithin: newsWithin,
+		ScrubBytesPerSecond: uint64(config.Replication.ScrubRate),
 		WriteBytes: config.Memory.parts().writeBytes(), SessionBytes: config.Memory.parts().sessionBytes(),
 		Now: time.Now, TickEvery: config.Engine.tickEvery(), Log: log,
 	})
