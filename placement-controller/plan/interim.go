@@ -20,6 +20,10 @@ const (
 
 func interimName(name string, id uint64) string { return fmt.Sprint(name, interimMark, id) }
 
+func beingRestored(record *kaisov1.KeyspaceRecord) bool {
+	return strings.Contains(record.Keyspace.GetName(), interimMark)
+}
+
 func nameTaken(name string) error {
 	return fmt.Errorf("keyspace %s exists, and a restore never overwrites one: give another name with --keyspace, "+
 		"and then use `kaiso keyspace swap` if it should take this one's place", name)
@@ -42,7 +46,7 @@ func BeginRestore(c Cluster, request *kaisov1.BeginRestoreRequest) (Changes, *ka
 	interim.Keyspace.Name = interimName(name, interim.Id)
 	interim.FirstVersion = max(request.LastVersion, uint64(c.Now.UnixMilli())*versionsPerMs)
 	for _, record := range c.keptKeyspaces() {
-		if strings.HasPrefix(record.Keyspace.GetName(), name+interimMark) {
+		if record.Keyspace.GetName() == interimName(name, record.Id) {
 			changes.Keyspaces = append(changes.Keyspaces, tombstone(record))
 		}
 	}
@@ -59,8 +63,8 @@ func FinishRestore(c Cluster, request *kaisov1.FinishRestoreRequest) (Changes, e
 		return Changes{}, nil
 	case holder != nil:
 		return Changes{}, nameTaken(wanted.Name)
-	case deleted(stored) || stored.PendingSwap != nil || stored.Keyspace.Name != interimName(wanted.Name, stored.Id):
-		return Changes{}, fmt.Errorf("the keyspace with the ID %d was deleted, swapped or replaced by another restore: restore it again", stored.Id)
+	case deleted(stored) || stored.Keyspace.Name != interimName(wanted.Name, stored.Id):
+		return Changes{}, fmt.Errorf("the keyspace with the ID %d was deleted, or replaced by another restore: restore it again", stored.Id)
 	}
 	record := proto.CloneOf(stored)
 	// It began with the backup's shards, which the document need not name.
