@@ -38,6 +38,8 @@ func BeginSwap(c Cluster, request *kaisov1.SwapKeyspacesRequest) (changes Change
 		return changes, nil
 	case first.Keyspace.GetName() != request.FirstName:
 		return changes, fmt.Errorf("the keyspace with the ID %d is no longer named %.64q: see `kaiso keyspace list`", first.Id, request.FirstName)
+	case beingRestored(first) || beingRestored(second):
+		return changes, errors.New("one of the keyspaces is not whole: swap once `kaiso restore` has given it its name")
 	case first.PendingSwap != nil || second.PendingSwap != nil:
 		return changes, errors.New("one of the keyspaces is being swapped with a third: try again")
 	}
