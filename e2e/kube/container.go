@@ -122,7 +122,7 @@ func (c *container) command(argv []string) *exec.Cmd {
 	return command
 }
 
-// reap notes the end of a run. A panic in one of Kaiso's programs fails the test.
+// reap notes the end of a run. A panic fails the test, unless it is etcd's.
 func (c *container) reap() {
 	if !c.running() {
 		return
@@ -133,7 +133,7 @@ func (c *container) reap() {
 		return
 	}
 	log := readText(c.logPath())[c.logStart:]
-	if at := strings.Index(log, "\ngoroutine "); at >= 0 && strings.HasPrefix(filepath.Base(c.process.Path), "kaiso") {
+	if at := strings.Index(log, "\ngoroutine "); at >= 0 && filepath.Base(c.process.Path) != "kaiso-etcd" {
 		c.pod.t.Errorf("%s crashed: %.3000s", c.pod.key, log[max(0, at-1000):])
 	}
 	end := &corev1.ContainerStateTerminated{
