@@ -38,8 +38,6 @@ type Options struct {
 	Endpoint, Zone string
 	// Alone serves one keyspace, "default", unless the node has had an assignment.
 	Alone bool
-	// NewsWithin is how long a node of a cluster waits for a first Assign before it serves its stored assignment.
-	NewsWithin time.Duration
 	// These three take their defaults when 0.
 	LogBytes, SnapshotBytesPerSecond, ScrubBytesPerSecond uint64
 	// WriteBytes and SessionBytes bound the memory of all replicas' waiting writes and sessions, likewise.
@@ -75,8 +73,7 @@ type Host struct {
 	slots      map[uint64]slot // By shard ID.
 	claimed    map[uint64]bool // Shards whose slot someone is changing.
 	// toldFirst has, by shard ID, the first replica IDs that other nodes have told of.
-	toldFirst  map[uint64]uint64
-	uninformed bool
+	toldFirst map[uint64]uint64
 }
 
 // Open starts the node's replicas, and serves its last assignment. The storage must be
@@ -89,7 +86,7 @@ func Open(storage *store.Node, options Options) (*Host, error) {
 	h := &Host{
 		storage: storage, self: &kaisov1.NodeAddress{NodeId: identity.NodeID, Endpoint: options.Endpoint, Zone: options.Zone},
 		log: options.Log, changed: make(chan struct{}, 1), slots: map[uint64]slot{}, claimed: map[uint64]bool{},
-		toldFirst: map[uint64]uint64{}, uninformed: options.NewsWithin > 0 && !options.Alone,
+		toldFirst: map[uint64]uint64{},
 	}
 	h.node = replica.Node{
 		ID: identity.NodeID, Host: h, Now: options.Now, TickEvery: options.TickEvery, Flushes: make(chan struct{}, maxFlushes), Log: h.log,
@@ -114,7 +111,6 @@ func Open(storage *store.Node, options Options) (*Host, error) {
 	h.network.SetAddresses(h.assignment.GetNodes())
 	h.openReplicas()
 	h.foundShards()
-	h.workers.Go(func() { h.awaitNews(options.NewsWithin) })
 	h.workers.Go(h.watchHealth)
 	h.workers.Go(h.keepUp)
 	h.workers.Go(h.followQuotas)
@@ -188,7 +184,7 @@ func (h *Host) Assign(assignment *kaisov1.Assignment) error {
 		}
 	}
 	h.network.SetAddresses(assignment.Nodes)
-	h.change(func() { h.assignment, h.uninformed = assignment, false })
+	h.change(func() { h.assignment = assignment })
 	h.foundShards()
 	return err
 }

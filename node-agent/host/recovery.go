@@ -15,14 +15,12 @@ import (
 )
 
 // A recovery gives a shard a new group, with higher replica IDs. Any node that knows of it stops hearing
-// and routing to its old replica, and tells the old replicas that call it. A node that has just started
-// serves nothing until it has had the time to be told.
+// and routing to its old replica, and tells the old replicas that call it.
 
 var (
 	errRecovering = errors.New("the shard is being recovered from it")
 	errNoSurvivor = errors.New("this node has no running replica with all of the shard's keys")
 	errGivenUp    = errors.New("the shard was recovered without it")
-	errUninformed = errors.New("the agent has just started, and waits a moment for news from etcd")
 )
 
 // givenUp reports whether the replica belongs to a group that a recovery has replaced.
@@ -39,15 +37,6 @@ func (t *table) noteRecoveries(told map[uint64]uint64) {
 		if s.firstReplicaID != 0 {
 			t.slots[id] = s
 		}
-	}
-}
-
-// awaitNews serves the stored assignment after a while, if no other has come.
-func (h *Host) awaitNews(patience time.Duration) {
-	select {
-	case <-time.After(patience):
-		h.change(func() { h.uninformed = false })
-	case <-h.ctx.Done():
 	}
 }
 

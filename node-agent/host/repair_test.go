@@ -87,7 +87,9 @@ func TestRecoveryKeepsTheLogsTailAndOldMembersStandDown(t *testing.T) {
 	b.stop()
 
 	// As if it had stored a write, and the leader had died between acknowledging that and telling of the commit.
-	c.appendUncommitted(survivor, put("tail", "acknowledged"))
+	c.appendUncommitted(survivor, &kaisov1.LogCommand{
+		Kind: &kaisov1.LogCommand_Writes{Writes: &kaisov1.WriteCommands{Commands: []*kaisov1.WriteCommand{{Call: put("tail", "acknowledged")}}}},
+	})
 	c.recoverOn(1, survivor)
 	c.equal(survivor.value("tail"), "acknowledged")
 	c.equal(c.write(put("k", "recovered"), survivor).GetPut().GetVersion() > version+1<<32, true)
@@ -112,13 +114,10 @@ func TestRecoveryKeepsTheLogsTailAndOldMembersStandDown(t *testing.T) {
 	c.equal(survivor.value("tail"), "acknowledged")
 }
 
-func (c *cluster) appendUncommitted(n *node, call *kaisov1.Call) {
-	log := n.node.CommitLog.Group(1)
-	last := must(log.LastIndex())
-	data := must(proto.Marshal(&kaisov1.LogCommand{
-		Kind: &kaisov1.LogCommand_Writes{Writes: &kaisov1.WriteCommands{Commands: []*kaisov1.WriteCommand{{Call: call}}}},
-	}))
+func (c *cluster) appendUncommitted(n *node, command *kaisov1.LogCommand) {
 	n.Host.stop(1, errStopping)
+	log := n.node.CommitLog.Group(1)
+	last, data := must(log.LastIndex()), must(proto.Marshal(command))
 	stored := make(chan error, 1)
 	log.Append(nil, []*raftpb.Entry{{Index: new(last + 1), Term: new(must(log.Term(last))), Data: data}}, func(err error) { stored <- err })
 	c.ok(<-stored)
@@ -141,6 +140,23 @@ func TestBothHalvesAreRecoveredFromAReplicaThatMissedTheSplit(t *testing.T) {
 	c.equal(c.lookUp(survivor.first(), "z"), "WRONG_SHARD")
 }
 
+func TestSplitInTheSurvivorsLogLosesNeitherHalf(t *testing.T) {
+	c := newCluster(t, 3, 3)
+	survivor, split := c.nodes[2], splitAtM()
+	c.write(put("a", "left"))
+	c.write(put("z", "right"))
+	c.equal(survivor.value("z"), "right")
+	c.nodes[0].stop()
+	c.nodes[1].stop()
+	split.Epoch = 1
+	c.appendUncommitted(survivor, &kaisov1.LogCommand{Kind: &kaisov1.LogCommand_Change{Change: split}})
+	c.recoverOn(1, survivor)
+	c.keyspace().Shards = []*kaisov1.ShardRecord{{Shard: survivor.report(1).GetShard()}, {Shard: survivor.report(2).GetShard()}}
+	c.equal(string(c.record(1).Shard.End), "m")
+	c.recoverOn(2, survivor)
+	c.equal([]string{survivor.value("a"), survivor.value("z")}, []string{"left", "right"})
+}
+
 func TestReplicaThatLostItsLogCanBeTheSurvivor(t *testing.T) {
 	c := newCluster(t, 1, 1)
 	n := c.nodes[0]
@@ -153,21 +169,4 @@ func TestReplicaThatLostItsLogCanBeTheSurvivor(t *testing.T) {
 	c.equal(n.report(1).GetLost(), true)
 	c.recoverOn(1, n)
 	c.equal(n.value("k"), "flushed")
-}
-
-func TestStartedNodeServesOnlyOnceItHasNewsOrHasWaited(t *testing.T) {
-	c := newCluster(t, 1, 1)
-	n := c.nodes[0]
-	c.write(put("k", "v"))
-	reopen := func(within time.Duration) {
-		n.Close()
-		n.Host = must(Open(n.storage, Options{NewsWithin: within, LogBytes: testLogBytes, TickEvery: time.Hour, Now: time.Now, Log: n.log}))
-	}
-	reopen(time.Hour)
-	c.leader(1)
-	c.equal(strings.Contains(n.try(put("k", "early")).GetError().GetMessage(), errUninformed.Error()), true)
-	c.assign()
-	c.equal(n.value("k"), "v")
-	reopen(time.Millisecond)
-	c.equal(n.value("k"), "v")
 }

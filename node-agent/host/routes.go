@@ -120,7 +120,7 @@ func (k *Keyspace) Shard(route *kaisov1.ShardRoute, believed *kaisov1.Route) (*r
 			route.ShardId, k.Routes.Name, cmp.Or(endpoint, "the agent that GetRoutes names"))
 		refusal.LeaderEndpoint = endpoint
 		return nil, refusal
-	case s.replica == nil || s.givenUp() || k.table.uninformed:
+	case s.replica == nil || s.givenUp():
 		return nil, unavailable("this replica of shard %d of keyspace %q cannot serve: %v", route.ShardId, k.Routes.Name, s.whyNotServing())
 	default:
 		return s.replica, nil
@@ -128,13 +128,10 @@ func (k *Keyspace) Shard(route *kaisov1.ShardRoute, believed *kaisov1.Route) (*r
 }
 
 func (s slot) whyNotServing() error {
-	switch {
-	case s.replica == nil:
-		return cmp.Or(s.problem, errStarting)
-	case s.givenUp():
+	if s.replica != nil {
 		return errGivenUp
 	}
-	return errUninformed
+	return cmp.Or(s.problem, errStarting)
 }
 
 func wrongShard(format string, args ...any) *kaisov1.Error {

@@ -18,7 +18,6 @@ import (
 type table struct {
 	self       string              // This node's ID.
 	assignment *kaisov1.Assignment // Nil until the node has had one.
-	uninformed bool                // The assignment is from before the start, and newer may be on its way.
 	slots      map[uint64]slot
 	records    map[uint64]*kaisov1.ShardRecord
 	assigned   map[uint64]*kaisov1.KeyspaceAssignment
@@ -29,7 +28,7 @@ type table struct {
 
 func (h *Host) newTable() *table {
 	t := &table{
-		self: h.self.NodeId, assignment: h.assignment, uninformed: h.uninformed, slots: maps.Clone(h.slots), records: map[uint64]*kaisov1.ShardRecord{},
+		self: h.self.NodeId, assignment: h.assignment, slots: maps.Clone(h.slots), records: map[uint64]*kaisov1.ShardRecord{},
 		assigned: map[uint64]*kaisov1.KeyspaceAssignment{}, byName: map[string]*Keyspace{}, byID: map[uint64]*Keyspace{},
 	}
 	local := map[uint64][]*kaisov1.ShardRecord{}
