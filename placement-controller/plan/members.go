@@ -170,6 +170,7 @@ func (v *survey) surplus(s *shard) *member {
 	return new(slices.MinFunc(candidates, func(a, b member) int {
 		return cmp.Or(
 			trueFirst(v.dead(a), v.dead(b)),
+			trueFirst(a.damaged(), b.damaged()),
 			trueFirst(!a.works() || a.site.Sick(), !b.works() || b.site.Sick()),
 			trueFirst(a.NodeId == ordered, b.NodeId == ordered),
 			trueFirst(!v.anchors(s, a.site), !v.anchors(s, b.site)),

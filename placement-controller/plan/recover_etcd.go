@@ -47,9 +47,10 @@ func RecoverEtcd(c Cluster, a *kaisov1.Assignment) (Changes, error) {
 			})
 		}
 	}
+	// The version has made each earlier recovery's leap too, even if nothing is left of the IDs that it gave.
 	changes.Record = &kaisov1.ClusterRecord{
 		ClusterId: a.ClusterId, FeatureLevel: a.FeatureLevel, AssignmentVersion: a.Version + idLeap, Revision: c.Revision,
-		LastKeyspaceId: lastKeyspaceID + idLeap, LastShardId: lastShardID + idLeap,
+		LastKeyspaceId: max(lastKeyspaceID, a.Version) + idLeap, LastShardId: max(lastShardID, a.Version) + idLeap,
 		Restore: &kaisov1.Restore{NoticedAt: now, LastKeyspaceId: lastKeyspaceID},
 	}
 	return changes, nil

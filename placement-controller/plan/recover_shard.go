@@ -86,34 +86,51 @@ func (s *shard) whyNotRecovered() string {
 func (m member) runs() bool { return m.report.GetShard().GetEpoch() > 0 && m.report.Problem == "" }
 
 func (v *survey) survivorOf(s *shard, request *kaisov1.RecoverShardRequest) (survivor, error) {
-	sites := slices.DeleteFunc(slices.Clone(v.sites), func(n *site) bool { return !n.Live })
 	named := request.NodeId != ""
-	if named {
-		if sites = []*site{v.site(request.NodeId)}; !sites[0].Live {
-			return survivor{}, fmt.Errorf("node %.64s is not up: choose another", sites[0].Name)
-		}
+	allowed := func(n *site) bool { return !named || n.NodeId == request.NodeId }
+	if named && !v.site(request.NodeId).Live {
+		return survivor{}, fmt.Errorf("node %.64s is not up: choose another", v.site(request.NodeId).Name)
 	}
-	var found []survivor
-	for _, n := range sites {
+	found := v.survivors(s)
+	for _, from := range found {
 		// Files without a log are lost to the shard, but an operator may know them to be worth keeping.
-		if report := s.keysOn(n); report != nil && (!report.Lost || named && !request.AllowEmpty) {
-			found = append(found, survivor{n, report})
+		if allowed(from.site) && (!from.report.Lost || named && !request.AllowEmpty) {
+			return from, nil
 		}
 	}
-	if len(found) > 0 {
-		return slices.MinFunc(found, func(a, b survivor) int {
-			return cmp.Or(trueFirst(s.soundOn(a), s.soundOn(b)), trueFirst(a.report.Shard.ShardId == s.ShardId, b.report.Shard.ShardId == s.ShardId),
-				cmp.Compare(b.report.LogEnd.GetTerm(), a.report.LogEnd.GetTerm()), cmp.Compare(b.lastIndex(), a.lastIndex()))
-		}), nil
-	}
-	if !request.AllowEmpty {
+	switch {
+	case len(found) > 0 && !found[0].report.Lost:
+		return survivor{}, fmt.Errorf("node %s has no replica of shard %d to start from, but %s has: leave out --from",
+			v.site(request.NodeId).Name, s.ShardId, found[0].site.Name)
+	case len(found) > 0 && !request.AllowEmpty:
+		return survivor{}, fmt.Errorf("shard %d has no whole replica left: bring one of its nodes back, "+
+			"try the files of the lost one with --from %s, or give its keys up with --allow-empty", s.ShardId, found[0].site.Name)
+	case !request.AllowEmpty:
 		return survivor{}, fmt.Errorf("shard %d has no replica left to start from: bring one of its nodes back, or give its keys up with --allow-empty", s.ShardId)
 	}
-	home := v.best(func(n *site) bool { return slices.Contains(sites, n) && !s.bars(n) }, func(a, b *site) int { return cmp.Compare(a.share(0), b.share(0)) })
+	home := v.best(func(n *site) bool { return allowed(n) && !s.bars(n) }, func(a, b *site) int { return cmp.Compare(a.share(0), b.share(0)) })
 	if home == nil {
 		return survivor{}, fmt.Errorf("no node can take shard %d: add one that is well and allowed by the keyspace's policy", s.ShardId)
 	}
 	return survivor{site: home}, nil
+}
+
+// survivors lists those on live nodes, the best first. One that has its order stays the best, since it reports no log meanwhile.
+func (v *survey) survivors(s *shard) (found []survivor) {
+	for _, n := range v.sites {
+		if report := s.keysOn(n); n.Live && report != nil {
+			found = append(found, survivor{n, report})
+		}
+	}
+	ordered := func(from survivor) bool {
+		return slices.ContainsFunc(s.Record.Order.GetRecovery().GetShard().GetMembers(), func(m *kaisov1.Member) bool { return m.NodeId == from.site.NodeId })
+	}
+	slices.SortStableFunc(found, func(a, b survivor) int {
+		return cmp.Or(trueFirst(!a.report.Lost, !b.report.Lost), trueFirst(ordered(a), ordered(b)), trueFirst(s.soundOn(a), s.soundOn(b)),
+			trueFirst(a.report.Shard.ShardId == s.ShardId, b.report.Shard.ShardId == s.ShardId),
+			cmp.Compare(b.report.LogEnd.GetTerm(), a.report.LogEnd.GetTerm()), cmp.Compare(b.lastIndex(), a.lastIndex()))
+	})
+	return found
 }
 
 // keysOn returns the report of a node's replica that has the shard's keys, or nil.
@@ -167,6 +184,8 @@ func (s *shard) loss(from survivor) string {
 		text += fmt.Sprintf("without keys. ALL keys are lost from the routing key %.40q up to %.40q (where \"\" is no bound).", s.Start, s.End)
 	case from.report.Shard.ShardId != s.ShardId:
 		text += fmt.Sprintf("from a replica of shard %d that missed its split. Every write since before that split is lost.", from.report.Shard.ShardId)
+	case from.report.Problem != "" && !from.report.Lost && from.report.LogEnd == nil:
+		text += fmt.Sprintf("whose replica does not tell where its log ends (%s). Any write that it lacks is lost.", from.report.Problem)
 	case from.report.Lost:
 		text += "from what the files of a lost replica hold. Every write since they were last flushed may be lost."
 	case furthest > from.lastIndex():

@@ -90,6 +90,15 @@ func TestCondemnedReplicaStaysWhileTheMajorityNeedsIt(t *testing.T) {
 	s.expect(s.Shards[1].Record.Shard.LastReplicaId, "4")
 }
 
+func TestOnlySoundReplicaIsTheLastToBeSurplus(t *testing.T) {
+	for _, digests := range []string{"x!!", "!x!", "!!x"} {
+		s := scriptOf(t, "node a", "node b", "node c", "keyspace k replicas: 3", "run 3s")
+		s.scrub(digests)
+		s.run("keyspace k replicas: 1", "run 1m")
+		s.expect(Status(s.Cluster).Shards[0].ReplicaNodeIds, fmt.Sprintf("[%c]", 'a'+strings.Index(digests, "x")))
+	}
+}
+
 func TestScrubsTakeTurnsAndComeWhenDue(t *testing.T) {
 	s := scriptOf(t, "node a", "node b", "node c", "keyspace k replicas: 3, partitioning: hash, initialShards: 3", "run 3s")
 	running := func(period time.Duration) (ids string) {
@@ -140,6 +149,11 @@ func TestRecoveryOfAShard(t *testing.T) {
 	order := s.Shards[1].Record.Order
 	s.expect(ask(), "starting again on e")
 
+	// While it is at work, the survivor tells nothing of its log. A second command must not pass it over.
+	s.Nodes["e"].Replicas[1].LogEnd, s.Nodes["e"].Replicas[1].Problem = nil, "being recovered"
+	_, again, _ := RecoverShard(s.Cluster, &kaisov1.RecoverShardRequest{ShardId: 1})
+	s.expect(again.GetNodeId(), "e")
+
 	// The old group comes back, and has gone on a little.
 	old := s.Nodes["a"].Replicas[1]
 	old.Shard = proto.CloneOf(old.Shard)
@@ -165,4 +179,39 @@ func TestParentThatMissedASplitIsRecoveredLast(t *testing.T) {
 	s.expect(err, "also has the keys of shard 2")
 	_, response, _ := RecoverShard(s.Cluster, &kaisov1.RecoverShardRequest{ShardId: 2})
 	s.expect(response.GetLoss(), "from a replica of shard 1 that missed its split")
+}
+
+func TestShardStartsEmptyOnlyIfNoReplicaIsLeft(t *testing.T) {
+	s := scriptOf(t, "node a", "node b", "node c", "keyspace k replicas: 3", "run 3s", "stop a", "stop b", "node d", "run 2s")
+	ask := func(nodeID string, allowEmpty bool) string {
+		_, response, err := RecoverShard(s.Cluster, &kaisov1.RecoverShardRequest{ShardId: 1, NodeId: nodeID, AllowEmpty: allowEmpty})
+		return fmt.Sprint(response.GetLoss(), err)
+	}
+	s.Nodes["c"].Replicas[1].LogEnd = &kaisov1.LogEnd{}
+	s.expect(ask("d", false), "node d has no replica of shard 1 to start from, but c has")
+	s.expect(ask("d", true), "but c has")
+	s.Nodes["c"].Replicas[1].Lost = true
+	s.expect(ask("", false), "try the files of the lost one with --from c")
+	s.expect(ask("c", false), "the files of a lost replica")
+	s.expect(ask("d", true), "starts again on d, without keys")
+}
+
+func TestRecoveryOfEtcdGivesNoIDTwice(t *testing.T) {
+	copied := &kaisov1.Assignment{ClusterId: "old", Version: 40, Records: &kaisov1.Records{
+		Nodes: []*kaisov1.NodePlan{{Address: &kaisov1.NodeAddress{NodeId: "a"}}},
+	}}
+	first := must(RecoverEtcd(Cluster{}, copied)).Record
+
+	// It is lost again. What had the first new IDs has been purged since, or only a node that is down knows of it.
+	copied.Version = first.AssignmentVersion + 5
+	second := must(RecoverEtcd(Cluster{}, copied)).Record
+	if second.LastShardId < first.LastShardId+idLeap || second.LastKeyspaceId < first.LastKeyspaceId+idLeap {
+		t.Errorf("the records are %v, and then %v", first, second)
+	}
+
+	s := scriptOf(t, "node a", "run 1s")
+	_, err := RecoverEtcd(s.Cluster, copied)
+	s.expect(err, "another cluster, which nodes have joined")
+	s.Record = nil // As a recovery that was cut short leaves it.
+	s.expect(must(RecoverEtcd(s.Cluster, copied)).Record.ClusterId, "old")
 }
