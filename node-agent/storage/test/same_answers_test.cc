@@ -136,6 +136,8 @@ Scheme RandomScheme(Random& random, const std::vector<TierConfig>& tiers) {
   for (Compression& compression : scheme.compression) compression = static_cast<Compression>(random() % 3);
   scheme.tiers.resize(tiers.size());
   for (TierScheme& tier : scheme.tiers) tier = {random() % (8 * kMiB), static_cast<uint32_t>(random() % 3)};
+  scheme.block_cache = random() % 8 != 0;
+  scheme.cache_indexes = random() % 8 != 0;
   return scheme;
 }
 

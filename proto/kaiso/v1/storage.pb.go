@@ -100,7 +100,11 @@ type Scheme struct {
 	// At most 4,096. Keyspaces left out follow `levels`, and have no least or greatest share.
 	Keyspaces []*KeyspaceScheme `protobuf:"bytes,8,rep,name=keyspaces,proto3" json:"keyspaces,omitempty"`
 	// For the controller alone. Nodes neither keep nor report it.
-	Basis         *SchemeBasis `protobuf:"bytes,9,opt,name=basis,proto3" json:"basis,omitempty"`
+	Basis *SchemeBasis `protobuf:"bytes,9,opt,name=basis,proto3" json:"basis,omitempty"`
+	// Caches hold the hot blocks of a table in place of a whole copy, where that gains more for each byte.
+	BlockCache bool `protobuf:"varint,10,opt,name=block_cache,json=blockCache,proto3" json:"block_cache,omitempty"`
+	// Caches hold the index and filter of each table on a slower tier.
+	CacheIndexes  bool `protobuf:"varint,11,opt,name=cache_indexes,json=cacheIndexes,proto3" json:"cache_indexes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -196,6 +200,20 @@ func (x *Scheme) GetBasis() *SchemeBasis {
 		return x.Basis
 	}
 	return nil
+}
+
+func (x *Scheme) GetBlockCache() bool {
+	if x != nil {
+		return x.BlockCache
+	}
+	return false
+}
+
+func (x *Scheme) GetCacheIndexes() bool {
+	if x != nil {
+		return x.CacheIndexes
+	}
+	return false
 }
 
 // SchemeBasis says what a scheme was planned for.
@@ -443,7 +461,7 @@ func (x *LevelScheme) GetCompression() string {
 type TierScheme struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// The most bytes of cached copies. Data takes the space back when it needs it.
+	// The most bytes of cached copies and blocks together. Data takes the space back when it needs it.
 	CacheBytes uint64 `protobuf:"varint,2,opt,name=cache_bytes,json=cacheBytes,proto3" json:"cache_bytes,omitempty"`
 	// The most background writers on each device at once. 0 means no limit.
 	WriterLimit uint32 `protobuf:"varint,3,opt,name=writer_limit,json=writerLimit,proto3" json:"writer_limit,omitempty"`
@@ -451,8 +469,11 @@ type TierScheme struct {
 	MigrateBelowFree float64 `protobuf:"fixed64,4,opt,name=migrate_below_free,json=migrateBelowFree,proto3" json:"migrate_below_free,omitempty"`
 	// Below this share, they move regardless of the rate limit. 0 means 0.02.
 	ForceBelowFree float64 `protobuf:"fixed64,5,opt,name=force_below_free,json=forceBelowFree,proto3" json:"force_below_free,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The mean rate at which cached blocks may be written to each device, of which an hour's worth may
+	// be used ahead. 0 means three times the device's capacity a day, and at least 8 MiB.
+	BlockWriteBytesPerSecond uint64 `protobuf:"varint,6,opt,name=block_write_bytes_per_second,json=blockWriteBytesPerSecond,proto3" json:"block_write_bytes_per_second,omitempty"`
+	unknownFields            protoimpl.UnknownFields
+	sizeCache                protoimpl.SizeCache
 }
 
 func (x *TierScheme) Reset() {
@@ -516,6 +537,13 @@ func (x *TierScheme) GetMigrateBelowFree() float64 {
 func (x *TierScheme) GetForceBelowFree() float64 {
 	if x != nil {
 		return x.ForceBelowFree
+	}
+	return 0
+}
+
+func (x *TierScheme) GetBlockWriteBytesPerSecond() uint64 {
+	if x != nil {
+		return x.BlockWriteBytesPerSecond
 	}
 	return 0
 }
@@ -727,8 +755,10 @@ type StorageReport struct {
 	// were over the node's budget, and because flushes or compactions had fallen behind.
 	MemoryStallSeconds     float64 `protobuf:"fixed64,13,opt,name=memory_stall_seconds,json=memoryStallSeconds,proto3" json:"memory_stall_seconds,omitempty"`
 	CompactionStallSeconds float64 `protobuf:"fixed64,14,opt,name=compaction_stall_seconds,json=compactionStallSeconds,proto3" json:"compaction_stall_seconds,omitempty"`
-	unknownFields          protoimpl.UnknownFields
-	sizeCache              protoimpl.SizeCache
+	// The memory that cached blocks need: their index, the counts of reads, and what has yet to be written.
+	BlockMemoryBytes uint64 `protobuf:"varint,15,opt,name=block_memory_bytes,json=blockMemoryBytes,proto3" json:"block_memory_bytes,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *StorageReport) Reset() {
@@ -859,6 +889,13 @@ func (x *StorageReport) GetCompactionStallSeconds() float64 {
 	return 0
 }
 
+func (x *StorageReport) GetBlockMemoryBytes() uint64 {
+	if x != nil {
+		return x.BlockMemoryBytes
+	}
+	return 0
+}
+
 // TableMove is a table that is being copied to another device.
 type TableMove struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -958,8 +995,14 @@ type TierReport struct {
 	// The tier lies in memory, and a power cut empties it.
 	Volatile bool            `protobuf:"varint,12,opt,name=volatile,proto3" json:"volatile,omitempty"`
 	Devices  []*DeviceReport `protobuf:"bytes,13,rep,name=devices,proto3" json:"devices,omitempty"`
-	// Those of `reads` that cached copies served.
-	CacheReads    uint64 `protobuf:"varint,14,opt,name=cache_reads,json=cacheReads,proto3" json:"cache_reads,omitempty"`
+	// Those of `reads` that cached copies and blocks served.
+	CacheReads uint64 `protobuf:"varint,14,opt,name=cache_reads,json=cacheReads,proto3" json:"cache_reads,omitempty"`
+	// The parts of `cache_bytes`, `cache_reads` and `written_bytes` that are those of cached blocks.
+	BlockBytes        uint64 `protobuf:"varint,15,opt,name=block_bytes,json=blockBytes,proto3" json:"block_bytes,omitempty"`
+	BlockReads        uint64 `protobuf:"varint,16,opt,name=block_reads,json=blockReads,proto3" json:"block_reads,omitempty"`
+	BlockWrittenBytes uint64 `protobuf:"varint,17,opt,name=block_written_bytes,json=blockWrittenBytes,proto3" json:"block_written_bytes,omitempty"`
+	// Reads of cached indexes and filters, as tables of slower tiers were opened.
+	IndexReads    uint64 `protobuf:"varint,18,opt,name=index_reads,json=indexReads,proto3" json:"index_reads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1088,6 +1131,34 @@ func (x *TierReport) GetDevices() []*DeviceReport {
 func (x *TierReport) GetCacheReads() uint64 {
 	if x != nil {
 		return x.CacheReads
+	}
+	return 0
+}
+
+func (x *TierReport) GetBlockBytes() uint64 {
+	if x != nil {
+		return x.BlockBytes
+	}
+	return 0
+}
+
+func (x *TierReport) GetBlockReads() uint64 {
+	if x != nil {
+		return x.BlockReads
+	}
+	return 0
+}
+
+func (x *TierReport) GetBlockWrittenBytes() uint64 {
+	if x != nil {
+		return x.BlockWrittenBytes
+	}
+	return 0
+}
+
+func (x *TierReport) GetIndexReads() uint64 {
+	if x != nil {
+		return x.IndexReads
 	}
 	return 0
 }
@@ -1475,7 +1546,9 @@ type LevelWorkload struct {
 	ReadsPerSecond float64 `protobuf:"fixed64,4,opt,name=reads_per_second,json=readsPerSecond,proto3" json:"reads_per_second,omitempty"`
 	// With its files hottest first: the share of those reads that falls on the first tenth of its bytes, the
 	// first two tenths, and so on to nine. Empty means that reads are even.
-	ReadShares    []float32 `protobuf:"fixed32,5,rep,packed,name=read_shares,json=readShares,proto3" json:"read_shares,omitempty"`
+	ReadShares []float32 `protobuf:"fixed32,5,rep,packed,name=read_shares,json=readShares,proto3" json:"read_shares,omitempty"`
+	// The same with its blocks hottest first. Empty where blocks are not counted, or gain no more than files.
+	BlockShares   []float32 `protobuf:"fixed32,6,rep,packed,name=block_shares,json=blockShares,proto3" json:"block_shares,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1545,11 +1618,18 @@ func (x *LevelWorkload) GetReadShares() []float32 {
 	return nil
 }
 
+func (x *LevelWorkload) GetBlockShares() []float32 {
+	if x != nil {
+		return x.BlockShares
+	}
+	return nil
+}
+
 var File_kaiso_v1_storage_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\n" +
-	"\x16kaiso/v1/storage.proto\x12\bkaiso.v1\"\xfc\x02\n" +
+	"\x16kaiso/v1/storage.proto\x12\bkaiso.v1\"\xc2\x03\n" +
 	"\x06Scheme\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x19\n" +
 	"\blog_tier\x18\x02 \x01(\tR\alogTier\x12-\n" +
@@ -1559,7 +1639,11 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\x10cache_hit_target\x18\x06 \x01(\x01R\x0ecacheHitTarget\x12\x16\n" +
 	"\x06reason\x18\a \x01(\tR\x06reason\x126\n" +
 	"\tkeyspaces\x18\b \x03(\v2\x18.kaiso.v1.KeyspaceSchemeR\tkeyspaces\x12+\n" +
-	"\x05basis\x18\t \x01(\v2\x15.kaiso.v1.SchemeBasisR\x05basis\"_\n" +
+	"\x05basis\x18\t \x01(\v2\x15.kaiso.v1.SchemeBasisR\x05basis\x12\x1f\n" +
+	"\vblock_cache\x18\n" +
+	" \x01(\bR\n" +
+	"blockCache\x12#\n" +
+	"\rcache_indexes\x18\v \x01(\bR\fcacheIndexes\"_\n" +
 	"\vSchemeBasis\x12\x1a\n" +
 	"\bpolicies\x18\x01 \x01(\x06R\bpolicies\x12\x18\n" +
 	"\adevices\x18\x02 \x01(\x06R\adevices\x12\x1a\n" +
@@ -1577,7 +1661,7 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"_max_bytes\"C\n" +
 	"\vLevelScheme\x12\x12\n" +
 	"\x04tier\x18\x01 \x01(\tR\x04tier\x12 \n" +
-	"\vcompression\x18\x02 \x01(\tR\vcompression\"\xbc\x01\n" +
+	"\vcompression\x18\x02 \x01(\tR\vcompression\"\xfc\x01\n" +
 	"\n" +
 	"TierScheme\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
@@ -1585,7 +1669,8 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"cacheBytes\x12!\n" +
 	"\fwriter_limit\x18\x03 \x01(\rR\vwriterLimit\x12,\n" +
 	"\x12migrate_below_free\x18\x04 \x01(\x01R\x10migrateBelowFree\x12(\n" +
-	"\x10force_below_free\x18\x05 \x01(\x01R\x0eforceBelowFree\"\xb4\x03\n" +
+	"\x10force_below_free\x18\x05 \x01(\x01R\x0eforceBelowFree\x12>\n" +
+	"\x1cblock_write_bytes_per_second\x18\x06 \x01(\x04R\x18blockWriteBytesPerSecond\"\xb4\x03\n" +
 	"\rDeviceProfile\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x122\n" +
 	"\x15measured_unix_seconds\x18\x02 \x01(\x03R\x13measuredUnixSeconds\x12,\n" +
@@ -1602,7 +1687,7 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\vconcurrency\x18\x01 \x01(\rR\vconcurrency\x12$\n" +
 	"\x0eops_per_second\x18\x02 \x01(\x01R\fopsPerSecond\x12.\n" +
 	"\x13mean_latency_micros\x18\x03 \x01(\x01R\x11meanLatencyMicros\x12,\n" +
-	"\x12p99_latency_micros\x18\x04 \x01(\x01R\x10p99LatencyMicros\"\xd8\x04\n" +
+	"\x12p99_latency_micros\x18\x04 \x01(\x01R\x10p99LatencyMicros\"\x86\x05\n" +
 	"\rStorageReport\x12(\n" +
 	"\x06scheme\x18\x01 \x01(\v2\x10.kaiso.v1.SchemeR\x06scheme\x129\n" +
 	"\x0fproposed_scheme\x18\x02 \x01(\v2\x10.kaiso.v1.SchemeR\x0eproposedScheme\x12*\n" +
@@ -1623,14 +1708,15 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\vdevice_gets\x18\f \x01(\x04R\n" +
 	"deviceGets\x120\n" +
 	"\x14memory_stall_seconds\x18\r \x01(\x01R\x12memoryStallSeconds\x128\n" +
-	"\x18compaction_stall_seconds\x18\x0e \x01(\x01R\x16compactionStallSeconds\"\x8c\x01\n" +
+	"\x18compaction_stall_seconds\x18\x0e \x01(\x01R\x16compactionStallSeconds\x12,\n" +
+	"\x12block_memory_bytes\x18\x0f \x01(\x04R\x10blockMemoryBytes\"\x8c\x01\n" +
 	"\tTableMove\x12\x1b\n" +
 	"\tfrom_tier\x18\x01 \x01(\tR\bfromTier\x12\x17\n" +
 	"\ato_tier\x18\x02 \x01(\tR\x06toTier\x12\x14\n" +
 	"\x05level\x18\x03 \x01(\rR\x05level\x12\x14\n" +
 	"\x05bytes\x18\x04 \x01(\x04R\x05bytes\x12\x1d\n" +
 	"\n" +
-	"cache_fill\x18\x05 \x01(\bR\tcacheFill\"\xbc\x03\n" +
+	"cache_fill\x18\x05 \x01(\bR\tcacheFill\"\xcf\x04\n" +
 	"\n" +
 	"TierReport\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
@@ -1652,7 +1738,14 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\bvolatile\x18\f \x01(\bR\bvolatile\x120\n" +
 	"\adevices\x18\r \x03(\v2\x16.kaiso.v1.DeviceReportR\adevices\x12\x1f\n" +
 	"\vcache_reads\x18\x0e \x01(\x04R\n" +
-	"cacheReads\"\xc7\x02\n" +
+	"cacheReads\x12\x1f\n" +
+	"\vblock_bytes\x18\x0f \x01(\x04R\n" +
+	"blockBytes\x12\x1f\n" +
+	"\vblock_reads\x18\x10 \x01(\x04R\n" +
+	"blockReads\x12.\n" +
+	"\x13block_written_bytes\x18\x11 \x01(\x04R\x11blockWrittenBytes\x12\x1f\n" +
+	"\vindex_reads\x18\x12 \x01(\x04R\n" +
+	"indexReads\"\xc7\x02\n" +
 	"\fDeviceReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12%\n" +
@@ -1694,14 +1787,15 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\vtable_bytes\x18\x06 \x03(\x04R\n" +
 	"tableBytes\x12\x1f\n" +
 	"\vcache_bytes\x18\a \x03(\x04R\n" +
-	"cacheBytes\"\xc3\x01\n" +
+	"cacheBytes\"\xe6\x01\n" +
 	"\rLevelWorkload\x12\x14\n" +
 	"\x05bytes\x18\x01 \x01(\x04R\x05bytes\x12\x18\n" +
 	"\awriters\x18\x02 \x01(\x01R\awriters\x127\n" +
 	"\x18written_bytes_per_second\x18\x03 \x01(\x01R\x15writtenBytesPerSecond\x12(\n" +
 	"\x10reads_per_second\x18\x04 \x01(\x01R\x0ereadsPerSecond\x12\x1f\n" +
 	"\vread_shares\x18\x05 \x03(\x02R\n" +
-	"readShares*\x8f\x01\n" +
+	"readShares\x12!\n" +
+	"\fblock_shares\x18\x06 \x03(\x02R\vblockShares*\x8f\x01\n" +
 	"\vDeviceState\x12\x1c\n" +
 	"\x18DEVICE_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13DEVICE_STATE_ACTIVE\x10\x01\x12\x19\n" +

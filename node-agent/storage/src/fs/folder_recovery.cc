@@ -6,6 +6,7 @@
 #include "fs/folder.h"
 #include "fs/ingested.h"
 #include "fs/log_tail.h"
+#include "tier/block_cache.h"
 
 namespace kaiso::storage {
 namespace {
@@ -89,7 +90,9 @@ Status Folder::Recover(Inodes* inodes) {
       file->home()->charge.Set(found.info.size);
     }
     Add(name, file);
-    if (file->kind == FileKind::kTable) tiers_.tables().Add(file);
+    if (file->kind != FileKind::kTable) continue;
+    tiers_.tables().Add(file);
+    tiers_.tables().blocks().ClaimTail(*file, LinkOf(name), BlockCache::TailClaim::kFound);
   }
   // Last, so that a damaged instance's files are still charged.
   for (const auto& [name, found] : found_files) {

@@ -25,6 +25,7 @@ void Identify(const Folder& folder, const std::string& path, const rocksdb::Tabl
   std::string unique_id;
   if (table != nullptr && rocksdb::GetUniqueIdFromTableProperties(properties, &unique_id).ok()) {
     table->logical_bytes = properties.raw_key_size + properties.raw_value_size;
+    table->tail_offset = properties.tail_start_offset;
     folder.tiers().tables().Identify(table, rocksdb::Slice(unique_id).ToString(/*hex=*/true));
   }
 }

@@ -5,6 +5,7 @@
 
 #include "fs/background_reads.h"
 #include "fs/read_scope.h"
+#include "tier/block_cache.h"
 
 namespace kaiso::storage {
 namespace {
@@ -12,6 +13,16 @@ namespace {
 using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::Slice;
+
+bool IsGet(const IOOptions& options) {
+  using enum rocksdb::Env::IOActivity;
+  return options.io_activity == kGet || options.io_activity == kMultiGet;
+}
+
+// Whether a user waits for the read.
+bool IsForeground(const IOOptions& options) {
+  return (IsGet(options) || options.io_activity == rocksdb::Env::IOActivity::kDBIterator) && !BackgroundReads::Active();
+}
 
 class TableReader : public rocksdb::FSRandomAccessFile {
  public:
@@ -24,16 +35,25 @@ class TableReader : public rocksdb::FSRandomAccessFile {
     *result = Slice(scratch, buffer.size());
     if (buffer.empty()) return Status::OK();
     if (BackgroundReads::FromHome()) return ReadCopy(table_->home(), offset, buffer, options, result);
-    if (options.verify_and_reconstruct_read) DropCached("it failed a checksum");
+    const bool by_blocks = table_->blocks->active() && IsForeground(options);
+    if (options.verify_and_reconstruct_read) {
+      DropAfterChecksum(offset);
+    } else if (by_blocks) {
+      if (std::optional<Status> served = ReadBlock(offset, buffer, options, result)) return *served;
+    } else if (table_->tail->active() && ReadTail(offset, buffer)) {
+      return Status::OK();
+    }
 
     bool is_cached = false;
     std::shared_ptr<Copy> nearest = table_->Nearest(&is_cached);
+    const TierIndex tier = nearest->device.tier_index;
     Status status = ReadCopy(std::move(nearest), offset, buffer, options, result, is_cached);
     if (is_cached && !status.ok() && !status.IsBusy()) {
       DropCached(MessageOf(status));
       status = ReadCopy(table_->home(), offset, buffer, options, result);
     }
     if (!status.ok()) *result = Slice();
+    if (status.ok() && by_blocks && !options.verify_and_reconstruct_read) CountBlock(offset, *result, options, tier);
     return status;
   }
 
@@ -51,6 +71,79 @@ class TableReader : public rocksdb::FSRandomAccessFile {
   }
 
  private:
+  BlockCache& cache() const { return tiers_.tables().blocks(); }
+
+  // Empty if the block is not cached, or not sound.
+  std::optional<Status> ReadBlock(uint64_t offset, std::span<char> buffer, const IOOptions& options,
+                                  Slice* result) const {
+    std::optional<BlockIndex::Hit> hit = table_->blocks->Find(cache().slots(), offset);
+    if (!hit || hit->block.offset != offset || hit->block.size != buffer.size()) return std::nullopt;
+    Device& device = hit->segment->device;
+    Status status = ReadCopy(std::move(hit->segment), hit->block.position, buffer, options, result, /*is_cached=*/true);
+    if (status.IsBusy()) {
+      *result = Slice();
+      return status;
+    }
+    if (!Check(*table_->blocks, hit->block, device, status, result->ToStringView())) {
+      *result = Slice(buffer.data(), buffer.size());
+      return std::nullopt;
+    }
+    device.block_reads.fetch_add(1, std::memory_order_relaxed);
+    CountBlock(offset, *result, options, device.tier_index);
+    return status;
+  }
+
+  // False unless all of the bytes are in the cached tail.
+  bool ReadTail(uint64_t offset, std::span<char> buffer) const {
+    std::string piece;
+    while (!buffer.empty()) {
+      const std::optional<BlockIndex::Hit> hit = table_->tail->Find(cache().slots(), offset);
+      if (!hit) return false;
+      piece.resize(hit->block.size);
+      const Status status = hit->segment->reader->Read(hit->block.position, piece);
+      if (!Check(*table_->tail, hit->block, hit->segment->device, status, piece)) return false;
+      ++hit->segment->device.index_reads;
+      const size_t copied = piece.copy(buffer.data(), buffer.size(), offset - hit->block.offset);
+      offset += copied;
+      buffer = buffer.subspan(copied);
+    }
+    return true;
+  }
+
+  // Drops a cached block that was not read back as it was written.
+  bool Check(BlockIndex& index, const CachedBlock& block, const Device& device, const Status& read,
+             std::string_view bytes) const {
+    if (read.ok() && BlockChecksum(index.owner(), block.offset, bytes) == block.checksum) return true;
+    index.Erase(block);
+    if (!warned_.exchange(true)) {
+      tiers_.events().Add(Severity::kWarning, std::format("dropped a cached block on tier \"{}\": {}", device.tier.name,
+                                                          read.ok() ? "it failed a checksum" : MessageOf(read)));
+    }
+    return false;
+  }
+
+  // Only gets add to a block's count, so no scan can bring one in or push one out.
+  void CountBlock(uint64_t offset, const Slice& bytes, const IOOptions& options, TierIndex served_by) const {
+    BlockIndex& index = *table_->blocks;
+    if (!IsGet(options) || bytes.size() > kMaxBlockBytes || offset + bytes.size() > UINT32_MAX) {
+      index.CountOther();
+      return;
+    }
+    const std::optional<BlockRule> rule = index.CountGet(offset, bytes.size(), served_by);
+    if (!rule || index.owner() == 0) return;
+    const auto size = static_cast<int64_t>(bytes.size());
+    const bool within_share = rule->share_room == nullptr || rule->share_room->fetch_sub(size) >= size;
+    const bool taken = within_share && rule->store->Offer(index, offset, bytes.ToStringView());
+    if (!taken && rule->share_room != nullptr) *rule->share_room += size;
+  }
+
+  // A block may have been damaged before it was cached, which only RocksDB's checksum shows.
+  void DropAfterChecksum(uint64_t offset) const {
+    if (const auto hit = table_->blocks->Find(cache().slots(), offset)) table_->blocks->Erase(hit->block);
+    if (table_->tail->Find(cache().slots(), offset)) cache().DistrustTail(*table_);
+    DropCached("it failed a checksum");
+  }
+
   Status ReadCopy(std::shared_ptr<Copy> copy, uint64_t offset, std::span<char> buffer, const IOOptions& options,
                   Slice* result, bool is_cached = false) const {
     const Reader& reader = *copy->reader;
@@ -63,7 +156,8 @@ class TableReader : public rocksdb::FSRandomAccessFile {
       return Status::Busy();
     }
 
-    const bool foreground = Count(copy->device, options.io_activity, is_cached);
+    const bool foreground = IsForeground(options);
+    if (foreground) Count(copy->device, is_cached);
     if (fetched != nullptr) {
       std::ranges::copy(*fetched, buffer.begin());
     } else if (scope != nullptr && !mapped.empty() && scope->Borrow(copy)) {
@@ -78,11 +172,7 @@ class TableReader : public rocksdb::FSRandomAccessFile {
     return Status::OK();
   }
 
-  // Returns whether a user waits for the read.
-  bool Count(Device& device, rocksdb::Env::IOActivity activity, bool is_cached) const {
-    using enum rocksdb::Env::IOActivity;
-    if (activity != kGet && activity != kMultiGet && activity != kDBIterator) return false;
-    if (BackgroundReads::Active()) return false;
+  void Count(Device& device, bool is_cached) const {
     table_->recent_reads.fetch_add(1, std::memory_order_relaxed);
     device.reads.fetch_add(1, std::memory_order_relaxed);
     if (is_cached) device.cache_reads.fetch_add(1, std::memory_order_relaxed);
@@ -90,7 +180,6 @@ class TableReader : public rocksdb::FSRandomAccessFile {
     if (const int level = table_->level; level != kUnknownLevel) {
       table_->keyspace().levels[level].reads.fetch_add(1, std::memory_order_relaxed);
     }
-    return true;
   }
 
   void DropCached(const std::string& cause) const {
@@ -106,6 +195,7 @@ class TableReader : public rocksdb::FSRandomAccessFile {
   const uint64_t size_;
   // A table that is opened during a lookup keeps its index after it, so it never lends.
   const bool scoped_;
+  mutable std::atomic<bool> warned_ = false;
 };
 
 class SequentialReader : public rocksdb::FSSequentialFile {

@@ -9,8 +9,8 @@
 
 namespace kaiso::storage {
 
-// Reads a table from its nearest copy, wherever it moves meanwhile, and counts its heat.
-// A cached copy that fails a read, or RocksDB's checksum, is dropped in favour of the home.
+// Reads a table from its cached blocks or its nearest copy, wherever it moves meanwhile, and counts its heat.
+// A cached block or copy that fails a read, or RocksDB's checksum, is dropped in favour of the home.
 Status NewTableReader(const Folder& folder, const std::string& name,
                       std::unique_ptr<rocksdb::FSRandomAccessFile>* reader);
 

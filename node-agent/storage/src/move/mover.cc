@@ -89,16 +89,24 @@ std::vector<Move> Mover::Plan(const TableList& tables, Patience patience) {
     });
     if (cached != nullptr) cached_bytes[{views.back().keyspace, cached->device.tier_index}] += table->size;
   }
+  // Last, so that it has every device that a table names.
+  std::vector<DeviceView> devices;
+  while (devices.size() < tiers_.DeviceCount())
+    devices.push_back(ViewOf(tiers_, tiers_.DeviceAt(devices.size()), *scheme));
+  blocks_.Divide(*scheme, tables, views, devices);
+  for (const TableView& view : views) {
+    for (TierIndex tier = 0; tier < kMaxTiers; ++tier) {
+      if (view.block_bytes[tier] > 0) cached_bytes[{view.keyspace, tier}] += view.block_bytes[tier];
+    }
+  }
   for (const auto& [place, bytes] : cached_bytes) {
     const auto [id, tier] = place;
     KeyspaceActivity& keyspace = tiers_.activity().Of(id);
     keyspace.shielded[tier] = keyspace.table_bytes[tier] + bytes <= scheme->ShareOn(tier, id).min_bytes;
   }
-  // Last, so that it has every device that a table names.
-  std::vector<DeviceView> devices;
-  while (devices.size() < tiers_.DeviceCount())
-    devices.push_back(ViewOf(tiers_, tiers_.DeviceAt(devices.size()), *scheme));
-  return PlanMoves(*scheme, std::move(devices), views);
+  std::vector<Move> moves = PlanMoves(*scheme, std::move(devices), views);
+  blocks_.Fit(tables, views, moves);
+  return moves;
 }
 
 Status Mover::RunRound(TableList tables, const std::vector<Move>& moves, const std::stop_token& stop) {

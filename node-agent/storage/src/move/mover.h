@@ -8,6 +8,7 @@
 #include <stop_token>
 #include <vector>
 
+#include "move/block_keeper.h"
 #include "plan/moves.h"
 #include "tier/tier_set.h"
 
@@ -32,7 +33,7 @@ class Mover {
     bool cache_fill = false;
   };
 
-  explicit Mover(TierSet& tiers) : tiers_(tiers) {}
+  explicit Mover(TierSet& tiers) : tiers_(tiers), blocks_(tiers) {}
 
   // Runs rounds of moves until none is due, or one fails. The next call tries that one again.
   // `reroute` runs before each round, while no table is moving. Its failure does not hold up the round.
@@ -55,6 +56,7 @@ class Mover {
   Totals totals_;
 
   std::mutex round_mutex_;
+  BlockKeeper blocks_;
   Clock::time_point aged_at_ = Clock::now();
 
   mutable std::mutex underway_mutex_;

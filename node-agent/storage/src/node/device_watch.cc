@@ -7,10 +7,12 @@
 #include <condition_variable>
 #include <format>
 #include <fstream>
+#include <iterator>
 #include <utility>
 
 #include "base/aligned_buffer.h"
 #include "plan/slowness.h"
+#include "tier/block_cache.h"
 #include "tier/membership.h"
 
 namespace kaiso::storage {
@@ -172,6 +174,8 @@ class DeviceWatch::Probe {
       std::shared_ptr<Copy> copy = table->cached();
       if (copy != nullptr && &copy->device == &device_) abandoned_.push_back(std::move(copy));
     }
+    if (BlockStore* store = tables.blocks().FindStore(device_))
+      std::ranges::move(store->Abandon(), std::back_inserter(abandoned_));
     tables.Abandon(device_);
   }
 

@@ -9,6 +9,7 @@
 #include "fs/log_witness.h"
 #include "fs/placement_listener.h"
 #include "fs/tier_file_system.h"
+#include "tier/block_cache.h"
 
 namespace kaiso::storage {
 namespace {
@@ -41,6 +42,13 @@ Status RequireDevices(const Folder& folder) {
 
 Status Lost(const std::string& label, const std::string& cause) {
   return Status::Corruption(std::format("instance \"{}\" is not whole: {}", label, cause));
+}
+
+// False if none of its tables had a cached tail.
+bool DistrustTails(const Folder& folder) {
+  bool any = false;
+  for (const auto& [name, file] : folder.Files()) any |= folder.tiers().tables().blocks().DistrustTail(*file);
+  return any;
 }
 
 struct Leftovers {
@@ -243,7 +251,12 @@ Status Instances::Open(const std::string& label, IfAbsent if_absent, std::unique
   Status opened = RequireDevices(*entry.folder);
   if (opened.ok()) opened = entry.recovered ? entry.health : Status::IOError("its device has only just come back");
   if (opened.ok()) opened = CheckWitness(*entry.folder);
-  if (opened.ok()) opened = OpenEngine(entry.folder, Opening::kExisting, claim, lsm);
+  if (opened.ok()) {
+    opened = OpenEngine(entry.folder, Opening::kExisting, claim, lsm);
+    // The tail of an earlier table with the same name and size fails RocksDB's check of the unique ID.
+    if (opened.IsCorruption() && DistrustTails(*entry.folder))
+      opened = OpenEngine(entry.folder, Opening::kExisting, claim, lsm);
+  }
   {
     std::scoped_lock lock(mutex_);
     entries_.at(label).was_opened = true;

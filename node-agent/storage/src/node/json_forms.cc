@@ -28,6 +28,7 @@ void SetUnlessZero(const Json& json, const char* name, Number* value) {
 
 Status ParseTierScheme(const Json& json, TierScheme* tier) {
   SetUnlessZero(json, "cacheBytes", &tier->cache_bytes);
+  SetUnlessZero(json, "blockWriteBytesPerSecond", &tier->block_write_bytes_per_second);
   SetUnlessZero(json, "writerLimit", &tier->writer_limit);
   SetUnlessZero(json, "migrateBelowFree", &tier->migrate_below_free);
   tier->force_below_free = std::min(tier->force_below_free, tier->migrate_below_free);
@@ -98,7 +99,8 @@ Json LoadJson(const Load& load) {
                               {"writers", level.writers},
                               {"writtenBytesPerSecond", level.written_bytes_per_second},
                               {"readsPerSecond", level.reads_per_second},
-                              {"readShares", level.read_shares}});
+                              {"readShares", level.read_shares},
+                              {"blockShares", level.block_shares}});
   }
   return json;
 }
@@ -151,6 +153,8 @@ Status ParseScheme(const Json& json, const std::vector<TierConfig>& tiers, Schem
     KAISO_RETURN_IF_ERROR(ParseTierScheme(tier, &scheme->tiers[index]));
   }
   SetUnlessZero(json, "migrationBytesPerSecond", &scheme->migration_bytes_per_second);
+  scheme->block_cache = json.value("blockCache", false);
+  scheme->cache_indexes = json.value("cacheIndexes", false);
   SetUnlessZero(json, "cacheHitTarget", &scheme->cache_hit_target);
   if (scheme->migration_bytes_per_second < kLeastMigrationRate)
     return Refuse("needs a migration rate of at least 64 KiB");
@@ -163,6 +167,8 @@ Json SchemeJson(const Scheme& scheme, const std::vector<TierConfig>& tiers) {
                {"logTier", tiers[scheme.log_tier].name},
                {"migrationBytesPerSecond", scheme.migration_bytes_per_second},
                {"cacheHitTarget", scheme.cache_hit_target},
+               {"blockCache", scheme.block_cache},
+               {"cacheIndexes", scheme.cache_indexes},
                {"levels", LevelsJson(scheme, tiers)},
                {"reason", scheme.reason}};
   for (const auto& [id, keyspace] : scheme.keyspaces)
@@ -171,6 +177,7 @@ Json SchemeJson(const Scheme& scheme, const std::vector<TierConfig>& tiers) {
     const TierScheme& tier = scheme.tiers[index];
     json["tiers"].push_back({{"name", tiers[index].name},
                              {"cacheBytes", tier.cache_bytes},
+                             {"blockWriteBytesPerSecond", tier.block_write_bytes_per_second},
                              {"writerLimit", tier.writer_limit},
                              {"migrateBelowFree", tier.migrate_below_free},
                              {"forceBelowFree", tier.force_below_free}});

@@ -3,6 +3,7 @@
 #include <format>
 
 #include "log/listing.h"
+#include "tier/block_cache.h"
 
 namespace kaiso::storage {
 namespace {
@@ -26,11 +27,14 @@ Status Node::Open(System& system, NodeConfig config, std::unique_ptr<Node>* node
   std::unique_ptr<TierSet> tiers;
   KAISO_RETURN_IF_ERROR(TierSet::Create(system, std::move(config.tiers), &tiers));
   std::unique_ptr<Node> opened(new Node(std::move(tiers), config.engine));
+  opened->tiers_->tables().blocks().most_memory_bytes = std::max(config.engine.block_cache_bytes / 2, kMiB);
   KAISO_RETURN_IF_ERROR(opened->Recover(std::move(found)));
   opened->StartThreads(config);
   *node = std::move(opened);
   return Status::OK();
 }
+
+Node::~Node() { tiers_->tables().blocks().Flush(); }
 
 Status Node::Recover(Membership found) {
   const bool is_new = found.home.empty();
@@ -79,6 +83,7 @@ void Node::StartThreads(const NodeConfig& config) {
     profiling_.emplace(24h, [this](const std::stop_token& stop) { profiles_.MeasureMissing(stop); }).Wake();
   }
   if (!config.tune_in_background) return;
+  tiers_->tables().blocks().StartWriter();
   watch_.emplace(
       *tiers_, profiles_, config.probe_interval, [this](Device& cache) { return Rejoin(cache); },
       [this] {
@@ -135,7 +140,9 @@ Status Node::ApplyScheme(const Scheme& scheme) {
 Status Node::Settle() {
   KAISO_RETURN_IF_ERROR(keeper_->Tend());
   KAISO_RETURN_IF_ERROR(tuner_->Tick(Tuner::Haste::kNow));
-  return Move(Mover::Patience::kMoveAll, {});
+  Status moved = Move(Mover::Patience::kMoveAll, {});
+  tiers_->tables().blocks().Flush();
+  return moved;
 }
 
 Status Node::Profile(const std::string& tier_name) {

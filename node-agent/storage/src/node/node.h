@@ -32,6 +32,8 @@ class Node {
  public:
   static Status Open(System& system, NodeConfig config, std::unique_ptr<Node>* node);
 
+  ~Node();
+
   TierSet& tiers() { return *tiers_; }
   Instances& instances() { return *instances_; }
   DeviceKeeper& devices() { return *keeper_; }

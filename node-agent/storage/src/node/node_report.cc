@@ -1,6 +1,7 @@
 #include "node/json_forms.h"
 #include "node/node.h"
 #include "profile/round.h"
+#include "tier/block_cache.h"
 
 namespace kaiso::storage {
 namespace {
@@ -38,11 +39,18 @@ Json DeviceJson(const Device& device, const Profiles& profiles, double mean_writ
   return json;
 }
 
-Json TierJson(const TierConfig& tier, const std::vector<Device*>& devices, const LevelTotals& levels) {
+Json TierJson(const TierConfig& tier, const std::vector<Device*>& devices, const LevelTotals& levels,
+              const BlockCache& blocks) {
   const auto sum = [&](auto count) {
     uint64_t total = 0;
     for (const Device* device : devices) total += device->standing == Standing::kFailed ? 0 : count(*device);
     return total;
+  };
+  const auto sum_of_stores = [&](auto count) {
+    return sum([&](const Device& device) -> uint64_t {
+      const BlockStore* store = blocks.FindStore(device);
+      return store == nullptr ? 0 : count(*store);
+    });
   };
   return {{"name", tier.name},
           {"driver", kDriverNames[static_cast<size_t>(tier.driver)]},
@@ -53,6 +61,10 @@ Json TierJson(const TierConfig& tier, const std::vector<Device*>& devices, const
           {"cacheBytes", sum([](const Device& d) { return d.space.Used(Use::kCache); })},
           {"reads", sum([](const Device& d) { return d.reads.load(); })},
           {"cacheReads", sum([](const Device& d) { return d.cache_reads.load(); })},
+          {"blockBytes", sum_of_stores([](const BlockStore& s) { return s.bytes(); })},
+          {"blockWrittenBytes", sum_of_stores([](const BlockStore& s) { return s.written_bytes.load(); })},
+          {"blockReads", sum([](const Device& d) { return d.block_reads.load(); })},
+          {"indexReads", sum([](const Device& d) { return d.index_reads.load(); })},
           {"writtenBytes", sum([](const Device& d) { return d.written_bytes.load(); })},
           {"volatile", std::ranges::any_of(devices, &Device::in_memory)},
           {"levelBytes", levels.bytes},
@@ -92,6 +104,7 @@ std::string Node::Report() {
                  {"migratedBytes", mover_.totals().migrated_bytes.load()},
                  {"cacheFills", mover_.totals().cache_fills.load()},
                  {"cacheEvictions", tiers_->tables().evictions()},
+                 {"blockMemoryBytes", tiers_->tables().blocks().memory_bytes()},
                  {"spills", tiers_->activity().spills.load()}};
   report.update(EngineJson(tiers_->activity().Keyspaces()));
   for (const Mover::Underway& copy : mover_.CopiesUnderway()) {
@@ -107,7 +120,7 @@ std::string Node::Report() {
                              {"level0ReserveBytes", tuned.level0_bytes}});
   for (TierIndex index = 0; index < configs.size(); ++index) {
     const std::vector<Device*> devices = tiers_->DevicesOf(index);
-    Json tier = TierJson(configs[index], devices, levels[index]);
+    Json tier = TierJson(configs[index], devices, levels[index], tiers_->tables().blocks());
     for (const Device* device : devices) {
       tier["devices"]
           .emplace_back(DeviceJson(*device, profiles_, tuned.mean_writers[device->index]))

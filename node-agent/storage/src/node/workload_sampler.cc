@@ -4,6 +4,8 @@
 #include <ctime>
 #include <numeric>
 
+#include "tier/block_index.h"
+
 namespace kaiso::storage {
 namespace {
 
@@ -23,12 +25,24 @@ double Sum(std::span<KeyspaceActivity* const> keyspaces, Part part) {
 
 double ProcessorSeconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
-using HeatByLevel = std::array<std::vector<FileHeat>, kLevels>;
+struct LevelHeat {
+  std::vector<FileHeat> files;
+  std::vector<FileHeat> pieces;  // Of the files whose reads are patchy, and the others whole.
+
+  void Add(const FileHeat& file, const std::vector<FileHeat>& its_pieces) {
+    files.push_back(file);
+    pieces.insert(pieces.end(), its_pieces.begin(), its_pieces.end());
+    if (its_pieces.empty()) pieces.push_back(file);
+  }
+};
+using HeatByLevel = std::array<LevelHeat, kLevels>;
 
 void Describe(HeatByLevel& files, std::array<LevelWorkload, kLevels>& levels) {
   for (int level = 0; level < kLevels; ++level) {
-    for (const FileHeat& file : files[level]) levels[level].bytes += file.bytes;
-    levels[level].read_shares = ReadShares(files[level]);
+    LevelHeat& heat = files[level];
+    for (const FileHeat& file : heat.files) levels[level].bytes += file.bytes;
+    levels[level].read_shares = ReadShares(heat.files);
+    if (heat.pieces.size() > heat.files.size()) levels[level].block_shares = ReadShares(heat.pieces);
   }
 }
 
@@ -113,14 +127,18 @@ void WorkloadSampler::SampleTables(Keyspaces keyspaces, Workload* workload) cons
   for (const auto& table : tiers_.tables().All()) {
     const FileHeat file{table->size, table->heat};
     const int level = table->LevelOrLast();
-    all[level].push_back(file);
+    const std::vector<FileHeat> pieces = table->blocks->pieces();
+    all[level].Add(file, pieces);
     const auto found = reported.find(table->keyspace().id);
     if (found == reported.end()) continue;
     auto& [keyspace, files] = found->second;
-    files[level].push_back(file);
+    files[level].Add(file, pieces);
     keyspace.logical_bytes += table->logical_bytes;
     keyspace.table_bytes[table->home()->device.tier_index] += file.bytes;
     if (const auto cached = table->cached()) keyspace.cache_bytes[cached->device.tier_index] += file.bytes;
+    for (const auto& census : {table->blocks->census(), table->tail->census()}) {
+      for (TierIndex tier = 0; tier < zeros.size(); ++tier) keyspace.cache_bytes[tier] += census.bytes[tier];
+    }
   }
   Describe(all, workload->levels);
   for (auto& [id, entry] : reported) {

@@ -1,14 +1,6 @@
 #include "plan/move_round.h"
 
 namespace kaiso::storage {
-namespace {
-
-// A copy costs about one slow read for this many bytes, so a file must earn that many reads first.
-constexpr double kBytesPerRead = 128.0 * kKiB;
-// A file replaces cached ones only if it is clearly hotter.
-constexpr double kReplaceFactor = 1.5;
-
-}  // namespace
 
 // The heat that must still come to this tier or a faster one to reach the hit target.
 double MoveRound::MissingHeat(TierIndex tier) const {
@@ -69,7 +61,7 @@ void MoveRound::PlanCache(DeviceIndex index) {
 
   const auto worth_copying = [&](const TableView& t) {
     return t.cacheable && t.devices[device.tier] == index && ServingTier(t) > device.tier &&
-           t.heat >= std::max(kLeastHeat, static_cast<double>(t.bytes) / kBytesPerRead);
+           !t.by_blocks[device.tier] && EarnsCopy(t.heat, t.bytes);
   };
   double missing_heat = MissingHeat(device.tier);
   for (const size_t hot : Select(worth_copying, [](const TableView& t) { return -Density(t); })) {

@@ -12,6 +12,7 @@ constexpr double kReadOnlyWriteShare = 0.001;
 constexpr double kFewWritesShare = 0.25;
 constexpr double kUsableShare = 0.92;  // The rest covers the free-space mark and the hold-back.
 constexpr uint64_t kCacheSteps = 16;
+constexpr uint64_t kLeastTierForBlocks = 32 * kMiB;
 
 // The thresholds for bringing a level onto a tier, and the easier ones for leaving it there.
 struct Thresholds {
@@ -41,6 +42,7 @@ class Rule {
     for (TierIndex tier = 0; tier < input_.tiers.size(); ++tier) {
       scheme_.tiers.push_back({.cache_bytes = CacheBytes(tier), .writer_limit = WriterLimit(tier)});
     }
+    scheme_.block_cache = scheme_.cache_indexes = BlocksPay();
     return scheme_;
   }
 
@@ -119,6 +121,12 @@ class Rule {
       if (std::max(before, Room(tier)) - std::min(before, Room(tier)) < 2 * step) return before;
     }
     return RoundDown(Room(tier), step);
+  }
+
+  // The mover still chooses whole files wherever they gain as much. A tiny tier is not worth a segment's buffers.
+  bool BlocksPay() const {
+    return std::ranges::any_of(input_.tiers.begin(), input_.tiers.begin() + static_cast<ptrdiff_t>(data_tiers_.back()),
+                               [](const RuleTier& tier) { return tier.capacity_bytes >= kLeastTierForBlocks; });
   }
 
   uint32_t WriterLimit(TierIndex tier) const {

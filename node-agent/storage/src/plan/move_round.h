@@ -75,5 +75,12 @@ class MoveRound {
 
 // A table that has been read less is worth no copy.
 inline constexpr double kLeastHeat = 8;
+// A file replaces cached ones only if it is clearly hotter.
+inline constexpr double kReplaceFactor = 1.5;
+
+// A copy costs about one slow read for each 128 KiB, so a file must earn that many reads first.
+inline bool EarnsCopy(double heat, uint64_t bytes) {
+  return heat >= std::max(kLeastHeat, static_cast<double>(bytes) / (128 * kKiB));
+}
 
 }  // namespace kaiso::storage

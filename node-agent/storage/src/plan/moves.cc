@@ -22,6 +22,9 @@ MoveRound::MoveRound(const Scheme& scheme, std::vector<DeviceView> devices, std:
     shares_.Add(table.keyspace, HomeTier(table), &Shares::Held::tables, Bytes(table));
   }
   for (const TableView& table : tables_) {
+    for (TierIndex tier = 0; tier < HomeTier(table); ++tier) {
+      shares_.Add(table.keyspace, tier, &Shares::Held::copies, static_cast<int64_t>(table.block_bytes[tier]));
+    }
     if (!table.cached) continue;
     DeviceView& device = devices_[*table.cached];
     // A copy within its keyspace's least share does not give way to data, so it is not free room.

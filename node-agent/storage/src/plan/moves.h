@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -37,6 +39,8 @@ struct TableView {
   bool cacheable = true;
   bool young = false;  // Likely to be compacted soon, so not worth moving up.
   KeyspaceId keyspace = 0;
+  std::bitset<kMaxTiers> by_blocks;  // The tiers that cache its blocks in place of a copy.
+  std::array<uint64_t, kMaxTiers> block_bytes{};
 };
 
 struct Move {

@@ -32,6 +32,7 @@ struct TierScheme {
   uint32_t writer_limit = 0;
   double migrate_below_free = 0.05;
   double force_below_free = 0.02;
+  uint64_t block_write_bytes_per_second = 0;
 
   bool operator==(const TierScheme&) const = default;
 };
@@ -62,6 +63,8 @@ struct Scheme {
   double cache_hit_target = 0.99;
   std::string reason;
   std::map<KeyspaceId, KeyspaceScheme> keyspaces;
+  bool block_cache = false;
+  bool cache_indexes = false;
 
   TierIndex TierOf(KeyspaceId keyspace, int level) const {
     const auto own = keyspaces.find(keyspace);

@@ -17,6 +17,7 @@ struct LevelWorkload {
   double written_bytes_per_second = 0;
   double reads_per_second = 0;
   std::vector<double> read_shares;
+  std::vector<double> block_shares;
 };
 
 struct KeyspaceWorkload {

@@ -38,6 +38,8 @@ struct KeyspaceActivity {
   std::array<std::atomic<int64_t>, kMaxTiers> table_bytes{};  // By tier, with the tables being written.
   // By tier, as of the last round of moves: it holds no more than its least share.
   std::array<std::atomic<bool>, kMaxTiers> shielded{};
+  // By tier: what cached blocks may still take of its greatest share.
+  std::array<std::atomic<int64_t>, kMaxTiers> block_room{};
 };
 
 // The same for a node. Threading: any thread.

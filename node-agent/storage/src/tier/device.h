@@ -76,7 +76,9 @@ struct Device {
   WriterGate gate;
   WriterMeter writers;
   std::atomic<uint64_t> reads = 0;
-  std::atomic<uint64_t> cache_reads = 0;  // Those of them that cached copies served.
+  std::atomic<uint64_t> cache_reads = 0;  // Those of them that cached copies and blocks served.
+  std::atomic<uint64_t> block_reads = 0;  // Those of them that blocks served.
+  std::atomic<uint64_t> index_reads = 0;  // Of cached tails, as tables were opened.
   std::atomic<uint64_t> background_read_bytes = 0;
   std::atomic<uint64_t> written_bytes = 0;
   std::atomic<uint64_t> syncs = 0;  // Finished ones.

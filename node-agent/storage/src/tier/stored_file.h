@@ -12,6 +12,9 @@
 
 namespace kaiso::storage {
 
+class BlockIndex;
+std::shared_ptr<BlockIndex> NewBlockIndex();
+
 // A file's bytes on one device. They stay readable, and charged, while anyone holds
 // the copy, even after its name is gone.
 struct Copy {
@@ -97,6 +100,11 @@ class StoredFile {
   std::atomic<uint64_t> recent_reads = 0;  // Not yet counted in `heat`.
   std::atomic<double> heat = 0;
   std::atomic<bool> cacheable = false;  // Its unique ID is known.
+
+  // Tables only: the cached blocks of its data, and those of the index, filter and footer that follow it.
+  const std::shared_ptr<BlockIndex> blocks = kind == FileKind::kTable ? NewBlockIndex() : nullptr;
+  const std::shared_ptr<BlockIndex> tail = kind == FileKind::kTable ? NewBlockIndex() : nullptr;
+  std::atomic<uint64_t> tail_offset = 0;  // Known with its unique ID.
 
   // Held across any I/O that changes the file's names or its home. Reads never take it.
   std::mutex links_mutex;

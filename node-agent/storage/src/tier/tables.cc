@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tier/block_cache.h"
+
 namespace kaiso::storage {
 namespace {
 
@@ -15,12 +17,20 @@ std::string PathOf(const Device& device, const std::string& unique_id) {
 
 }  // namespace
 
+Tables::Tables(System& system, Events& events)
+    : system_(system), blocks_(std::make_unique<BlockCache>(system, events)) {}
+
+Tables::~Tables() = default;
+
 Status Tables::LoadCache(Device& device) {
   const std::string directory = CacheDirectory(device);
   KAISO_RETURN_IF_ERROR(MakeDirectory(system_, directory));
   std::vector<std::string> names;
   KAISO_RETURN_IF_ERROR(ListDirectory(system_, directory, &names));
+  // Oldest first, so that a block's latest place counts.
+  std::ranges::stable_sort(names, {}, &std::string::size);
   for (const std::string& name : names) {
+    if (name.ends_with(kSegmentSuffix) && blocks_->Load(device, name).ok()) continue;
     const std::string path = JoinPath(directory, name);
     PathInfo info;
     if (!name.ends_with(kCopySuffix) || system_.Stat(path, &info) != 0) {
@@ -36,6 +46,7 @@ Status Tables::LoadCache(Device& device) {
 }
 
 void Tables::DropUnclaimed() {
+  blocks_->DropUnclaimed();
   std::unique_lock lock(mutex_);
   const auto dropped = std::exchange(unclaimed_, {});
   lock.unlock();
@@ -43,6 +54,7 @@ void Tables::DropUnclaimed() {
 }
 
 void Tables::Abandon(const Device& device) {
+  if (BlockStore* store = blocks_->FindStore(device)) store->Abandon();
   std::vector<std::shared_ptr<Copy>> closed_after_the_lock;
   std::scoped_lock lock(mutex_);
   std::erase_if(unclaimed_, [&](const auto& entry) { return &entry.second.copy->device == &device; });
@@ -52,7 +64,10 @@ void Tables::Abandon(const Device& device) {
   }
 }
 
-Status Tables::RemoveCache(const Device& device) { return RemoveDirectory(system_, CacheDirectory(device)); }
+Status Tables::RemoveCache(const Device& device) {
+  if (BlockStore* store = blocks_->FindStore(device)) store->Abandon();
+  return RemoveDirectory(system_, CacheDirectory(device));
+}
 
 Status Tables::ClearCache(const Device& device) {
   KAISO_RETURN_IF_ERROR(RemoveCache(device));
@@ -70,6 +85,7 @@ void Tables::Remove(const std::shared_ptr<StoredFile>& table) {
   if (removed.empty()) return;
   ids_in_use_.erase(removed.mapped());
   lock.unlock();
+  blocks_->Forget(*table);
   Discard(table->SwapCached(nullptr), removed.mapped());
 }
 
@@ -87,6 +103,7 @@ void Tables::Identify(const std::shared_ptr<StoredFile>& table, const std::strin
   // A crash while moving hard links can leave one table as two files. Only one may own the copy.
   if (entry == unique_ids_.end() || !ids_in_use_.insert(unique_id).second) return;
   entry->second = unique_id;
+  blocks_->Claim(*table, unique_id);
   table->cacheable = true;
   std::vector<Unclaimed> found;
   while (auto node = unclaimed_.extract(unique_id)) found.push_back(std::move(node.mapped()));
@@ -145,15 +162,19 @@ bool Tables::EvictOne(const Device& device) {
     return true;
   }
   std::shared_ptr<StoredFile> coldest;
-  std::pair<bool, double> least;
+  Worth least;
   for (const auto& [table, unique_id] : unique_ids_) {
     const std::shared_ptr<Copy> copy = table->cached();
     if (copy == nullptr || &copy->device != &device) continue;
-    const std::pair<bool, double> worth(table->keyspace().shielded[device.tier_index].load(),
-                                        table->heat / static_cast<double>(table->size));
+    const Worth worth(table->keyspace().shielded[device.tier_index].load(),
+                      table->heat / static_cast<double>(table->size));
     if (coldest == nullptr || worth < least) std::tie(coldest, least) = std::tie(table, worth);
   }
   lock.unlock();
+  if (BlockStore* store = blocks_->FindStore(device)) {
+    const std::optional<Worth> segment = store->LeastWorth();
+    if (segment && (coldest == nullptr || *segment < least) && store->EvictOne()) return true;
+  }
   if (coldest != nullptr) Evict(coldest);
   return coldest != nullptr;
 }

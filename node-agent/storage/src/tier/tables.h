@@ -9,18 +9,24 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/events.h"
 #include "tier/stored_file.h"
 
 namespace kaiso::storage {
 
-// The node's finished tables, and their cached copies.
+class BlockCache;
+
+// The node's finished tables, and their cached copies and blocks.
 //
 // A copy lives at <device>/cache/<unique ID>.sst. File numbers repeat and unique IDs do
 // not, so a copy found at start-up can only ever be given to the table that it came from.
 // Threading: any thread. No I/O happens under its lock.
 class Tables {
  public:
-  explicit Tables(System& system) : system_(system) {}
+  Tables(System& system, Events& events);
+  ~Tables();
+
+  BlockCache& blocks() const { return *blocks_; }
 
   // Finds the device's copies. They wait, charged but unused, for Identify.
   Status LoadCache(Device& device);
@@ -45,8 +51,8 @@ class Tables {
   // Serves the table from a copy at `path`, which is CachePath, or removes that if the table has gone.
   void Install(const std::shared_ptr<StoredFile>& table, std::shared_ptr<Copy> copy, const std::string& path);
   void Evict(const std::shared_ptr<StoredFile>& table);
-  // Evicts an unclaimed copy, or else the coldest, and last of all those within a least share.
-  // False when the device has none.
+  // Evicts an unclaimed copy, or else the coldest copy or segment of blocks, and last of all those within a least
+  // share. False when the device has none.
   bool EvictOne(const Device& device);
 
   uint64_t evictions() const { return evictions_; }
@@ -60,6 +66,7 @@ class Tables {
   void Discard(const std::shared_ptr<Copy>& copy, const std::string& unique_id);
 
   System& system_;
+  const std::unique_ptr<BlockCache> blocks_;
   mutable std::mutex mutex_;
   std::unordered_map<std::shared_ptr<StoredFile>, std::string> unique_ids_;  // Empty until identified.
   std::set<std::string> ids_in_use_;

@@ -58,7 +58,7 @@ class TierSet {
 
  private:
   TierSet(System& system, std::vector<TierConfig> tiers)
-      : system_(system), tiers_(std::move(tiers)), home_(system), tables_(system) {}
+      : system_(system), tiers_(std::move(tiers)), home_(system), tables_(system, events_) {}
 
   void ApplyLimits();
 
@@ -68,8 +68,8 @@ class TierSet {
   std::deque<std::unique_ptr<Device>> devices_;
   Home home_;
   Activity activity_;
-  Tables tables_;
   Events events_;
+  Tables tables_;
 
   mutable std::mutex mutex_;
   std::shared_ptr<const Scheme> scheme_;

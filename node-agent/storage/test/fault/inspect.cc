@@ -62,7 +62,8 @@ std::string FindLeakOnDevice(Node& node, const Device& device, const Names& dire
     if (table->cached() != nullptr) copies.insert(node.tiers().tables().CachePath(table, table->cached()->device));
   }
   for (const auto& entry : fs::directory_iterator(JoinPath(device.path, "cache"))) {
-    if (!copies.contains(entry.path())) return "the unused copy " + entry.path().string();
+    if (!copies.contains(entry.path()) && entry.path().extension() != ".blocks")
+      return "the unused copy " + entry.path().string();
   }
   std::set<uint64_t> inodes;
   auto unexplained = static_cast<int64_t>(device.space.Used());

@@ -1,3 +1,4 @@
+#include "engine/encoding.h"
 #include "fault/trial.h"
 
 namespace kaiso::storage {
@@ -11,7 +12,9 @@ Status Require(bool happened) { return happened ? Status::OK() : Status::Aborted
 
 // The log stays on the fast tier.
 Status Place(Trial& t, int first_slow_level, uint64_t cache_bytes = 0) {
-  return t.rig.node->ApplyScheme(t.rig.SchemeOf(kFast, first_slow_level, kSlow, cache_bytes));
+  Scheme scheme = t.rig.SchemeOf(kFast, first_slow_level, kSlow, cache_bytes);
+  scheme.block_cache = scheme.cache_indexes = true;
+  return t.rig.node->ApplyScheme(scheme);
 }
 
 Status Start(Trial& t) {
@@ -74,6 +77,34 @@ Status FillCache(Trial& t) {
   KAISO_RETURN_IF_ERROR(Place(t, 0, kMiB));
   KAISO_RETURN_IF_ERROR(t.rig.node->Settle());
   return Require(t.rig.CopiesOn("fast") == 1);
+}
+
+// Its table is larger than the cache, and a few of its blocks wait to be written there.
+Status StartWithHotBlocks(Trial& t) {
+  constexpr int kKeys = 56;
+  KAISO_RETURN_IF_ERROR(t.rig.Open());
+  KAISO_RETURN_IF_ERROR(Place(t, 0, 208 * kKiB));
+  KAISO_RETURN_IF_ERROR(t.Write(0, kKeys));
+  KAISO_RETURN_IF_ERROR(t.rig.db->Flush());
+  KAISO_RETURN_IF_ERROR(t.rig.db->WaitForCompactions());
+  rocksdb::ReadOptions past_memory;
+  past_memory.fill_cache = false;
+  for (const int passes : {8, 1}) {
+    KAISO_RETURN_IF_ERROR(t.rig.node->Settle());
+    for (int read = 0; read < passes * kKeys; read += 7) {
+      std::string key;
+      std::string value;
+      EncodeKey({.bytes = KeyOf(read % kKeys)}, &key);
+      KAISO_RETURN_IF_ERROR(FromRocksDb(t.rig.db->db().Get(past_memory, key, &value)));
+    }
+  }
+  return Status::OK();
+}
+
+Status WriteBlocks(Trial& t) {
+  const size_t before = t.rig.FilesOn("fast", ".blocks").size();
+  KAISO_RETURN_IF_ERROR(t.rig.node->Settle());
+  return Require(t.rig.FilesOn("fast", ".blocks").size() > before);
 }
 
 Status OutgrowLog(Trial& t) {
@@ -141,6 +172,7 @@ const std::vector<Scenario>& Scenarios() {
       {"MigrationOfHardLinks", StartWithCheckpoint, demote},
       {"MigrationThatKeepsACopy", StartWithHotTable, [](Trial& t) { return Demote(t, kMiB); }},
       {"CacheFill", Then(StartWithHotTable, demote), FillCache},
+      {"BlockCacheFill", StartWithHotBlocks, WriteBlocks},
       {"LogOutgrowingItsDevice", Start, OutgrowLog},
       {"TableOutgrowingItsDevice", StartWithLargeMemtable, OutgrowTable},
       {"Checkpoint", StartWithTableAndLog, [](Trial& t) { return t.Checkpoint(); }},
