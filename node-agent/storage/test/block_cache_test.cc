@@ -28,7 +28,7 @@ TEST_P(BlockCacheTest, LeavesAHotRangeToWholeFiles) {
   EXPECT_LT(Fast().block_reads - from_blocks, kHotKeys / 5);
 }
 
-TEST_P(BlockCacheTest, OutlastsScansAndOtherKeysCompactions) {
+TEST_P(BlockCacheTest, OutlastsScans) {
   Warm();
   const uint64_t written = Store().written_bytes;
   bool more = false;
@@ -112,6 +112,8 @@ TEST_P(BlockCacheTest, NeverServesTheBlocksOfAnotherTableWithTheSameNumber) {
   std::filesystem::copy(cache, saved);
   rig_.db.reset();
   ASSERT_OK(rig_.node->instances().Drop("db"));
+  // The first may write a segment that had been waiting for room.
+  ASSERT_OK(rig_.node->Settle());
   ASSERT_OK(rig_.node->Settle());
   EXPECT_EQ(Fast().space.Used(Use::kCache), 0);
 
@@ -200,10 +202,11 @@ TEST_P(CachedIndexes, GiveWayToTheHomeIfTheyAreAnotherTables) {
   const auto by_size = [](const auto& table) { return table->size.load(); };
   std::shared_ptr<StoredFile> table = std::ranges::min(tables, {}, by_size);
   std::shared_ptr<StoredFile> other = std::ranges::max(tables, {}, by_size);
-  std::string tail(table->size - table->tail_offset, '\0');
+  const uint64_t start = RoundDown(table->tail_offset, kPageBytes);
+  std::string tail(table->size - start, '\0');
   ASSERT_OK(other->home()->reader->Read(other->size - tail.size(), tail));
   for (size_t at = 0; at < tail.size(); at += 16 * kKiB)
-    ASSERT_TRUE(Store().Keep(*table->tail, table->tail_offset + at, std::string_view(tail).substr(at, 16 * kKiB)));
+    ASSERT_TRUE(Store().Keep(*table->tail, start + at, std::string_view(tail).substr(at, 16 * kKiB)));
   tables.clear();
   table = other = nullptr;
   ASSERT_OK(rig_.Open());

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "plan/local_rule.h"
 #include "rig.h"
 #include "tier/block_cache.h"
 
@@ -44,6 +45,14 @@ TEST(SplitCache, KeepsToSharesAndToTheMemory) {
   EXPECT_EQ(wanted({kMiB, kMiB, {{1, {.min_bytes = kMiB}}}}), std::pair(true, false));
   EXPECT_EQ(wanted({kMiB, kMiB, {{2, {.max_bytes = 0}}}}), std::pair(true, false));
   EXPECT_EQ(wanted({4 * kMiB, kMiB}), std::pair(false, true));
+}
+
+TEST(SplitCache, IsTurnedOnByTheLocalRuleForAFasterTierOfSomeSize) {
+  const auto on = [](std::vector<RuleTier> tiers) { return ApplyLocalRule({.tiers = std::move(tiers)}).block_cache; };
+  const RuleTier slow{"slow", TierRole::kData, 8 * kGiB};
+  EXPECT_TRUE(on({{"fast", TierRole::kCache, kGiB}, slow}));
+  EXPECT_FALSE(on({{"fast", TierRole::kData, 8 * kMiB}, slow}));
+  EXPECT_FALSE(on({slow}));
 }
 
 // The benchmarks' shape, at a twentieth of their size but in the soak. It counts reads, and times nothing.

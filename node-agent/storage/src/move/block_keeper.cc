@@ -28,9 +28,12 @@ uint64_t WearRate(const TierSet& tiers, const Device& device) {
   return given != 0 ? given : std::max(device.space.capacity() / 86400 * kDriveWritesPerDay, kLeastWearRate);
 }
 
+// RocksDB reads a tail from the start of its first page.
+uint64_t TailStart(const StoredFile& table) { return RoundDown(table.tail_offset, kPageBytes); }
+
 uint64_t TailBytes(const StoredFile& table) {
   const bool addressable = table.tail_offset > 0 && table.size <= UINT32_MAX;
-  return addressable ? SubtractOrZero(table.size, table.tail_offset) : 0;
+  return addressable ? SubtractOrZero(table.size, TailStart(table)) : 0;
 }
 
 uint64_t Sum(const std::vector<uint64_t>& values) { return std::reduce(values.begin(), values.end()); }
@@ -121,8 +124,8 @@ class BlockKeeper::Division {
       const TableView& view = views_[index];
       const auto [pairs, even_pairs] = pairs_by_level[{view.keyspace, view.level}];
       const Spread& own = measured_[index].spread;
-      measured_[index].concentration =
-          Concentration(own.pairs, own.even_pairs, view.cached ? 1 : Concentration(pairs, even_pairs, 1));
+      measured_[index].concentration = Concentration(
+          own.pairs, own.even_pairs, view.cached ? 1 : std::max(Concentration(pairs, even_pairs, 1), 1.0));
     }
   }
 
@@ -186,15 +189,16 @@ class BlockKeeper::Division {
       candidates.push_back(measured_[table]);
       candidates.back().cached = cached == index;
     }
-    const Split split = SplitCache(candidates, {.bytes = keeper_.budgets_[index] - tails,
+    // Every copy that the split counts on must fit, or the file cache would fill and evict them in turn for ever.
+    const uint64_t reserved = tails + 2 * BlockStore::SegmentBytesFor(keeper_.most_block_bytes_[index]);
+    const Split split = SplitCache(candidates, {.bytes = SubtractOrZero(keeper_.budgets_[index], reserved),
                                                 .most_block_bytes = keeper_.most_block_bytes_[index] - tails,
                                                 .shares = SharesOn(index, members)});
     for (size_t i = 0; i < members.size(); ++i) Follow(members[i], candidates[i], split.tables[i], store);
 
     // Blocks give way to the copies that have been chosen, so only their part of the budget is not free.
     if (tails + split.block_bytes == 0) return;
-    const uint64_t part = tails + split.block_bytes + 2 * BlockStore::SegmentBytesFor(keeper_.most_block_bytes_[index]);
-    device.cache_budget_bytes = SubtractOrZero(keeper_.budgets_[index], part);
+    device.cache_budget_bytes = SubtractOrZero(keeper_.budgets_[index], reserved + split.block_bytes);
   }
 
   void Follow(size_t index, const SplitTable& table, const Split::Choice& choice, BlockStore& store) {
@@ -321,12 +325,12 @@ void BlockKeeper::CacheTail(StoredFile& table, BlockStore& store) {
   std::string bytes;
   const std::shared_ptr<Copy> home = table.home();
   for (uint64_t at = 0; at < TailBytes(table); at += kTailPieceBytes) {
-    const uint64_t offset = table.tail_offset + at;
+    const uint64_t offset = TailStart(table) + at;
     if (const auto hit = table.tail->Find(cache.slots(), offset); hit && &hit->segment->device == &store.device)
       continue;
     if (bytes.empty()) {
       bytes.resize(TailBytes(table));
-      if (!store.TakesMore() || !home->reader->Read(table.tail_offset, bytes).ok()) return;
+      if (!store.TakesMore() || !home->reader->Read(TailStart(table), bytes).ok()) return;
       home->device.background_read_bytes += bytes.size();
     }
     if (!store.Keep(*table.tail, offset, std::string_view(bytes).substr(at, kTailPieceBytes))) return;

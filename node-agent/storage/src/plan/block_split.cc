@@ -73,12 +73,13 @@ class Splitter {
 
   Want WantOf(size_t index, double market_price) const {
     const SplitTable& table = tables_[index];
-    const double price = std::clamp(market_price, bounds_[index].first, bounds_[index].second);
+    const double asked = table.patchy() ? std::max(market_price, least_block_price_) : market_price;
+    const double price = std::clamp(asked, bounds_[index].first, bounds_[index].second);
     if (!table.patchy()) {
       const bool pays = Density(table) * (table.cached ? kReplaceFactor : 1) >= price;
       return {.copies = pays && MayBeCopied(table) ? table.bytes : 0};
     }
-    const double count = (std::max(price, least_block_price_) - table.Gain(0)) / (table.Gain(1) - table.Gain(0));
+    const double count = (price - table.Gain(0)) / (table.Gain(1) - table.Gain(0));
     Want want{{true, static_cast<int>(std::clamp<double>(std::ceil(count), 1, kUnreachedCount))}};
     for (const Spread::Part& part : table.spread.parts) {
       if (part.count < want.choice.least_count) break;

@@ -65,7 +65,9 @@ std::optional<BlockRule> BlockIndex::CountGet(uint64_t offset, size_t size, Tier
   ++gets_;
   for (uint8_t& count : cells) count = static_cast<uint8_t>(std::min(count + 1, kUnreachedCount - 1));
   for (const BlockRule& rule : *rules_) {
-    if (rule.tier < served_by && cells.front() >= rule.least_count) return rule;
+    // Where there is no room for all, a block needs one read more to enter than to stay, so that few come and go.
+    const int needed = rule.least_count + (rule.least_count > 1 ? 1 : 0);
+    if (rule.tier < served_by && cells.front() >= needed) return rule;
   }
   return std::nullopt;
 }
