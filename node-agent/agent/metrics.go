@@ -45,11 +45,17 @@ var (
 	cacheFills    = telemetry.NewCounter("kaiso.cache.fills", "{table}", "Tables that were copied into a faster tier's cache.")
 	evictions     = telemetry.NewCounter("kaiso.cache.evictions", "{table}", "Cached copies that were dropped.")
 
+	blockUsage   = telemetry.NewGauge("kaiso.cache.block.usage", "By", "The part of a tier's cache that is blocks, indexes and filters.")
+	blockReads   = telemetry.NewCounter("kaiso.cache.block.reads", "{read}", "Those of a tier's reads that cached blocks served.")
+	blockWritten = telemetry.NewCounter("kaiso.cache.block.written", "By", "The cached blocks that were written to a tier.")
+	blockMemory  = telemetry.NewGauge("kaiso.cache.block.memory", "By", "The memory that cached blocks need.")
+	indexReads   = telemetry.NewCounter("kaiso.cache.index.reads", "{read}", "Reads of cached indexes and filters, as tables were opened.")
+
 	tierUsage   = telemetry.NewGauge("kaiso.tier.usage", "By", "What a tier holds.")
 	tierLimit   = telemetry.NewGauge("kaiso.tier.limit", "By", "A tier's capacity.")
 	levelUsage  = telemetry.NewGauge("kaiso.level.usage", "By", "The tables of one level that have their home on a tier.")
 	tierReads   = telemetry.NewCounter("kaiso.tier.reads", "{read}", "Reads of blocks that a tier served to clients' calls.")
-	cacheReads  = telemetry.NewCounter("kaiso.cache.reads", "{read}", "Those of a tier's reads that cached copies served.")
+	cacheReads  = telemetry.NewCounter("kaiso.cache.reads", "{read}", "Those of a tier's reads that cached copies and blocks served.")
 	tierWritten = telemetry.NewCounter("kaiso.tier.written", "By", "What was written to a tier.")
 
 	deviceWriters = telemetry.NewGauge("kaiso.device.writer.count", "{writer}", "The mean number of writers inside a device, over the last seconds.")
@@ -118,6 +124,7 @@ func describeEngine(b *telemetry.Batch, report *kaisov1.StorageReport) {
 	b.Count(spills, float64(report.Spills))
 	b.Count(cacheFills, float64(report.CacheFills))
 	b.Count(evictions, float64(report.CacheEvictions))
+	b.Gauge(blockMemory, float64(report.BlockMemoryBytes))
 }
 
 func describeTier(b *telemetry.Batch, tier *kaisov1.TierReport) {
@@ -132,6 +139,10 @@ func describeTier(b *telemetry.Batch, tier *kaisov1.TierReport) {
 	b.Count(tierReads, float64(tier.Reads), name)
 	b.Count(cacheReads, float64(tier.CacheReads), name)
 	b.Count(tierWritten, float64(tier.WrittenBytes), name)
+	b.Gauge(blockUsage, float64(tier.BlockBytes), name)
+	b.Count(blockReads, float64(tier.BlockReads), name)
+	b.Count(blockWritten, float64(tier.BlockWrittenBytes), name)
+	b.Count(indexReads, float64(tier.IndexReads), name)
 }
 
 func describeDevices(b *telemetry.Batch, tier *kaisov1.TierReport, scheme *kaisov1.Scheme) {

@@ -119,6 +119,10 @@ func (s step) follow(keyspace *Keyspace, part *kaisov1.KeyspaceWorkload) {
 			for i, share := range heatOf(reported.ReadShares) {
 				blend(&level.Heat[i], share, min(reads/level.ReadsPerSecond, 1))
 			}
+			// The node's counts of blocks are slow to change, and need no mean.
+			if level.BlockHeat = [Slices]float64{}; len(reported.BlockShares) > 0 {
+				level.BlockHeat = heatOf(reported.BlockShares)
+			}
 		}
 	}
 }

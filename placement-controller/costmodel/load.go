@@ -33,6 +33,8 @@ type Level struct {
 	WrittenPerWrite float64
 	// Heat is each slice's share of the reads, hottest first.
 	Heat [Slices]float64
+	// BlockHeat is the same for its blocks where those are cached, and otherwise zero.
+	BlockHeat [Slices]float64
 }
 
 // EvenHeat is that of a level whose files are all read alike.

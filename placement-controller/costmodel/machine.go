@@ -2,7 +2,7 @@
 //
 // Its basic form is that of LogStore: each tier gets a share of the reads and of the compactions'
 // bytes, and the busiest tier sets the pace. To that it adds each device's concurrency curve, a
-// limited number of callers and background threads, the log, the cache of whole files, and spills.
+// limited number of callers and background threads, the log, the caches, and spills.
 package costmodel
 
 import (

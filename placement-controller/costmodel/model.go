@@ -69,7 +69,7 @@ type Model struct {
 	fullBytes [][Levels]float64
 }
 
-// Slice is the files of one level that are about equally hot.
+// Slice is the files or blocks of one level that are about equally hot.
 type Slice struct {
 	Keyspace, Level       int
 	Bytes, ReadsPerSecond float64
@@ -96,10 +96,13 @@ func New(machine Machine, load Load) *Model {
 			}
 			// A compaction replaces a cached file with one that must earn its place anew.
 			lifeSeconds := level.Bytes / (level.WrittenPerWrite * keyspace.WritesPerSecond)
-			for _, share := range level.Heat {
+			heat, cachedShare := level.Heat, copiedShare
+			if level.BlockHeat[0] > 0 {
+				heat, cachedShare = level.BlockHeat, blockHitShare
+			}
+			for _, share := range heat {
 				slice := Slice{Keyspace: k, Level: l, Bytes: level.Bytes / Slices, ReadsPerSecond: level.ReadsPerSecond * share}
-				earnSeconds := slice.Bytes / bytesPerEarningRead / slice.ReadsPerSecond
-				if slice.Cached = 1 - (earnSeconds+moverDelaySeconds)/lifeSeconds; slice.Cached > 0 {
+				if slice.Cached = cachedShare(slice, lifeSeconds); slice.Cached > 0 {
 					m.Hottest = append(m.Hottest, slice)
 				}
 			}
@@ -107,6 +110,18 @@ func New(machine Machine, load Load) *Model {
 	}
 	slices.SortFunc(m.Hottest, func(a, b Slice) int { return cmp.Compare(b.ReadsPerSecond*a.Bytes, a.ReadsPerSecond*b.Bytes) })
 	return m
+}
+
+// copiedShare is the part of a file's life that is left once it has earned a copy.
+func copiedShare(slice Slice, lifeSeconds float64) float64 {
+	earnSeconds := slice.Bytes / bytesPerEarningRead / slice.ReadsPerSecond
+	return 1 - (earnSeconds+moverDelaySeconds)/lifeSeconds
+}
+
+// blockHitShare is the part of a block's reads that come after its first.
+func blockHitShare(slice Slice, lifeSeconds float64) float64 {
+	reads := slice.ReadsPerSecond * lifeSeconds * PageBytes / slice.Bytes
+	return 1 + math.Expm1(-reads)/reads
 }
 
 // sizeLevels gives L0 its keyspace's part of the node's reserve, and the level that it merges into as much again.
