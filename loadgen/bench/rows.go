@@ -55,14 +55,20 @@ func tiers() []row {
 	}
 }
 
+var ssdGets = lab.Comparison{Mix: workload.C, Rounds: fewRounds, Span: 3 * time.Second}
+
+func onSSDs() (kaiso, stock *lab.Setup) {
+	ssds := []lab.Tier{lab.Model("nvme", ssdSlowdown, 0.5), lab.Model("sata", ssdSlowdown, lab.Roomy)}
+	return &lab.Setup{Name: "kaiso-ssds", Tiers: ssds}, &lab.Setup{Name: "stock", Baseline: store.Stock, Tiers: ssds}
+}
+
 func devices() []row {
 	pmem := func(share float64) lab.Tier { return lab.Model("pmem", pmemSlowdown, share) }
 	nvme := func(share float64) lab.Tier { return lab.Model("nvme", pmemSlowdown, share) }
 	busy := func(name string, baseline store.Baseline) *lab.Setup {
 		return &lab.Setup{Name: name, Baseline: baseline, Tiers: []lab.Tier{pmem(lab.Roomy), nvme(lab.Roomy)}, Instances: 8, BackgroundThreads: 16}
 	}
-	ssds := []lab.Tier{lab.Model("nvme", ssdSlowdown, 0.5), lab.Model("sata", ssdSlowdown, lab.Roomy)}
-	kaiso, stock := &lab.Setup{Name: "kaiso-ssds", Tiers: ssds}, &lab.Setup{Name: "stock", Baseline: store.Stock, Tiers: ssds}
+	kaiso, stock := onSSDs()
 	two := &lab.Setup{Name: "two-tiers", Tiers: []lab.Tier{pmem(usualFastShare), nvme(lab.Roomy)}}
 	three := &lab.Setup{Name: "three-tiers", Tiers: []lab.Tier{pmem(usualFastShare), nvme(0.5), lab.Model("sata", pmemSlowdown, lab.Roomy)}}
 	return []row{
@@ -70,8 +76,7 @@ func devices() []row {
 		// usual 8 callers, all-fast averages under 7 writers.
 		{name: "pmem-writers", target: 1.2, ours: busy("kaiso", ""), baseline: busy("all-fast", store.AllFast),
 			measure: withBaselineWriters(8, lab.Comparison{Mix: workload.A, Rounds: fewRounds, Span: 35 * time.Second, Callers: 16})},
-		{name: "nvme-sata-c", target: 1.5, ours: kaiso, baseline: stock,
-			measure: compare(lab.Comparison{Mix: workload.C, Rounds: fewRounds, Span: 3 * time.Second})},
+		{name: "nvme-sata-c", target: 1.5, ours: kaiso, baseline: stock, measure: compare(ssdGets)},
 		{name: "nvme-sata-a", target: 2.2, ours: kaiso, baseline: stock,
 			measure: compare(lab.Comparison{Mix: workload.A, Rounds: fewRounds, Span: 15 * time.Second})},
 		{name: "three-tiers", target: 0.6, ours: three, baseline: two, measure: withLastTierShare(0.25, 1, compare(hotspot))},

@@ -49,5 +49,8 @@ func describeTier(tier *kaisov1.TierReport) string {
 			text += fmt.Sprintf(", L%d %s", level, size.Bytes(bytes))
 		}
 	}
+	if tier.BlockWrittenBytes > 0 {
+		text += fmt.Sprintf(", blocks %s of %s written", size.Bytes(tier.BlockBytes), size.Bytes(tier.BlockWrittenBytes))
+	}
 	return text + fmt.Sprintf("), %s reads, %s written", console.Count(tier.Reads), size.Bytes(tier.WrittenBytes))
 }

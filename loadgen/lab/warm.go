@@ -11,7 +11,7 @@ import (
 
 const (
 	warmSpan = 2 * time.Second
-	// Under reads, a side is steady after calmPasses in a row that move at most calmMoves files.
+	// Under reads, a side is steady after calmPasses in a row that move at most calmMoves files, or blocks of their size.
 	calmPasses, calmMoves = 2, 2
 	// The least outlast the node's memory of earlier writes, whose end can change the scheme.
 	leastPasses, mostPasses = 4, 15
@@ -75,6 +75,9 @@ func (l *Lab) warmReads(ctx context.Context, side *Side, mix workload.Mix) error
 			}
 			before := moved
 			moved = report.Migrations + report.CacheFills
+			for _, tier := range report.Tiers {
+				moved += tier.BlockWrittenBytes / side.config.TableFileBytes
+			}
 			if calm++; moved-before > calmMoves {
 				calm = 0
 			}
