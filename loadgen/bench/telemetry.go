@@ -17,7 +17,8 @@ func telemetry() []row {
 }
 
 func overhead(ctx context.Context, l *lab.Lab, ours, baseline *lab.Side) (Result, error) {
-	result, err := resultOf(l.Compare(ctx, ours, baseline, lab.Comparison{Mix: workload.B, Rounds: manyRounds, Span: 1500 * time.Millisecond}))
+	// A round spans several exports, since what it leaves for the next one is sent after its clock has stopped.
+	result, err := resultOf(l.Compare(ctx, ours, baseline, lab.Comparison{Mix: workload.B, Rounds: manyRounds, Span: 3 * time.Second}))
 	spans, metrics, client := ours.Exported()
 	result.Note = fmt.Sprintf("with loading and warm-up, the servers exported %s of spans and %s of metrics, and the client %s",
 		size.Bytes(spans), size.Bytes(metrics), size.Bytes(client))
