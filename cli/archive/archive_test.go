@@ -3,6 +3,7 @@ package archive
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/klauspost/compress/zstd"
 
 	"kaiso.dev/kaiso/cli/objects"
 	"kaiso.dev/kaiso/internal/chunk"
@@ -165,22 +168,37 @@ func TestDamageToAnyFileIsRefusedByName(t *testing.T) {
 	wantContents(t, backup, contents)
 }
 
+// trusting takes any file for sound, as a bucket does one of the right size.
+type trusting struct{ objects.Store }
+
+func (trusting) Holds(context.Context, string, []byte) (bool, error) { return true, nil }
+
 func TestALaterBackupMendsChunks(t *testing.T) {
 	t.Parallel()
-	for _, full := range []bool{false, true} {
-		a, contents := newArchive(t), twoShards("one", "two")
-		first := mustBackUp(t, a, contents)
-		path := files(t, a)[0]
-		damaged, err := os.ReadFile(path)
-		if must(t, err); full {
-			damaged[0]++
-		} else {
-			damaged = damaged[1:]
+	a, contents := newArchive(t), twoShards("one", "two")
+	first := mustBackUp(t, a, contents)
+	path := files(t, a)[0]
+	whole, err := os.ReadFile(path)
+	must(t, err)
+	for _, damaged := range [][]byte{whole[1:], append([]byte{^whole[0]}, whole[1:]...)} {
+		for full, store := range map[bool]objects.Store{false: a.Store, true: trusting{a.Store}} {
+			must(t, os.WriteFile(path, damaged, 0o600))
+			_, err = backUp(t.Context(), Archive{store, a.Keyspace}, full, contents)
+			must(t, err)
+			wantContents(t, first, contents)
 		}
-		must(t, os.WriteFile(path, damaged, 0o600))
-		_, err = backUp(t.Context(), a, full, contents)
-		must(t, err)
-		wantContents(t, first, contents)
+	}
+}
+
+func TestAChunkMayNotUnpackPastTheLimit(t *testing.T) {
+	t.Parallel()
+	a := newArchive(t)
+	// A frame of no stated size, whose blocks each repeat one byte 128 Ki times.
+	file := slices.Concat([]byte("\x28\xb5\x2f\xfd\x00\x50"), bytes.Repeat([]byte("\x02\x00\x10x"), mostFileBytes>>17), []byte("\x03\x00\x10x"))
+	name := chunkName(sha256.Sum256(file))
+	must(t, a.Store.Put(t.Context(), a.chunkPath(name), file))
+	if _, err := a.readChunk(t.Context(), name); !errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -3,7 +3,9 @@ package archive
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"sync"
@@ -19,7 +21,7 @@ const (
 	pruneLock  = "prune-"
 
 	renewEvery = 30 * time.Second
-	// Others ignore a lock that has not been renewed for this long. Its holder gives up after half.
+	// Others remove a lock that has not been renewed for this long. Its holder gives up after half.
 	lockLife = 10 * time.Minute
 	// releaseTimeout is short, since a lock that is left behind does little harm.
 	releaseTimeout = 10 * time.Second
@@ -46,7 +48,9 @@ func (a Archive) lock(ctx context.Context, kind string) (*lock, error) {
 	ctx, l.stop = context.WithCancel(ctx)
 	l.renewing.Go(func() {
 		for pause(ctx, renewEvery) == nil {
-			_ = l.renew(ctx) // check tells if too many fail.
+			if l.confirm(ctx) == nil {
+				_ = l.renew(ctx) // check tells if too many fail.
+			}
 		}
 	})
 	return l, nil
@@ -74,8 +78,20 @@ func (l *lock) check() error {
 	if wallClock().Before(l.heldUntil) {
 		return nil
 	}
-	return fmt.Errorf("the lock %s was not renewed for %v, since the store failed or this process stood still: run the command again",
+	return fmt.Errorf("the lock %s was removed, or was not renewed for %v since the store failed or this process stood still: run the command again",
 		l.Store.Locate(l.path()), lockLife/2)
+}
+
+// confirm is check, by the store too. A clock may stand still with its machine, but whoever takes a lock for dead first removes it.
+func (l *lock) confirm(ctx context.Context) error {
+	if _, err := l.Store.Size(ctx, l.path()); errors.Is(err, fs.ErrNotExist) {
+		l.mu.Lock()
+		l.heldUntil = time.Time{}
+		l.mu.Unlock()
+	} else if err != nil {
+		return err
+	}
+	return l.check()
 }
 
 // rival locates a live lock of a kind, or returns "". It removes dead ones. Only the store's clock decides which are.
@@ -92,7 +108,9 @@ func (l *lock) rival(ctx context.Context, kind string) (location string, _ error
 		switch path := l.locks() + "/" + entry.Name; {
 		case !strings.HasPrefix(entry.Name, backupLock) && !strings.HasPrefix(entry.Name, pruneLock):
 		case entries[own].Modified.Sub(entry.Modified) > lockLife:
-			_ = l.Store.Remove(ctx, path) // It is ignored either way.
+			if err := l.Store.Remove(ctx, path); err != nil && strings.HasPrefix(entry.Name, kind) {
+				return "", err
+			}
 		case strings.HasPrefix(entry.Name, kind):
 			location = l.Store.Locate(path)
 		}

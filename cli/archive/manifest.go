@@ -21,6 +21,9 @@ const (
 	formatVersion = 1
 )
 
+// mostCommas bounds a manifest's memory, since three bytes of JSON can ask for a whole message.
+const mostCommas = 1_000_000
+
 func seal(body []byte) []byte {
 	return fmt.Appendf(nil, "%s %d %x\n%s", magic, formatVersion, sha256.Sum256(body), body)
 }
@@ -51,6 +54,9 @@ func decodeManifest(text []byte) (*kaisov1.BackupManifest, error) {
 	}
 	if !bytes.Equal(text, seal(body)) {
 		return nil, errDamaged
+	}
+	if bytes.Count(body, []byte(",")) > mostCommas {
+		return nil, errors.New("has more than the limit of a million values")
 	}
 	manifest := &kaisov1.BackupManifest{}
 	err := protojson.UnmarshalOptions{RecursionLimit: 32}.Unmarshal(body, manifest)

@@ -26,6 +26,7 @@ func TestManifestsThatAreRefused(t *testing.T) {
 		{`"index": "0a`, `"index": "..`, "bad index"},
 		{`"replicas": 3`, `"replicas": 2`, "spec.replicas"},
 		{`"replicas": 3`, `"colour": 3`, "needs a newer kaiso"},
+		{`"shards": [`, `"shards": [` + strings.Repeat("{},", mostCommas), "a million values"},
 		{`k3vq7a`, `../../`, "lacks an ID"},
 	} {
 		_, err := decodeManifest(seal([]byte(strings.Replace(sampleBody, c.old, c.changed, 1))))

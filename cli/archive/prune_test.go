@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"kaiso.dev/kaiso/cli/objects"
+	"kaiso.dev/kaiso/internal/chunk"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -171,6 +172,42 @@ func TestABackupThatStoodStillDoesNotCommit(t *testing.T) {
 	if backups, _ := a.Backups(t.Context()); len(backups) > 0 {
 		t.Errorf("%v is listed", backups)
 	}
+}
+
+func TestABackupThatWasTakenForDeadDoesNotCommit(t *testing.T) {
+	t.Parallel()
+	a := newArchive(t)
+	w, err := begin(t.Context(), a)
+	must(t, err)
+	defer w.Close()
+	// Its machine sleeps, clock and all.
+	w.lock.stop()
+	w.lock.renewing.Wait()
+	shards, err := fill(t.Context(), w, twoShards("one", "two"))
+	must(t, err)
+	ageLocks(t, a)
+	if pruned := mustPrune(t, a, 1); pruned.FreedBytes == 0 {
+		t.Fatalf("the prune took no chunk: %+v", pruned)
+	}
+	_, err = w.Commit(t.Context(), shards)
+	wantError(t, err, "was removed")
+	if left := files(t, a); len(left) > 0 {
+		t.Errorf("%q are left", left)
+	}
+}
+
+func TestAReadBesideAPruneSaysSo(t *testing.T) {
+	t.Parallel()
+	a := newArchive(t)
+	old := mustBackUp(t, a, twoShards("old", "older"))
+	mustBackUp(t, a, twoShards("new", "newer"))
+	manifest, err := old.Manifest(t.Context())
+	must(t, err)
+	err = old.Read(t.Context(), manifest, func([]byte, chunk.Record) error {
+		mustPrune(t, a, 1)
+		return nil
+	})
+	wantError(t, err, ErrPruned.Error())
 }
 
 func TestAWholeBackupIsNotPrunedForABrokenOne(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"sync/atomic"
 	"time"
 
@@ -136,8 +135,7 @@ func (w *Writer) writeChunk(ctx context.Context, content []byte) (chunkName, err
 		return name, errors.New("a shard has over a million chunks: split it, or use smaller groups")
 	}
 	if !w.Full {
-		// One of another size was cut short.
-		if size, err := w.lock.Store.Size(ctx, w.lock.chunkPath(name)); !errors.Is(err, fs.ErrNotExist) && (err != nil || size == len(file)) {
+		if held, err := w.lock.Store.Holds(ctx, w.lock.chunkPath(name), file); held || err != nil {
 			return name, err
 		}
 	}
@@ -161,12 +159,15 @@ func (w *Writer) Commit(ctx context.Context, shards []*kaisov1.BackupShard) (*ka
 		err = backup.Store.Sync(backup.chunks())
 	}
 	if err == nil {
+		err = w.lock.confirm(ctx)
+	}
+	if err == nil {
 		err = w.put(ctx, backup.path(), text)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := w.lock.check(); err != nil { // A prune may have come before the manifest.
+	if err := w.lock.confirm(ctx); err != nil { // A prune may have come before the manifest.
 		return nil, errors.Join(err, backup.Store.Remove(ctx, backup.path()))
 	}
 	return w.manifest, backup.Store.Sync(backup.manifests())

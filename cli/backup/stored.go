@@ -108,9 +108,9 @@ func (j job) choose(ctx context.Context, from, id string) (archive.Backup, error
 	return archive.Backup{}, fmt.Errorf("%s holds backups of %s: choose one with --from", j.store.Locate(""), strings.Join(names, ", "))
 }
 
-// eachManifest goes on after a failure, and returns them all.
+// eachManifest goes on after a failure, and returns them all. It passes over a backup that is pruned in favour of a later one.
 func eachManifest(ctx context.Context, backups []archive.Backup, use func(archive.Backup, *kaisov1.BackupManifest) error) (failures error) {
-	for _, backup := range backups {
+	for i, backup := range backups {
 		manifest, err := backup.Manifest(ctx)
 		if err == nil {
 			err = use(backup, manifest)
@@ -118,7 +118,9 @@ func eachManifest(ctx context.Context, backups []archive.Backup, use func(archiv
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		failures = errors.Join(failures, err)
+		if newest := i == len(backups)-1 || backups[i+1].Keyspace != backup.Keyspace; newest || !errors.Is(err, archive.ErrPruned) {
+			failures = errors.Join(failures, err)
+		}
 	}
 	return failures
 }

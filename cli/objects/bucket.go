@@ -39,8 +39,10 @@ func variable(names ...string) (value string) {
 // openBucket takes all that it needs from the environment, so it asks no server but the store.
 func openBucket(location string, timeout time.Duration) (Store, error) {
 	name, prefix, _ := strings.Cut(location, "/")
-	if err := s3utils.CheckValidBucketName(name); err != nil {
-		return nil, fmt.Errorf("s3://%s: %w: give s3://BUCKET/PREFIX, with the store's address in AWS_ENDPOINT_URL", location, err)
+	// Other tools take s3://KEY:SECRET@BUCKET, so a bad name is not shown.
+	if err := s3utils.CheckValidBucketName(name); err != nil || strings.Contains(name, ":") && strings.Contains(prefix, "@") {
+		return nil, errors.New("no bucket's name follows s3://: give s3://BUCKET/PREFIX, with the store's address in AWS_ENDPOINT_URL, " +
+			"and credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
 	key, secret := variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY")
 	if key == "" || secret == "" {
@@ -109,6 +111,12 @@ func (b *bucket) Size(ctx context.Context, name string) (size int, err error) {
 		return err
 	})
 	return size, err
+}
+
+// Holds goes by the size. The store checked the content's MD5 when it took it.
+func (b *bucket) Holds(ctx context.Context, name string, content []byte) (bool, error) {
+	size, err := b.Size(ctx, name)
+	return err == nil && size == len(content), unlessAbsent(err)
 }
 
 func (b *bucket) List(ctx context.Context, folder string) (entries []Entry, err error) {

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -47,6 +48,12 @@ func (f folder) Size(_ context.Context, name string) (int, error) {
 		return 0, err
 	}
 	return int(info.Size()), nil
+}
+
+// Holds reads the file, since nothing else looks after a folder's bytes. One that cannot be read is as good as absent.
+func (f folder) Holds(ctx context.Context, name string, content []byte) (bool, error) {
+	held, err := f.Get(ctx, name, len(content))
+	return err == nil && bytes.Equal(held, content), nil
 }
 
 func (f folder) List(_ context.Context, name string) (entries []Entry, _ error) {

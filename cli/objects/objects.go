@@ -19,6 +19,8 @@ type Store interface {
 	// Get reads at most one byte more than mostBytes.
 	Get(ctx context.Context, name string, mostBytes int) ([]byte, error)
 	Size(ctx context.Context, name string) (int, error)
+	// Holds tells whether a file is there, and as far as can be told without a download, has this content.
+	Holds(ctx context.Context, name string, content []byte) (bool, error)
 	// List gives what lies directly in a folder, which is nothing if that is absent. "" is the top.
 	List(ctx context.Context, folder string) ([]Entry, error)
 	// Remove succeeds on a file that is absent.
@@ -46,6 +48,8 @@ func Open(location string, timeout time.Duration) (Store, error) {
 	switch scheme, rest, isURL := strings.Cut(location, "://"); {
 	case location == "":
 		return nil, errors.New("the place of the backups is empty: give a folder, or s3://BUCKET/PREFIX")
+	case !isURL && strings.HasPrefix(strings.ToLower(location), "s3:"):
+		return nil, errors.New("s3: lacks its two slashes: give s3://BUCKET/PREFIX, or begin a folder's name with ./")
 	case !isURL:
 		return folder(location), nil
 	case strings.EqualFold(scheme, "s3"):

@@ -46,6 +46,11 @@ func TestARestoreTakesOnlyAFreeNameAndOnlyOnce(t *testing.T) {
 	if _, _, err := BeginRestore(c, &kaisov1.BeginRestoreRequest{Document: document}); err == nil {
 		t.Error("a restore began over a keyspace")
 	}
+	// The half-made one would serve, and the next restore would purge the other.
+	_, err := BeginSwap(c, &kaisov1.SwapKeyspacesRequest{FirstName: "orders", FirstId: second.Id, SecondId: other.Id})
+	if err == nil || !strings.Contains(err.Error(), "is not whole") {
+		t.Errorf("a swap with a keyspace that is being restored gave %v", err)
+	}
 	c.apply(t, keyspace("orders-2"))
 	finish(other.Id, &kaisov1.Keyspace{Name: "orders-2"}, "never overwrites")
 }
