@@ -161,6 +161,16 @@ spec:
                     - message: give 1s to 15m
                       rule: duration(self) >= duration('1s') && duration(self) <=
                         duration('15m')
+                  scrubEvery:
+                    description: How often each shard is scrubbed. Left out, 168h;
+                      0s sets no schedule.
+                    maxLength: 64
+                    pattern: ^(\d+(\.\d+)?(ns|us|µs|ms|s|m|h))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be 0s, or at least 1s
+                      rule: duration(self) == duration('0s') || duration(self) >=
+                        duration('1s')
                   tolerations:
                     items:
                       description: |-
@@ -381,6 +391,14 @@ spec:
                               - message: give 1MiB to 4GiB
                                 rule: '!quantity(self.replace(''B'', "")).isLessThan(quantity(''1Mi''))
                                   && !quantity(self.replace(''B'', "")).isGreaterThan(quantity(''4Gi''))'
+                            scrubRate:
+                              description: The most bytes a second that scrubs read.
+                              maxLength: 12
+                              pattern: ^[1-9]\d{0,5}(\.\d{1,2})?(Ki|[MGT]i?)B?$
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be at least 1MiB
+                                rule: '!quantity(self.replace(''B'', "")).isLessThan(quantity(''1Mi''))'
                             snapshotRate:
                               description: The most bytes of snapshots a second.
                               maxLength: 12

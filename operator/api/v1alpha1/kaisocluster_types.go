@@ -129,6 +129,9 @@ type Controller struct {
 	// How long a node tries a new scheme before the next wave. Left out, a second for each node, from 3s to 2m.
 	// +kubebuilder:validation:XValidation:rule=`duration(self) >= duration('1s') && duration(self) <= duration('15m')`,message="give 1s to 15m"
 	SchemeTrial Duration `json:"schemeTrial,omitempty"`
+	// How often each shard is scrubbed. Left out, 168h; 0s sets no schedule.
+	// +kubebuilder:validation:XValidation:rule=`duration(self) == duration('0s') || duration(self) >= duration('1s')`,message="must be 0s, or at least 1s"
+	ScrubEvery Duration `json:"scrubEvery,omitempty"`
 }
 
 // KaisoClusterStatus is the cluster as the operator last saw it.

@@ -113,6 +113,9 @@ type AgentReplication struct {
 	// The most bytes of snapshots a second.
 	// +kubebuilder:validation:XValidation:rule=`!quantity(self.replace('B', "")).isLessThan(quantity('1Mi'))`,message="must be at least 1MiB"
 	SnapshotRate Capacity `json:"snapshotRate,omitempty"`
+	// The most bytes a second that scrubs read.
+	// +kubebuilder:validation:XValidation:rule=`!quantity(self.replace('B', "")).isLessThan(quantity('1Mi'))`,message="must be at least 1MiB"
+	ScrubRate Capacity `json:"scrubRate,omitempty"`
 }
 
 // AgentLog says what the agent logs.

@@ -79,7 +79,7 @@ func (r *round) runNode(ctx context.Context, m plan.Member, claims []corev1.Pers
 	}
 	switch {
 	case pod == nil:
-		faults = append(faults, r.Create(ctx, node.Pod))
+		faults = append(faults, r.Create(ctx, node.Place(r.roster.Roster, m)))
 	case pod.Spec.NodeName != "" && pod.Annotations[workload.ZoneAnnotation] == "":
 		faults = append(faults, r.tellZone(ctx, pod))
 	}

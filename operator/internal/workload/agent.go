@@ -67,17 +67,40 @@ func (c Cluster) Node(pool v1alpha1.Pool, m plan.Member) Node {
 	node.Pod.Annotations = map[string]string{
 		revisionAnnotation: fmt.Sprintf("%.8x", sha256.Sum256(encode(pod))), "kubectl.kubernetes.io/default-container": Agent,
 	}
-
-	// This is no part of the revision, or each pod would be outdated as soon as it was scheduled.
-	keepsDataOnHost := func(tier v1alpha1.Tier) bool { return len(tier.HostPaths) > 0 && tier.Role != v1alpha1.RoleCache }
-	if m.Machine != "" && slices.ContainsFunc(pool.Tiers, keepsDataOnHost) {
-		pod.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{
-				{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{m.Machine}},
-			}}},
-		}}
-	}
 	return node
+}
+
+// Place sends a new pod back to its member's machine, and keeps it off those to which others are tied.
+// This is no part of the revision, or each pod would be outdated as soon as it was scheduled.
+func (n Node) Place(roster plan.Roster, m plan.Member) *corev1.Pod {
+	tied := func(m plan.Member) bool {
+		keepsDataOnHost := func(tier v1alpha1.Tier) bool { return len(tier.HostPaths) > 0 && tier.Role != v1alpha1.RoleCache }
+		return m.Machine != "" && slices.ContainsFunc(roster.Pool(m).Tiers, keepsDataOnHost)
+	}
+	machine := func(operator corev1.NodeSelectorOperator, name string) []corev1.NodeSelectorRequirement {
+		return []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: operator, Values: []string{name}}}
+	}
+	affinity := &corev1.NodeAffinity{}
+	var required []corev1.NodeSelectorRequirement
+	if tied(m) {
+		required = machine(corev1.NodeSelectorOpIn, m.Machine)
+	} else if m.Machine != "" {
+		affinity.PreferredDuringSchedulingIgnoredDuringExecution = []corev1.PreferredSchedulingTerm{
+			{Weight: 100, Preference: corev1.NodeSelectorTerm{MatchFields: machine(corev1.NodeSelectorOpIn, m.Machine)}},
+		}
+	}
+	if !tied(m) && !roster.Pool(m).ShareMachines {
+		for _, other := range roster.Members {
+			if tied(other) && other.State != plan.Retiring {
+				required = append(required, machine(corev1.NodeSelectorOpNotIn, other.Machine)...)
+			}
+		}
+	}
+	if required != nil {
+		affinity.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: required}}}
+	}
+	n.Pod.Spec.Affinity.NodeAffinity = affinity
+	return n.Pod
 }
 
 func (c Cluster) agentConfig(pool v1alpha1.Pool, m plan.Member) agentconfig.Config {

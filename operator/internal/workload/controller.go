@@ -49,6 +49,9 @@ func (c Cluster) controllerFlags() []string {
 	if trial := c.Spec.Controller.SchemeTrial; trial != "" {
 		flags = append(flags, "--scheme-trial="+string(trial))
 	}
+	if every := c.Spec.Controller.ScrubEvery; every != "" {
+		flags = append(flags, "--scrub-every="+string(every))
+	}
 	return flags
 }
 

@@ -24,10 +24,9 @@ func Observe(pod *corev1.Pod, now time.Time) plan.Pod {
 		Ended:   pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded,
 		Replace: pod.Annotations[v1alpha1.ReplaceAnnotation] == "true",
 	}
-	running := len(pod.Status.ContainerStatuses) > 0
+	running := len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].Ready
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		seen.Trouble = cmp.Or(seen.Trouble, troubleOf(container))
-		running = running && container.Ready
 	}
 	for _, condition := range pod.Status.Conditions {
 		switch holds := condition.Status == corev1.ConditionTrue; {

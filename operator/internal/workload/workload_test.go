@@ -15,12 +15,22 @@ import (
 
 var cluster = Cluster{&v1alpha1.KaisoCluster{}}
 
-func TestOnlyDataOnAHostPathTiesAPodToItsMachine(t *testing.T) {
-	for role, tied := range map[string]bool{"data": true, v1alpha1.RoleCache: false} {
-		pool := v1alpha1.Pool{Tiers: []v1alpha1.Tier{{Name: "a", Size: "1Gi", Role: role, HostPaths: []string{"/a"}}, {Name: "b", Size: "1Gi"}}}
-		first, later := cluster.Node(pool, plan.Member{}), cluster.Node(pool, plan.Member{Machine: "m"})
-		if first.Pod.Spec.Affinity.NodeAffinity != nil || (later.Pod.Spec.Affinity.NodeAffinity != nil) != tied || later.Outdated(first.Pod) {
-			t.Errorf("%s: got %v", role, later.Pod.Spec.Affinity)
+func TestDataOnAHostPathKeepsItsMachineForOnePod(t *testing.T) {
+	onHost := func(role string) []v1alpha1.Tier {
+		return []v1alpha1.Tier{{Name: "a", Size: "1Gi", Role: role, HostPaths: []string{"/a"}}}
+	}
+	roster := plan.Roster{
+		Pools: []v1alpha1.Pool{{Name: "data", Tiers: onHost("data")}, {Name: "cache", Tiers: onHost(v1alpha1.RoleCache)}},
+		Members: []plan.Member{
+			{Pool: "data", Machine: "m0"}, {Pool: "data"}, {Pool: "cache", Machine: "m2"}, {Pool: "data", Machine: "m3", State: plan.Retiring},
+		},
+	}
+	for i, want := range []string{"In m0", "NotIn m0", "NotIn m0", "In m3"} {
+		m := roster.Members[i]
+		pod := cluster.Node(roster.Pool(m), m).Place(roster, m)
+		got := pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchFields
+		if len(got) != 1 || string(got[0].Operator)+" "+got[0].Values[0] != want {
+			t.Errorf("%v: got %v, want %s", m, got, want)
 		}
 	}
 }
