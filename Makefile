@@ -34,7 +34,7 @@ demo: build ## Start a cluster, load real files, kill a node, and show placement
 
 .PHONY: build
 build: storage ## Build the programs into bin/
-	go build -o bin/ ./cli/cmd/... ./node-agent/cmd/... ./placement-controller/cmd/... ./loadgen/cmd/...
+	go build -o bin/ ./cli/cmd/... ./node-agent/cmd/... ./placement-controller/cmd/... ./operator/cmd/... ./loadgen/cmd/...
 
 .PHONY: storage
 storage: build/storage/build.ninja ## Build the C++ storage library alone
@@ -157,7 +157,7 @@ soak-address soak-thread: .toolchain/build/.done .toolchain/pmdk/.done
 	$(CTEST) build/$@
 
 -include cli/backup/backup.mk client-libs/cpp/sdk.mk client-libs/java/sdk.mk e2e/telemetry/telemetry.mk placement-controller/dashboard/dashboard.mk
--include tools/image.mk e2e/kube/kube.mk
+-include tools/image.mk e2e/kube/kube.mk operator/operator.mk
 
 .PHONY: clean
 clean: ## Remove what was built, and keep the toolchain
