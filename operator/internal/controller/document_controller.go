@@ -56,7 +56,9 @@ func (r documentReconciler) Reconcile(ctx context.Context, request reconcile.Req
 	d := documents{kube: r.kube, clusters: clusters.Items, links: map[string]*link{}}
 	for _, cluster := range clusters.Items {
 		session, err := r.connect(ctx, workload.Cluster{KaisoCluster: &cluster})
-		defer session.Close()
+		if err == nil {
+			defer session.Close()
+		}
 		d.links[cluster.Name] = &link{Session: session, silence: err}
 	}
 	var faults []error
