@@ -36,8 +36,9 @@ func TestReportsCoverTheSchemeInForce(t *testing.T) {
 		}
 		expect(second(time.Millisecond), 5, 2000)
 		storage.Scheme.Version++
-		if got := second(time.Millisecond); got == nil || got.Seconds != 0 {
-			t.Errorf("a new scheme begins with %v", got)
+		expect(second(time.Millisecond), 0, 2000) // A new scheme is no pause in the calls.
+		if got := w.Report(&m, storage, time.Now().Add(time.Millisecond)); got.GetSeconds() != 0.001 || got.GetCallsPerSecond() < 1.9 {
+			t.Errorf("a moment later, it reports %v", got)
 		}
 		expect(second(5*time.Millisecond), 1, 10_000)
 		if got := w.Report(&m, storage, time.Now().Add(span)); got != nil {

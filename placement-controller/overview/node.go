@@ -58,10 +58,6 @@ func nodeOf(status *kaisov1.NodeStatus, now time.Time, before Node) Node {
 	}
 	calls := status.Calls
 	node.Load = Load{calls.GetCallsPerSecond(), calls.GetMeanLatencyMicros(), calls.GetMigratedBytesPerSecond()}
-	// A node starts counting anew with each scheme, and its first report covers no time. That is no pause in its calls.
-	if calls != nil && calls.Seconds == 0 {
-		node.Load = before.Load
-	}
 	node.rateReads(before)
 	node.worth = before.worth.with(status.Storage, now)
 	node.Gain = Ratio(node.worth.predicted, node.worth.untiered)

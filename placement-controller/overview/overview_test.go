@@ -107,7 +107,7 @@ func TestFiguresAddUp(t *testing.T) {
 	earlier.Nodes[3].Storage.Tiers[0].Reads = 5000 // It has restarted since.
 	later.Nodes[4].State = kaisov1.NodeState_NODE_STATE_DOWN
 	later.Nodes[0].Calls.CallsPerSecond, later.Nodes[0].Calls.MeanLatencyMicros = 700, 100
-	later.Nodes[1].Storage.Scheme, later.Nodes[1].Calls = untiered, &kaisov1.CallReport{Until: later.Nodes[1].Calls.Until}
+	later.Nodes[1].Storage.Scheme = untiered
 
 	fleet := Of(later, time.Now(), Of(earlier, time.Now(), nil))
 	for range 2 { // With no newer report, the rates stand.
