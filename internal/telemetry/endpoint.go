@@ -5,13 +5,14 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
-	"golang.org/x/net/netutil"
 
 	"kaiso.dev/kaiso/internal/certs"
 )
@@ -20,7 +21,7 @@ const (
 	maxConnections = 128
 	maxScrapes     = 4
 	maxHeaderBytes = 16 << 10
-	// requestWithin also ends idle connections, so that they cannot keep probes out for long.
+	// requestWithin also ends idle connections.
 	requestWithin  = 5 * time.Second
 	responseWithin = 30 * time.Second
 )
@@ -56,5 +57,42 @@ func newEndpoint(t *Telemetry) (*endpoint, error) {
 }
 
 func (e *endpoint) serve(listener net.Listener, keyring *certs.Keyring) {
-	_ = e.server.Serve(keyring.ServeHTTPS(netutil.LimitListener(listener, maxConnections))) // Close ends it.
+	_ = e.server.Serve(keyring.ServeHTTPS(&yieldingListener{Listener: listener})) // Close ends it.
+}
+
+// yieldingListener bounds its connections by closing the oldest. Were a new one to wait, anyone
+// could have the process restarted, by holding connections while its liveness probes time out.
+type yieldingListener struct {
+	net.Listener
+	mu   sync.Mutex
+	open []*yieldingConn // Oldest first.
+}
+
+type yieldingConn struct {
+	net.Conn
+	listener *yieldingListener
+}
+
+func (l *yieldingListener) Accept() (net.Conn, error) {
+	socket, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.open) == maxConnections {
+		l.open[0].Conn.Close()
+		l.open = slices.Delete(l.open, 0, 1)
+	}
+	c := &yieldingConn{socket, l}
+	l.open = append(l.open, c)
+	return c, nil
+}
+
+func (c *yieldingConn) Close() error {
+	l := c.listener
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.open = slices.DeleteFunc(l.open, func(open *yieldingConn) bool { return open == c })
+	return c.Conn.Close()
 }

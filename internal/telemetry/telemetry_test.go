@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -105,6 +107,37 @@ func TestEndpoint(t *testing.T) {
 		`wait_seconds_bucket{le="0.00025"} 2`, "wait_seconds_count 3", "wait_seconds_sum 60", `many{otel_metric_overflow="true"} 7`)
 	if series := strings.Count(page, "\nmany{"); series != maxSeries {
 		t.Errorf("a metric has %d series, and its bound is %d", series, maxSeries)
+	}
+}
+
+func TestHeldConnectionsDoNotKeepAProbeOut(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	e, err := newEndpoint(&Telemetry{options: Options{Log: slog.New(slog.DiscardHandler)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	e.server.ReadTimeout = 0 // Nothing but the limit ends a connection.
+	go e.serve(listener, nil)
+	defer e.server.Close()
+	held := make([]net.Conn, maxConnections)
+	for i := range held {
+		if held[i], err = net.Dial("tcp", listener.Addr().String()); err != nil {
+			t.Fatal(err)
+		}
+		defer held[i].Close()
+	}
+	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Get("http://" + listener.Addr().String() + "/healthz")
+	if err != nil {
+		t.Fatal(err)
+	}
+	response.Body.Close()
+	_ = held[0].SetReadDeadline(time.Now().Add(time.Minute)) // The read tells of a failure.
+	if _, err := held[0].Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Errorf("the oldest connection gives %v", err)
 	}
 }
 
