@@ -1025,7 +1025,7 @@ func (x *NodeReport) GetCalls() *CallReport {
 	return nil
 }
 
-// CallReport covers clients' calls over a node's last seconds, all under the scheme in force.
+// CallReport covers clients' calls over a node's last seconds under its scheme. Below half a second, rates reach further back.
 type CallReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The end of those seconds, by the node's clock.
