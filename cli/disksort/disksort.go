@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -25,25 +27,37 @@ type Sorter struct {
 	held                   [][]byte
 	// levels[n] holds runs that have been merged n times.
 	levels [][]*run
+	// spilling writes one batch to levels while the next one gathers.
+	spilling errgroup.Group
 	result *merger
 }
 
-// New returns a sorter that holds about memoryBytes of items.
+// New returns a sorter that holds about memoryBytes of items, and as much again while it writes them out.
 func New(memoryBytes int) *Sorter { return &Sorter{memoryBytes: memoryBytes} }
 
-// Add keeps the item, which must not change afterwards.
+// Add keeps the item, which must not change afterwards. A failure to write it may come with a later call.
 func (s *Sorter) Add(item []byte) error {
 	s.held = append(s.held, item)
 	if s.heldBytes += cap(item) + itemOverheadBytes; s.heldBytes < s.memoryBytes {
 		return nil
 	}
-	return explain(s.spill(0, s.takeHeld()))
+	if err := s.spilling.Wait(); err != nil {
+		return explain(err)
+	}
+	items := s.held
+	s.held, s.heldBytes = nil, 0
+	s.spilling.Go(func() error { return s.spill(0, sorted(items)) })
+	return nil
 }
 
 // Next returns the least item that is left, or io.EOF.
 func (s *Sorter) Next() (item []byte, err error) {
 	if s.result == nil {
-		if s.result, err = merge(slices.Concat(s.levels...), s.takeHeld()); err != nil {
+		last := sorted(s.held)
+		if s.held, err = nil, s.spilling.Wait(); err == nil {
+			s.result, err = merge(slices.Concat(s.levels...), last)
+		}
+		if err != nil {
 			return nil, explain(err)
 		}
 	}
@@ -53,6 +67,7 @@ func (s *Sorter) Next() (item []byte, err error) {
 
 // Close frees the files.
 func (s *Sorter) Close() {
+	_ = s.spilling.Wait() // Its files go either way.
 	closeAll(slices.Concat(s.levels...))
 	*s = Sorter{}
 }
@@ -60,9 +75,7 @@ func (s *Sorter) Close() {
 // source returns items in order, and then io.EOF.
 type source func() ([]byte, error)
 
-func (s *Sorter) takeHeld() source {
-	items := s.held
-	s.held, s.heldBytes = nil, 0
+func sorted(items [][]byte) source {
 	slices.SortFunc(items, bytes.Compare)
 	return func() (item []byte, _ error) {
 		if len(items) == 0 {

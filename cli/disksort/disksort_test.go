@@ -72,7 +72,10 @@ func TestManyRunsTakeFewFilesAndLeaveNone(t *testing.T) {
 
 func TestAnUnusableFolderIsExplained(t *testing.T) {
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
-	if err := disksort.New(0).Add(nil); err == nil || !strings.Contains(err.Error(), "set TMPDIR") {
+	s := disksort.New(0)
+	defer s.Close()
+	_ = s.Add(nil) // The failure comes with the next call.
+	if _, err := s.Next(); err == nil || !strings.Contains(err.Error(), "set TMPDIR") {
 		t.Errorf("got %v", err)
 	}
 }
