@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	// chunkBytes is the size of the tables that a load makes, and of its log entries.
-	chunkBytes = 4 << 20
+	// chunkBytes is the size of the tables that a load makes, and of its log entries. It is a little under 4 MiB,
+	// so that an entry with its framing still fits a reused log segment or buffer.
+	chunkBytes = 3840 << 10
 	// recordOverhead is more than a record takes in a chunk beside its routing key and value.
 	recordOverhead = 32
 )

@@ -11,8 +11,8 @@ import (
 
 const (
 	leastBytes = 4 << 10
-	// KeptBytes is the size of the largest buffer that is worth keeping.
-	KeptBytes = 2 << 20
+	// KeptBytes is the size of the largest buffer that is worth keeping. A bulk load's chunk fits.
+	KeptBytes = 4 << 20
 )
 
 // Pool's buffers hold whatever their last user left in them.

@@ -16,7 +16,7 @@ namespace {
 using namespace internal;
 
 // The size of the tables that a load makes, and of its log entries.
-constexpr std::size_t kChunkBytes = 4 << 20;
+constexpr std::size_t kChunkBytes = 3840 << 10;
 constexpr std::size_t kChunkRecords = 100'000;
 // More than a record takes in a chunk beside its routing key and value.
 constexpr std::size_t kRecordOverhead = 32;

@@ -13,7 +13,7 @@ import java.io.UncheckedIOException;
 /** Packs the records of a load, as IngestRequest describes them. */
 final class Chunk {
   /** The size of the tables that a load makes, and of its log entries. */
-  private static final int MOST_BYTES = 4 << 20;
+  private static final int MOST_BYTES = 3840 << 10;
   private static final int MOST_RECORDS = 100_000;
   /** More than a record takes beside its routing key and value. */
   private static final int RECORD_OVERHEAD = 32;
