@@ -119,13 +119,14 @@ class BlockKeeper::Division {
       pairs += measured_[index].spread.pairs;
       even_pairs += measured_[index].spread.even_pairs;
     }
-    // A new table is taken to be like its level, but a copy is given up only for what its own reads show.
+    // A new table is taken to be like its level. Whether it has a copy must not count here, or making the copy
+    // could move the price that chose it.
     for (const size_t index : tracked) {
       const TableView& view = views_[index];
       const auto [pairs, even_pairs] = pairs_by_level[{view.keyspace, view.level}];
       const Spread& own = measured_[index].spread;
-      measured_[index].concentration = Concentration(
-          own.pairs, own.even_pairs, view.cached ? 1 : std::max(Concentration(pairs, even_pairs, 1), 1.0));
+      measured_[index].concentration =
+          Concentration(own.pairs, own.even_pairs, std::max(Concentration(pairs, even_pairs, 1), 1.0));
     }
   }
 

@@ -48,7 +48,9 @@ class Splitter {
 
   Split Run() {
     BoundByShares();
-    least_block_price_ = PriceFor(budget_.most_block_bytes, [&](double price) { return Sum(all_, price).blocks; });
+    if (budget_.most_block_bytes < budget_.bytes) {
+      least_block_price_ = PriceFor(budget_.most_block_bytes, [&](double price) { return Sum(all_, price).blocks; });
+    }
     const double price = PriceFor(budget_.bytes, [&](double asked) { return Sum(all_, asked).total(); });
     std::vector<Want> wants;
     for (const size_t index : all_) wants.push_back(WantOf(index, price));
