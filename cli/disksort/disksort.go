@@ -29,7 +29,7 @@ type Sorter struct {
 	levels [][]*run
 	// spilling writes one batch to levels while the next one gathers.
 	spilling errgroup.Group
-	result *merger
+	result   *merger
 }
 
 // New returns a sorter that holds about memoryBytes of items, and as much again while it writes them out.

@@ -127,7 +127,7 @@ func openParts(config Config, storage store.Config, keyring *certs.Keyring, log 
 		Endpoint: config.Advertise, Zone: config.Zone, Alone: alone, Keyring: keyring,
 		LogBytes: uint64(config.Replication.LogSize), SnapshotBytesPerSecond: uint64(config.Replication.SnapshotRate),
 		ScrubBytesPerSecond: uint64(config.Replication.ScrubRate),
-		WriteBytes: config.Memory.parts().writeBytes(), SessionBytes: config.Memory.parts().sessionBytes(),
+		WriteBytes:          config.Memory.parts().writeBytes(), SessionBytes: config.Memory.parts().sessionBytes(),
 		Now: time.Now, TickEvery: config.Engine.tickEvery(), Log: log,
 	})
 	if err != nil {
