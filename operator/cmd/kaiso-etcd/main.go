@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -25,8 +26,10 @@ import (
 )
 
 const (
-	// askTimeout delays every member's first start. If it was too short, etcd refuses to start, and the pod tries again.
-	askTimeout    = 2 * time.Second
+	// askTimeout delays every member's first start. One that runs gets longer, since it may be slow or electing.
+	askTimeout, askRunningTimeout = 2 * time.Second, 10 * time.Second
+
+	dialTimeout   = 5 * time.Second
 	changeTimeout = 30 * time.Second
 )
 
@@ -48,7 +51,11 @@ func rejoin(peerURL string) error {
 		return err
 	}
 	defer others.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
+	timeout := askTimeout
+	if awaitOthers(others.Endpoints()) {
+		timeout = askRunningTimeout
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	list, err := others.MemberList(ctx)
 	if err != nil {
@@ -80,6 +87,35 @@ func rejoin(peerURL string) error {
 		}
 	}
 	return os.Setenv("ETCD_INITIAL_CLUSTER_STATE", "existing")
+}
+
+// awaitOthers returns once every other member's pod can be reached, and tells whether etcd runs in any. Silence
+// proves nothing: a new pod may have no network yet, and the one member that has the records may be away.
+func awaitOthers(endpoints []string) (running bool) {
+	for loggedAt := (time.Time{}); ; time.Sleep(200 * time.Millisecond) {
+		running, err := reach(endpoints)
+		if err == nil {
+			return running
+		}
+		if time.Since(loggedAt) > time.Minute {
+			slog.Info("this member's volume is empty, so it waits until it can reach all of the others", "cause", err)
+			loggedAt = time.Now()
+		}
+	}
+}
+
+// reach takes a refusal for a pod in which etcd has not started.
+func reach(endpoints []string) (running bool, _ error) {
+	for _, endpoint := range endpoints {
+		switch connection, err := net.DialTimeout("tcp", endpoint, dialTimeout); {
+		case err == nil:
+			running = true
+			connection.Close()
+		case !errors.Is(err, syscall.ECONNREFUSED):
+			return false, err
+		}
+	}
+	return running, nil
 }
 
 // connectToOthers expects them to serve clients on the same port as this member.
