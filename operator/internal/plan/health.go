@@ -45,6 +45,12 @@ func (s survey) calm() Verdict {
 			return no(v1alpha1.ReasonNodeStarting, "%s has been ready for less than %s", m.Name, s.MinReady)
 		}
 	}
+	// A sick node's replicas may be unable to write, and yet lag in nothing until they are asked to.
+	for _, node := range s.Status.Nodes {
+		if node.Sickness != "" && node.Replicas > 0 {
+			return no(v1alpha1.ReasonShardsDegraded, "%s holds replicas, and is sick: %s", node.Node.Name, node.Sickness)
+		}
+	}
 	wanted := map[uint64]int{}
 	for _, record := range s.Status.Keyspaces {
 		wanted[record.Id] = int(record.Keyspace.Replicas)

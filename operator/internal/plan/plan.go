@@ -110,7 +110,7 @@ func (s survey) progress(outdated []Member, calm Verdict) Verdict {
 		return yes(v1alpha1.ReasonUpdating, "%d nodes wait to restart: %s", len(outdated), calm.Message)
 	}
 	for _, m := range s.Roster.Members {
-		if s.sees() && (len(s.nodes[m.Name]) == 0 || m.State == Returning) {
+		if m.State == Returning || s.sees() && len(s.nodes[m.Name]) == 0 {
 			return yes(v1alpha1.ReasonGrowing, "%s is joining", m.Name)
 		}
 	}

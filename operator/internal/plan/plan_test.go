@@ -105,6 +105,9 @@ func TestOneRound(t *testing.T) {
 		"unfounded": {func(w *world) { w.Status.Shards = nil }, "[] ShardsUnavailable Settled Healthy 1"},
 		"by hand":   {func(w *world) { w.Status.Nodes[0].Draining = true }, "[] Serving Settled Healthy 1"},
 		"outdated":  {(*world).outdate, "[restart c-p-0] Serving Updating Updating 0"},
+		"taken back unseen": {
+			func(w *world) { w.Roster.Members[3].State, w.Status = Leaving, nil }, "[] ControllerUnreachable Growing ControllerUnreachable 0",
+		},
 		"outdated and down": {
 			func(w *world) { w.outdate(); w.fail(2) }, "[stop c-p-2] NodeDown Updating NodeDown 0",
 		},
@@ -141,6 +144,7 @@ func TestARestartWaits(t *testing.T) {
 		"fresh pod":    func(w *world) { w.edit(3, func(p *Pod) { p.ReadySince = w.Now.Add(-59 * time.Second) }) },
 		"stopping pod": func(w *world) { w.edit(3, func(p *Pod) { p.Terminating = true }) },
 		"lost lease":   func(w *world) { w.Status.Nodes[3].State = kaisov1.NodeState_NODE_STATE_DOWN },
+		"sick node":    func(w *world) { w.Status.Nodes[3].Sickness = "a device hangs" },
 		"lag":          func(w *world) { w.shard().Members[2].Lagging = true },
 		"learner":      func(w *world) { w.shard().Members[2].Learner = true },
 		"problem":      func(w *world) { w.shard().Members[2].Problem = "lost" },
@@ -195,6 +199,17 @@ func TestNothingIsDiscardedUnseen(t *testing.T) {
 	w := newWorld()
 	w.Status.ClusterId = "anew"
 	w.expect(t, "[] Serving Settled Healthy 1")
+}
+
+func TestARunningNodeThatEtcdHasForgottenIsNotTakenForDrained(t *testing.T) {
+	w := newWorld()
+	nodes := w.Status.Nodes
+	w.pools[0].Nodes, w.Status.Nodes = 3, nodes[:3]
+	for range 3 {
+		w.expect(t, "[] Serving Retiring NodeStarting 0")
+	}
+	w.Status.Nodes = nodes
+	w.expect(t, "[drain id3] Serving Draining Healthy 1")
 }
 
 func TestALostNodeIsExplainedAndWaitsForTheUser(t *testing.T) {

@@ -124,6 +124,8 @@ func (r *Roster) resize(cluster string, pool v1alpha1.Pool) {
 func (s survey) advance(m Member) State {
 	nodes := s.nodes[m.Name]
 	switch {
+	case m.State == Leaving && len(nodes) == 0 && !s.Pods[m.Name].ReadySince.IsZero():
+		// Its agent is about to register, and has replicas if etcd was restored from before it joined.
 	case m.State == Leaving && !slices.ContainsFunc(nodes, func(n *kaisov1.NodeStatus) bool { return !n.Draining || n.Replicas > 0 }):
 		return Retiring
 	case m.State == Returning && !slices.ContainsFunc(nodes, (*kaisov1.NodeStatus).GetDraining):

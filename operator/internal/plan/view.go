@@ -77,7 +77,7 @@ func newSurvey(v View) survey {
 		s.blind = no(v1alpha1.ReasonControllerUnreachable, "no controller answers: %s", v.Silence)
 	case recorded != "" && recorded != v.Status.ClusterId && slices.ContainsFunc(v.Roster.Members, unknown):
 		// An emptied etcd knows of no replica, which must not pass for drained nodes.
-		s.blind = no(v1alpha1.ReasonForeignEtcd, "etcd holds the cluster %s, but the volumes belong to %s: restore etcd from a snapshot",
+		s.blind = no(v1alpha1.ReasonForeignEtcd, "etcd holds the cluster %s, but the volumes belong to %s: restore a snapshot, or run `kaiso recover etcd`",
 			v.Status.ClusterId, recorded)
 	}
 	return s
