@@ -16,12 +16,20 @@ const BackupLabel = "kaiso.dev/backup"
 
 const backupFolder = "/var/backups/kaiso"
 
+// bucketVariables are all that a Backup's Secret may set in a process that has the admin's certificate.
+var bucketVariables = []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_REGION", "AWS_ENDPOINT_URL"}
+
 // Backup returns the CronJob that runs `kaiso backup`.
 func (c Cluster) Backup(b *v1alpha1.Backup) *batchv1.CronJob {
 	pod, container := c.pod(c.Spec.Controller.Scheduling), c.container(backup, b.Spec.Resources, "kaiso", "backup")
 	if bucket := b.Spec.Destination.S3; bucket != nil {
 		container.Args = []string{bucket.URL}
-		container.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: bucket.SecretName}}}}
+		for _, name := range bucketVariables {
+			// A run that lacks one fails and says so. A pod that waited for it would hold up all later runs.
+			container.Env = append(container.Env, corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
+				LocalObjectReference: corev1.LocalObjectReference{Name: bucket.SecretName}, Key: name, Optional: new(true),
+			}}})
+		}
 	} else {
 		container.Args = []string{backupFolder + "/kaiso-backups"}
 		claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: b.Spec.Destination.ClaimName}

@@ -53,13 +53,16 @@ func TestACrashIsQuoted(t *testing.T) {
 	}
 }
 
-func TestABackupToABucketGetsItsCredentials(t *testing.T) {
+func TestABackupToABucketGetsOnlyItsCredentials(t *testing.T) {
 	backup := &v1alpha1.Backup{Spec: v1alpha1.BackupSpec{
 		Keyspace: "k", Keep: 3, Destination: v1alpha1.Destination{S3: &v1alpha1.Bucket{URL: "s3://b/p", SecretName: "keys"}},
 	}}
 	got := cluster.Backup(backup).Spec.JobTemplate.Spec.Template.Spec.Containers[0]
-	if !slices.Equal(got.Args, []string{"s3://b/p", "--keyspace=k", "--keep=3"}) || got.EnvFrom[0].SecretRef.Name != "keys" {
-		t.Errorf("%+v", got)
+	if !slices.Equal(got.Args, []string{"s3://b/p", "--keyspace=k", "--keep=3"}) || got.EnvFrom != nil {
+		t.Fatalf("%+v", got)
+	}
+	if first := got.Env[0]; first.Name != "AWS_ACCESS_KEY_ID" || first.ValueFrom.SecretKeyRef.Name != "keys" || first.ValueFrom.SecretKeyRef.Key != first.Name {
+		t.Errorf("%+v", first)
 	}
 }
 
