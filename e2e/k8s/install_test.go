@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -168,7 +167,8 @@ func (r *release) upgrade(t *testing.T) {
 	r.awaitCalm(t)
 	r.awaitStatus(t, "the new field and size to be in force", func(s status) error {
 		node := s.node("kv-cloud-0")
-		return unless(node.Node.Labels["disk"] == "network" && node.Storage.Tiers[2].CapacityBytes > 1<<30, node)
+		tiers := node.GetStorage().GetTiers()
+		return unless(node.Node.Labels["disk"] == "network" && len(tiers) == 3 && tiers[2].CapacityBytes > 1<<30, node)
 	})
 	claim := &corev1.PersistentVolumeClaim{}
 	rig.Must(t, r.get(t, "kv-cloud-0-slow-0", claim))
@@ -176,11 +176,8 @@ func (r *release) upgrade(t *testing.T) {
 	for _, node := range r.status(t).Nodes {
 		rig.Must(t, unless(node.Node.NodeId == before.id(node.Node.Name), node.Node))
 	}
-	handedOn := regexp.MustCompile(`with 0 of its [1-9]`)
-	rig.Eventually(t, "a restart after the leaders had moved", func() error {
-		restarts := r.kubectl(t, "get", "events", "--field-selector=reason=Restarting")
-		return unless(handedOn.MatchString(restarts), restarts)
-	})
+	r.awaitEvent(t, "HandedOver")
+	r.awaitEvent(t, "Restarting", "with 0 leaderships left")
 	rig.Eventually(t, "the new operator to lead", func() error {
 		err := r.get(t, "kaiso-operator", lease)
 		return errors.Join(err, unless(!slices.Contains([]string{"", formerOperator}, *lease.Spec.HolderIdentity), lease.Spec))

@@ -82,7 +82,8 @@ func (c *Cluster) startControlPlane() {
 	c.keepRunning(c.tool("kube-controller-manager", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200",
 		"--controllers=*,-endpoints-controller,-endpointslice-controller,-node-lifecycle-controller",
 		"--flex-volume-plugin-dir="+filepath.Join(c.dir, "plugins")))
-	c.keepRunning(c.tool("kube-scheduler", "--leader-elect=false", "--secure-port=0"))
+	// A pending pod whose chance the scheduler has missed would otherwise wait 5 minutes, which is longer than a test does.
+	c.keepRunning(c.tool("kube-scheduler", "--leader-elect=false", "--secure-port=0", "--pod-max-in-unschedulable-pods-duration=10s"))
 }
 
 func (c *Cluster) keepRunning(command *exec.Cmd) {

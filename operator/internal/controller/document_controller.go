@@ -50,7 +50,8 @@ func (r documentReconciler) Reconcile(ctx context.Context, request reconcile.Req
 		policies  v1alpha1.TierPolicyList
 	)
 	here := client.InNamespace(request.Namespace)
-	if err := errors.Join(r.List(ctx, &clusters, here), r.List(ctx, &keyspaces, here), r.List(ctx, &policies, here)); err != nil {
+	// The clusters come last. A resource that was made just after a second one must not be bound to the first.
+	if err := errors.Join(r.List(ctx, &keyspaces, here), r.List(ctx, &policies, here), r.List(ctx, &clusters, here)); err != nil {
 		return reconcile.Result{}, err
 	}
 	d := documents{kube: r.kube, clusters: clusters.Items, links: map[string]*link{}}

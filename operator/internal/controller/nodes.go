@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -112,7 +113,9 @@ func (r *round) tellZone(ctx context.Context, pod *corev1.Pod) error {
 // restart looks at the cluster again once the leaders have moved, since that takes a while.
 func (r *round) restart(ctx context.Context, m plan.Member) error {
 	handovers := plan.Handovers(r.session.Status, m)
-	r.handOver(ctx, handovers)
+	if moved := r.handOver(ctx, handovers); moved > 0 {
+		r.note(r.cluster.KaisoCluster, "HandedOver", "%s has handed on %d of its %d leaderships", m.Name, moved, len(handovers))
+	}
 	view, err := r.look(ctx)
 	if err != nil {
 		return err
@@ -120,27 +123,34 @@ func (r *round) restart(ctx context.Context, m plan.Member) error {
 	if again := plan.Decide(view).Restart; again == nil || again.Name != m.Name {
 		return nil
 	}
-	r.note(r.cluster.KaisoCluster, "Restarting", "restarting %s, with %d of its %d leaderships left to hand on",
-		m.Name, len(plan.Handovers(view.Status, m)), len(handovers))
+	r.note(r.cluster.KaisoCluster, "Restarting", "restarting %s, with %d leaderships left to hand on", m.Name, len(plan.Handovers(view.Status, m)))
 	return r.deletePod(ctx, m)
 }
 
-func (r *round) handOver(ctx context.Context, handovers []plan.Handover) {
+func (r *round) handOver(ctx context.Context, handovers []plan.Handover) int32 {
 	ctx, cancel := context.WithTimeout(ctx, handOverWithin)
 	defer cancel()
-	var moves errgroup.Group
+	var (
+		moves errgroup.Group
+		moved atomic.Int32
+	)
 	moves.SetLimit(handoversAtOnce)
 	for _, handover := range handovers {
 		moves.Go(func() error {
 			for {
 				response, err := r.session.MoveLeader(ctx, &kaisov1.MoveLeaderRequest{ShardId: handover.ShardID, NodeId: handover.ToNodeID})
-				if response.GetPending() == "" {
+				if err != nil {
 					return err
+				}
+				if response.Pending == "" {
+					moved.Add(1)
+					return nil
 				}
 			}
 		})
 	}
 	_ = moves.Wait() // A refusal, as by a policy's leaderZone, leaves that shard to the agent.
+	return moved.Load()
 }
 
 func (r *round) deletePod(ctx context.Context, m plan.Member) error {
