@@ -38,11 +38,12 @@ spec: {ca: {secretName: {{ $name }}-issuer-{{ $ca }}}}
 {{- end }}
 {{- end }}
 
+{{- $front := include "kaiso.domain" (list . "") }}
 {{- $controllers := include "kaiso.domain" (list . "-controller") }}
 {{- $etcd := include "kaiso.domain" (list . "-etcd") }}
 {{- $holders := dict
   "admin" (list)
-  "agent" (list (print "*." (include "kaiso.domain" (list . "-agents"))) (include "kaiso.domain" (list . "")) (print $name "." .Release.Namespace) $name)
+  "agent" (list (print "*." (include "kaiso.domain" (list . "-agents"))) (print $front ".cluster.local") $front (print $name "." .Release.Namespace) $name)
   "controller" (list (print "*." $controllers) $controllers "localhost") }}
 {{- if not .Values.etcd.endpoints }}
 {{- $_ := set $holders "etcd" (list (print "*." $etcd) $etcd) }}
