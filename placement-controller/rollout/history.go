@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"kaiso.dev/kaiso/internal/size"
 	"kaiso.dev/kaiso/placement-controller/plan"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -19,6 +20,8 @@ const (
 	rolledBack = kaisov1.SchemeOutcome_SCHEME_OUTCOME_ROLLED_BACK
 
 	maxHistory = 10
+	// A scheme grows with its node's keyspaces, and a history that etcd refused would stop every rollout.
+	maxHistoryBytes = 256 * size.KiB
 	// After a rollback a node is held for firstHold, and twice as long after each further one.
 	firstHold, longestHold = 10 * time.Minute, 24 * time.Hour
 	// A rollout halts unless this many nodes have passed for each that it has harmed.
@@ -50,14 +53,21 @@ func (r *round) write(n *node, change *kaisov1.SchemeChange) {
 	change.Scheme.Version = max(n.Scheme.GetVersion(), n.InForce().GetVersion()) + 1
 	history.Changes = append(history.Changes, change)
 	history.Changes = history.Changes[max(0, len(history.Changes)-maxHistory):]
+	for len(history.Changes) > 2 && proto.Size(history) > int(maxHistoryBytes) {
+		history.Changes = history.Changes[1:]
+	}
 	n.Scheme, r.changes.Schemes[n.NodeId] = change.Scheme, change.Scheme
 	r.changedBytes += 2 * proto.Size(change)
 }
 
-// wayBack returns the latest change that was kept and placed things otherwise than the last, or nil.
+// wayBack returns the latest change that was kept, and placed things otherwise than the last and than any
+// that was rolled back since, or nil. Condemning the last does not alter that, so revert finds what exempt found.
 func (n *node) wayBack() *kaisov1.SchemeChange {
+	var shunned []*kaisov1.Scheme
 	for _, change := range slices.Backward(n.History.GetChanges()) {
-		if change.Outcome == kept && !plan.SamePlacement(change.Scheme, n.last().Scheme) {
+		if change == n.last() || change.Outcome == rolledBack {
+			shunned = append(shunned, change.Scheme)
+		} else if change.Outcome == kept && !slices.ContainsFunc(shunned, func(bad *kaisov1.Scheme) bool { return plan.SamePlacement(change.Scheme, bad) }) {
 			return change
 		}
 	}
