@@ -18,19 +18,19 @@ const (
 // relieveLeaders takes leaderships off the nodes that are sick or draining, and off damaged replicas.
 func (v *survey) relieveLeaders() {
 	for _, s := range v.shards {
-		if s.leader == nil || !s.idle() || !v.canStep(s) {
+		if s.leader == nil {
 			continue
 		}
 		var reason string
 		switch {
 		case s.leader.Sick() || s.leader.draining:
 			reason = s.leader.Name + " is " + s.leader.whyUnfit()
-		case s.on(s.leader.NodeId).damaged():
+		case slices.ContainsFunc(s.members, func(m member) bool { return m.site == s.leader && m.damaged() }):
 			reason = "the replica on " + s.leader.Name + " is damaged"
 		default:
 			continue
 		}
-		if next := s.successor(func(*site) bool { return true }); next != nil {
+		if next := s.successor(func(*site) bool { return true }); next != nil && s.idle() && v.canStep(s) {
 			v.moveLeader(s, next, 0, reason)
 		}
 	}
@@ -59,7 +59,7 @@ func (v *survey) balanceReplicas() {
 	shards := slices.Clone(v.shards)
 	slices.SortFunc(shards, func(a, b *shard) int { return cmp.Or(cmp.Compare(b.bytes, a.bytes), cmp.Compare(a.index, b.index)) })
 	for _, s := range shards {
-		if s.leader == nil || !v.canFill(s) || !v.calm(s) {
+		if s.leader == nil || len(targets) == 0 || !v.canFill(s) || s.balanced(targets[0]) || !v.calm(s) {
 			continue
 		}
 		worstFirst := slices.Clone(s.members)
@@ -75,6 +75,16 @@ func (v *survey) balanceReplicas() {
 			}
 		}
 	}
+}
+
+// balanced tells, without a search, that a calm shard has no better home for any of its replicas.
+func (s *shard) balanced(emptiest *site) bool {
+	inZone := func(zone string) int { return count(s.members, func(m member) bool { return m.site.Zone == zone }) }
+	return !slices.ContainsFunc(s.members, func(m member) bool {
+		neighbours := inZone(m.site.Zone) - 1
+		return m.site.share(0) > tolerance*emptiest.share(0) ||
+			neighbours > 0 && slices.ContainsFunc(s.zones, func(zone string) bool { return inZone(zone) < neighbours })
+	})
 }
 
 // betterHome returns a node that should have a shard's replica in place of another, and why.

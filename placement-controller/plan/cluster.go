@@ -76,11 +76,6 @@ func (c Cluster) keptKeyspaces() []*kaisov1.KeyspaceRecord {
 	return kept
 }
 
-func (c Cluster) kept(keyspaceID uint64) bool {
-	record := c.Keyspaces[keyspaceID]
-	return record != nil && !record.Purged
-}
-
 // Tiers lists the node's tiers, fastest first.
 func (n Node) Tiers() []*kaisov1.TierReport { return n.Report.GetStorage().GetTiers() }
 

@@ -94,7 +94,7 @@ func (v *survey) coolLeaders() {
 	}
 	searches := 0
 	for _, s := range cramped {
-		if s.leader.fastRoom >= 0 || s.fastBytes() > mostRoom || !v.calm(s) {
+		if s.leader.fastRoom >= 0 || s.fastBytes() > mostRoom || !v.canStep(s) && (!v.canFill(s) || searches == maxHeatSearches) || !v.calm(s) {
 			continue
 		}
 		usable := func(n *site) bool { return s.suits(n) && s.leadsFrom(n) && v.steady(n) }

@@ -23,7 +23,7 @@ const (
 // Scrubs ends the scrubs that are done, and begins those that are due: one at a time on each node, first
 // where damage is suspected, then those asked for, then the oldest. With a period of 0, none is due by age.
 func Scrubs(c Cluster, period time.Duration) Changes {
-	if !mayScrub(c, period) {
+	if c.Shards = scrubCandidates(c, period); len(c.Shards) == 0 {
 		return Changes{}
 	}
 	v, busy := newSurvey(c), map[*site]bool{}
@@ -56,21 +56,22 @@ func Scrubs(c Cluster, period time.Duration) Changes {
 	return v.changes
 }
 
-// mayScrub spares most rounds a survey.
-func mayScrub(c Cluster, period time.Duration) bool {
-	for _, plan := range c.Shards {
+// scrubCandidates returns the few shards that have a scrub or may need one, so that a round need not survey the rest.
+func scrubCandidates(c Cluster, period time.Duration) map[uint64]*kaisov1.ShardPlan {
+	candidates := map[uint64]*kaisov1.ShardPlan{}
+	for id, plan := range c.Shards {
 		if plan.Record.GetScrubId() != 0 || plan.Scrub.GetWanted() || len(plan.Scrub.GetFindings()) > 0 || c.scrubDue(plan, period) {
-			return true
+			candidates[id] = plan
 		}
 	}
 	for _, node := range c.Nodes {
-		for _, report := range node.Replicas {
-			if report.Damage != "" {
-				return true
+		for id, report := range node.Replicas {
+			if report.Damage != "" && c.Shards[id] != nil {
+				candidates[id] = c.Shards[id]
 			}
 		}
 	}
-	return false
+	return candidates
 }
 
 // unscrubbed is for a new shard, whose first scrub is due in a period.
@@ -162,7 +163,7 @@ func findingOf(plan *kaisov1.ShardPlan, replicaID uint64) *kaisov1.ScrubFinding 
 }
 
 // damaged tells whether a read or a scrub has found fault with the member.
-func (m member) damaged() bool { return m.finding != nil || m.report.GetDamage() != "" }
+func (m member) damaged() bool { return m.finding != nil || m.reportsDamage }
 
 func (m member) condemned() bool { return m.finding.GetCondemned() }
 

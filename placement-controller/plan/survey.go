@@ -63,6 +63,8 @@ type shard struct {
 	lead      *kaisov1.ShardReport
 	bytes     uint64
 	hot, warm bool
+	// current is the result of led.
+	current bool
 	// changed is set once this round has planned for the shard.
 	changed bool
 }
@@ -73,7 +75,9 @@ type member struct {
 	report *kaisov1.ShardReport // Nil until it reports.
 	// lagging is the leader's word.
 	lagging bool
-	finding *kaisov1.ScrubFinding // Nil unless the last scrub has found fault with it.
+	// These three repeat the records, which every pass would otherwise fetch from all over memory.
+	voter, running, reportsDamage bool
+	finding                       *kaisov1.ScrubFinding // Nil unless the last scrub has found fault with it.
 }
 
 func newSurvey(c Cluster) *survey {
@@ -85,17 +89,20 @@ func newSurvey(c Cluster) *survey {
 		v.sites = append(v.sites, v.site(node.NodeId))
 		v.sites[i].index = i
 	}
+	plans := map[uint64][]*kaisov1.ShardPlan{}
 	for _, plan := range c.Shards {
-		if id := plan.Record.GetShard().GetKeyspaceId(); c.kept(id) {
-			v.byKeyspace[id] = append(v.byKeyspace[id], v.newShard(plan))
-		}
+		id := plan.Record.GetShard().GetKeyspaceId()
+		plans[id] = append(plans[id], plan)
 	}
+	// Shards are made in the order in which planners walk them, since a large survey mostly waits for memory.
 	for _, keyspace := range c.keptKeyspaces() {
-		shards := v.byKeyspace[keyspace.Id]
-		slices.SortFunc(shards, func(a, b *shard) int {
-			return cmp.Or(bytes.Compare(a.Start, b.Start), cmp.Compare(a.ShardId, b.ShardId))
-		})
-		v.shards = append(v.shards, shards...)
+		var shards []*shard
+		for _, plan := range slices.SortedFunc(slices.Values(plans[keyspace.Id]), byRange) {
+			shards = append(shards, v.newShard(plan))
+		}
+		if len(shards) > 0 {
+			v.byKeyspace[keyspace.Id], v.shards = shards, append(v.shards, shards...)
+		}
 	}
 	v.gradeHeat()
 	for i, s := range v.shards {
@@ -103,6 +110,11 @@ func newSurvey(c Cluster) *survey {
 		v.tally(s, 1)
 	}
 	return v
+}
+
+func byRange(a, b *kaisov1.ShardPlan) int {
+	first, second := a.Record.Shard, b.Record.Shard
+	return cmp.Or(bytes.Compare(first.Start, second.Start), cmp.Compare(first.ShardId, second.ShardId))
 }
 
 // site also answers for a node that is not registered, as one that is down.
@@ -143,6 +155,8 @@ func (v *survey) newShard(plan *kaisov1.ShardPlan) *shard {
 		if report := m.site.Replicas[s.ShardId]; report.GetReplicaId() == listed.ReplicaId || report.GetReplicaId() == 0 {
 			m.report = report
 		}
+		m.voter, m.reportsDamage = !listed.Learner, m.report.GetDamage() != ""
+		m.running = m.report != nil && !m.report.Lost && m.report.Problem == ""
 		// A candidate's term proves nothing: it may have stopped before anyone heard of it.
 		if m.report.GetLeading() {
 			term = max(term, m.report.Term)
@@ -159,6 +173,7 @@ func (v *survey) newShard(plan *kaisov1.ShardPlan) *shard {
 	for i, m := range s.members {
 		s.members[i].lagging = slices.Contains(s.lead.GetLaggingReplicaIds(), m.ReplicaId)
 	}
+	s.current = s.lead.GetShard().GetEpoch() == s.Epoch
 	return s
 }
 
@@ -208,7 +223,7 @@ func (s *shard) wanted() int { return int(s.keyspace.Keyspace.GetReplicas()) }
 func (s *shard) working() int { return count(s.members, member.works) }
 
 // led tells whether the shard has a leader whose report is of the descriptor on record.
-func (s *shard) led() bool { return s.lead.GetShard().GetEpoch() == s.Epoch }
+func (s *shard) led() bool { return s.current }
 
 // idle tells whether the shard can take an order, and has no change of members to finish.
 func (s *shard) idle() bool {
@@ -224,11 +239,11 @@ func (s *shard) on(nodeID string) *member {
 	return nil
 }
 
-func (m member) votes() bool { return !m.Learner }
+func (m member) votes() bool { return m.voter }
 
 // works tells whether the member is a voter that counts towards a majority now.
 func (m member) works() bool {
-	return m.votes() && m.site.Live && !m.lagging && m.report != nil && !m.report.Lost && m.report.Problem == ""
+	return m.votes() && m.site.Live && !m.lagging && m.running
 }
 
 // ails tells whether the member is a voter that is unwell and left behind, although its node is up.
@@ -238,7 +253,7 @@ func (m member) ails() bool {
 
 // lost tells whether the member will never take part again.
 func (m member) lost() bool {
-	return m.site.removed || m.report.GetLost() && (m.report.ReplicaId != 0 || m.lagging)
+	return m.site.removed || !m.running && m.report.GetLost() && (m.report.ReplicaId != 0 || m.lagging)
 }
 
 func majority(voters int) int { return voters/2 + 1 }
