@@ -111,3 +111,21 @@ func (m *Mirror) Await(ctx context.Context, done func(Snapshot) bool) (Snapshot,
 		}
 	}
 }
+
+// AwaitRevision returns as soon as the mirror has reached a revision. Unlike Await it takes
+// no snapshot, after each of which the next changes are copied, and so it need not rest.
+func (m *Mirror) AwaitRevision(ctx context.Context, revision int64) error {
+	for {
+		m.mu.Lock()
+		reached, changed := m.current.Revision >= revision || m.next != nil && m.next.Revision >= revision, m.changed
+		m.mu.Unlock()
+		if reached {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -168,6 +168,21 @@ func (t Table[M]) In(s Snapshot) map[string]M {
 	return records
 }
 
+// ByID returns the readable records that lie directly in the table, by a number that each holds.
+func (t Table[M]) ByID(s Snapshot, id func(M) uint64) map[uint64]M {
+	var entries map[string]Entry
+	if f := s.folders[string(t)]; f != nil {
+		entries = f.entries
+	}
+	records := make(map[uint64]M, len(entries))
+	for _, entry := range entries {
+		if record, readable := entry.Record.(M); readable {
+			records[id(record)] = record
+		}
+	}
+	return records
+}
+
 // Unchanged tells at once that two snapshots of one mirror hold the same records directly in the table.
 // It may miss that they do.
 func (t Table[M]) Unchanged(a, b Snapshot) bool { return a.folders[string(t)] == b.folders[string(t)] }

@@ -41,17 +41,17 @@ func (last *reading) update(s etcdschema.Snapshot) plan.Cluster {
 	c := plan.Cluster{
 		Revision: s.Revision, Record: etcdschema.Cluster.In(s), Policies: etcdschema.Policies.In(s), NodePlans: etcdschema.NodePlans.In(s),
 		Rollouts: etcdschema.Rollouts.In(s), Control: etcdschema.SchemeControl.In(s), Shards: last.cluster.Shards,
-		Keyspaces: byID(etcdschema.Keyspaces, s, (*kaisov1.KeyspaceRecord).GetId), Nodes: make(map[string]plan.Node, len(last.cluster.Nodes)),
+		Keyspaces: etcdschema.Keyspaces.ByID(s, (*kaisov1.KeyspaceRecord).GetId), Nodes: make(map[string]plan.Node, len(last.cluster.Nodes)),
 	}
 	if !etcdschema.Shards.Unchanged(last.Snapshot, s) {
-		c.Shards = byID(etcdschema.Shards, s, func(shard *kaisov1.ShardPlan) uint64 { return shard.Record.GetShard().GetShardId() })
+		c.Shards = etcdschema.Shards.ByID(s, func(shard *kaisov1.ShardPlan) uint64 { return shard.Record.GetShard().GetShardId() })
 	}
 	present, conditions, reports := etcdschema.Presences.In(s), etcdschema.NodeConditions.In(s), etcdschema.Reports.In(s)
 	schemes, histories := etcdschema.Schemes.In(s), etcdschema.Histories.In(s)
 	for id, record := range etcdschema.Nodes.In(s) {
 		replicas, table := last.cluster.Nodes[id].Replicas, etcdschema.Replicas.Of(id)
 		if replicas == nil || !table.Unchanged(last.Snapshot, s) {
-			replicas = byID(table, s, func(report *kaisov1.ShardReport) uint64 { return report.Shard.GetShardId() })
+			replicas = table.ByID(s, func(report *kaisov1.ShardReport) uint64 { return report.Shard.GetShardId() })
 		}
 		c.Nodes[id] = plan.Node{
 			NodeRecord: record, Live: present[id] != nil, Condition: conditions[id], Report: reports[id],
@@ -59,16 +59,6 @@ func (last *reading) update(s etcdschema.Snapshot) plan.Cluster {
 		}
 	}
 	return c
-}
-
-func byID[M proto.Message](table etcdschema.Table[M], s etcdschema.Snapshot, id func(M) uint64) map[uint64]M {
-	records := map[uint64]M{}
-	for _, entry := range s.Under(string(table)) {
-		if record, readable := entry.Record.(M); readable {
-			records[id(record)] = record
-		}
-	}
-	return records
 }
 
 // planned makes a decision of a planner.

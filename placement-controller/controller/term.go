@@ -61,7 +61,7 @@ func (c *controller) stand(ctx context.Context, lease clientv3.LeaseID) error {
 	})
 
 	c.Log.Info("standing for election")
-	if _, err := t.mirror.Await(ctx, func(s etcdschema.Snapshot) bool { return s.Revision >= entered }); err != nil {
+	if err := t.mirror.AwaitRevision(ctx, entered); err != nil {
 		return err
 	}
 	c.standing.Store(t)
@@ -123,8 +123,7 @@ func (t *term) decide(ctx context.Context, decide decision) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, etcdschema.CallTimeout)
 	defer cancel()
-	_, err = t.mirror.Await(ctx, func(s etcdschema.Snapshot) bool { return s.Revision >= revision })
-	return err
+	return t.mirror.AwaitRevision(ctx, revision)
 }
 
 // guards tells whether a write must find its record unchanged. Two records stand for all others under their prefixes.

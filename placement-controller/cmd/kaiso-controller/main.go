@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 	"unicode/utf8"
@@ -21,6 +22,10 @@ import (
 	"kaiso.dev/kaiso/internal/telemetry"
 	"kaiso.dev/kaiso/placement-controller/controller"
 )
+
+// Each collection walks all of the records, and slows the round that it meets. At twice Go's
+// default there are half as many, and the heap stays within three times what is in use.
+const gcPercent = 200
 
 type flags struct {
 	controller.Options
@@ -34,6 +39,9 @@ type flags struct {
 func (f flags) secure() bool { return f.tls != certs.Files{} }
 
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	var f flags
 	command := &cobra.Command{
 		Use:   "kaiso-controller --etcd HOST:PORT[,...]",
