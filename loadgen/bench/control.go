@@ -19,7 +19,6 @@ func control() []row {
 	pair := func(fast, slow string, slowdown float64) *lab.Setup {
 		return &lab.Setup{Name: fast + "+" + slow, Tiers: []lab.Tier{lab.Model(fast, slowdown, usualFastShare), lab.Model(slow, slowdown, lab.Roomy)}}
 	}
-	updates := workload.Mix{Name: "updates", Percent: [workload.Kinds]int{workload.Update: 100}, Keys: workload.Zipfian}
 	s := &study{
 		pairs: []*lab.Setup{pair("pmem", "nvme", pmemSlowdown), pair("pmem", "sata", pmemSlowdown), pair("nvme", "sata", ssdSlowdown)},
 		// Updates come between the mixes that read, to replace the files that the first has made hot.

@@ -8,17 +8,23 @@ import (
 	"kaiso.dev/kaiso/loadgen/lab"
 	"kaiso.dev/kaiso/loadgen/runner"
 	"kaiso.dev/kaiso/loadgen/workload"
+	"kaiso.dev/kaiso/node-agent/store"
 )
 
 func heat() []row {
 	kaiso := realRig("kaiso", "")
 	// A disk's seeks are far longer than the least sleep, so these are not slowed.
 	hybrid := []lab.Tier{lab.Model("nvme", 1, usualFastShare), lab.Model("hdd", 1, lab.Roomy)}
+	onHybrid := &lab.Setup{Name: "kaiso-hybrid", Tiers: hybrid}
 	ssds, stock := onSSDs()
 	return []row{
 		{name: "zipf-hits", target: 0.78, ours: kaiso, baseline: kaiso, measure: shareOffTheLastTier},
-		{name: "zipf-files", target: 1.7, ours: &lab.Setup{Name: "kaiso-hybrid", Tiers: hybrid}, baseline: &lab.Setup{Name: "whole-files", Tiers: hybrid},
+		{name: "after-compaction", target: 0.85, ours: kaiso, baseline: kaiso, measure: afterCompaction},
+		{name: "slow-writes", target: 0.7, atMost: true, ours: kaiso, baseline: realRig("plain", ""), measure: slowWrites},
+		{name: "zipf-files", target: 1.7, ours: onHybrid, baseline: &lab.Setup{Name: "whole-files", Tiers: hybrid},
 			measure: againstWholeFiles(lab.Comparison{Mix: workload.C, Rounds: fewRounds, Span: 20 * time.Second})},
+		{name: "hdd-mixed", target: 3, ours: onHybrid, baseline: &lab.Setup{Name: "stock-hybrid", Baseline: store.Stock, Tiers: hybrid},
+			measure: compare(lab.Comparison{Mix: workload.A, Rounds: fewRounds, Span: 15 * time.Second})},
 		{name: "nvme-sata-blocks", target: 1.9, ours: ssds, baseline: stock, measure: compare(ssdGets)},
 	}
 }
@@ -44,19 +50,41 @@ func shareOffTheLastTier(ctx context.Context, l *lab.Lab, side, _ *lab.Side) (Re
 	return Result{Figure: figure}, err
 }
 
-// againstWholeFiles gives the baseline the scheme that its local rule chose for the mix, less the block cache.
+func afterCompaction(ctx context.Context, l *lab.Lab, side, _ *lab.Side) (Result, error) {
+	return resultOf(l.CompareCompactions(ctx, side, lab.Comparison{Mix: hotspot.Mix, Rounds: manyRounds, Span: 5 * time.Second}))
+}
+
+func slowWrites(ctx context.Context, l *lab.Lab, ours, baseline *lab.Side) (Result, error) {
+	c := lab.Comparison{Mix: updates, Rounds: fewRounds, Span: 2 * time.Second}
+	if err := l.Warm(ctx, ours, baseline, c); err != nil {
+		return Result{}, err
+	}
+	if err := withoutTechniques(baseline); err != nil {
+		return Result{}, err
+	}
+	result, err := resultOf(l.CompareSlowWrites(ctx, ours, baseline, c))
+	result.Unit = "bytes/op"
+	return result, err
+}
+
+// withoutTechniques keeps a side to the scheme that its local rule has chosen, less all that goes by heat but whole copies.
+func withoutTechniques(side *lab.Side) error {
+	report, err := side.Report()
+	if err != nil {
+		return err
+	}
+	s := report.Scheme
+	s.Version, s.BlockCache, s.CacheIndexes, s.KeepHeat = 1, false, false, false
+	s.InformedCompaction, s.ReverseCompaction, s.DeferredCompaction, s.StagingCompaction = false, false, false, false
+	return side.Apply(s)
+}
+
 func againstWholeFiles(c lab.Comparison) measure {
 	return func(ctx context.Context, l *lab.Lab, ours, baseline *lab.Side) (Result, error) {
 		if err := l.Warm(ctx, ours, baseline, c); err != nil {
 			return Result{}, err
 		}
-		report, err := baseline.Report()
-		if err != nil {
-			return Result{}, err
-		}
-		scheme := report.Scheme
-		scheme.Version, scheme.BlockCache, scheme.CacheIndexes = 1, false, false
-		if err := baseline.Apply(scheme); err != nil {
+		if err := withoutTechniques(baseline); err != nil {
 			return Result{}, err
 		}
 		const passes = 4

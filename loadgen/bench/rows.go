@@ -17,6 +17,8 @@ const pmemSlowdown, ssdSlowdown = 50, 10
 
 var hotspot = lab.Comparison{Mix: workload.C.With(workload.Hotspot), Rounds: fewRounds, Span: 3 * time.Second}
 
+var updates = workload.Mix{Name: "updates", Percent: [workload.Kinds]int{workload.Update: 100}, Keys: workload.Zipfian}
+
 func realRig(name string, baseline store.Baseline) *lab.Setup {
 	return &lab.Setup{Name: name, Baseline: baseline, Tiers: []lab.Tier{lab.Fast(usualFastShare), lab.Disk()}}
 }

@@ -49,17 +49,21 @@ func (l *Lab) CompareLoads(ctx context.Context, ours, baseline *Side) (Ratio, er
 // CompareRestarts measures a mix that only reads: for c.Span from the moment that the side
 // is open again after a restart, against the time just before it.
 func (l *Lab) CompareRestarts(ctx context.Context, side *Side, c Comparison) (Ratio, error) {
+	return l.compareAround(ctx, side, c, "restart", func() error { return l.restart(ctx, side) })
+}
+
+func (l *Lab) compareAround(ctx context.Context, side *Side, c Comparison, name string, event func() error) (Ratio, error) {
 	ratio := Ratio{Name: c.Mix.String()}
 	if err := l.warmReads(ctx, side, c.Mix); err != nil {
 		return ratio, err
 	}
 	for round := range l.rounds(c.Rounds) {
-		label := fmt.Sprintf("restart %d of %d", round+1, l.rounds(c.Rounds))
+		label := fmt.Sprintf("%s %d of %d", name, round+1, l.rounds(c.Rounds))
 		before, err := l.run(ctx, "before "+label, side, c.Mix, l.nextRound(runner.Options{Duration: l.span(warmSpan)}), false)
 		if err != nil {
 			return ratio, err
 		}
-		if err := l.restart(ctx, side); err != nil {
+		if err := event(); err != nil {
 			return ratio, err
 		}
 		after, err := l.run(ctx, "after "+label, side, c.Mix, l.nextRound(runner.Options{Duration: l.span(c.Span)}), false)

@@ -24,6 +24,8 @@ func (l *Lab) trace(label string, side *Side, result runner.Result, debt, settli
 	}
 	l.Console.Printf("      scheme: %s; %d migrations, %d cache fills, %d evictions, %d spills",
 		describeScheme(report.Scheme), report.Migrations, report.CacheFills, report.CacheEvictions, report.Spills)
+	l.Console.Printf("      compactions: %d informed, %d reverse, %d staging; %d tables inherited heat",
+		report.InformedCompactions, report.ReverseCompactions, report.StagingCompactions, report.HeatHeirs)
 	for _, tier := range report.Tiers {
 		l.Console.Printf("      %s: %s", tier.Name, describeTier(tier))
 	}

@@ -67,6 +67,11 @@ func (e *Engine) Flush() error { return e.each((*store.Instance).Flush) }
 // WaitForCompactions returns once no instance has a flush or a compaction running or due.
 func (e *Engine) WaitForCompactions() error { return e.each((*store.Instance).WaitForCompactions) }
 
+// CompactRange merges the tables that hold the keys [start, end).
+func (e *Engine) CompactRange(start, end []byte) error {
+	return e.each(func(instance *store.Instance) error { return instance.CompactRange(start, end) })
+}
+
 func (e *Engine) each(action func(*store.Instance) error) error {
 	for _, instance := range e.instances {
 		if err := action(instance); err != nil {

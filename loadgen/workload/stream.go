@@ -69,11 +69,16 @@ func (s *Stream) chooseKey() Key {
 	}
 }
 
-// hotspotSlot keeps the hot range in the middle, where no store holds it by luck.
+// HotSlots is the range of Hotspot. It lies in the middle, where no store holds it by luck.
+func HotSlots(records uint64) (first, end uint64) {
+	hot := records * hotPercent / 100
+	return (records - hot) / 2, (records-hot)/2 + hot
+}
+
 func (s *Stream) hotspotSlot() uint64 {
 	records := s.data.Records
-	hot := records * hotPercent / 100
-	start := (records - hot) / 2
+	start, end := HotSlots(records)
+	hot := end - start
 	if s.random.Float64() < hotShare {
 		return start + s.random.Uint64N(hot)
 	}

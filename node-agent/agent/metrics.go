@@ -20,6 +20,7 @@ const (
 	levelKey  = attribute.Key("kaiso.level")
 	deviceKey = attribute.Key("kaiso.device.id")
 	causeKey  = attribute.Key("kaiso.stall.cause")
+	steerKey  = attribute.Key("kaiso.compaction.technique")
 	stageKey  = attribute.Key("kaiso.replica.stage")
 )
 
@@ -50,6 +51,10 @@ var (
 	blockWritten = telemetry.NewCounter("kaiso.cache.block.written", "By", "The cached blocks that were written to a tier.")
 	blockMemory  = telemetry.NewGauge("kaiso.cache.block.memory", "By", "The memory that cached blocks need.")
 	indexReads   = telemetry.NewCounter("kaiso.cache.index.reads", "{read}", "Reads of cached indexes and filters, as tables were opened.")
+
+	heatHeirs      = telemetry.NewCounter("kaiso.heat.heirs", "{table}", "Outputs of compactions that inherited heat.")
+	steered        = telemetry.NewCounter("kaiso.compaction.steered", "{compaction}", "Informed, reverse and staging compactions.")
+	deferredTables = telemetry.NewGauge("kaiso.compaction.deferred", "{table}", "Tables of L0 whose compaction is put off.")
 
 	tierUsage   = telemetry.NewGauge("kaiso.tier.usage", "By", "What a tier holds.")
 	tierLimit   = telemetry.NewGauge("kaiso.tier.limit", "By", "A tier's capacity.")
@@ -125,6 +130,11 @@ func describeEngine(b *telemetry.Batch, report *kaisov1.StorageReport) {
 	b.Count(cacheFills, float64(report.CacheFills))
 	b.Count(evictions, float64(report.CacheEvictions))
 	b.Gauge(blockMemory, float64(report.BlockMemoryBytes))
+	b.Count(heatHeirs, float64(report.HeatHeirs))
+	b.Count(steered, float64(report.InformedCompactions), steerKey.String("informed"))
+	b.Count(steered, float64(report.ReverseCompactions), steerKey.String("reverse"))
+	b.Count(steered, float64(report.StagingCompactions), steerKey.String("staging"))
+	b.Gauge(deferredTables, float64(report.DeferredTables))
 }
 
 func describeTier(b *telemetry.Batch, tier *kaisov1.TierReport) {

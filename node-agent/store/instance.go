@@ -3,6 +3,8 @@ package store
 // #include "kaiso/storage.h"
 import "C"
 
+import "encoding/hex"
+
 // Space is one of an instance's two ordered maps. One Apply covers both atomically.
 type Space uint8
 
@@ -69,7 +71,12 @@ func (i *Instance) Flush() error { return i.call("flush", nil) }
 // Compact merges all of the instance into its last level.
 func (i *Instance) Compact() error { return i.call("compact", nil) }
 
-// WaitForCompactions returns once no flush or compaction is running or due.
+// CompactRange merges the tables that hold Data in [start, end). An empty end means no end.
+func (i *Instance) CompactRange(start, end []byte) error {
+	return i.call("compact_range", map[string]string{"start": hex.EncodeToString(start), "end": hex.EncodeToString(end)})
+}
+
+// WaitForCompactions returns once no flush or compaction is running, due or deferred.
 func (i *Instance) WaitForCompactions() error { return i.call("wait_for_compactions", nil) }
 
 // Checkpoint flushes, and durably creates a closed instance with this one's contents, sharing its table files.

@@ -22,6 +22,7 @@ type NodePage struct {
 	Tiers      []TierDetail `json:"tiers"`
 	Scheme     Scheme       `json:"scheme"`
 	Moves      Moves        `json:"moves"`
+	RangeHeats []RangeHeat  `json:"rangeHeats"`
 	// Explanation is for the cluster's admins, as `kaiso explain` is.
 	Explanation *Explanation `json:"explanation,omitempty"`
 	Trail       Trail        `json:"trail"`
@@ -133,6 +134,9 @@ func nodePage(q query) (any, *refusal) {
 	live := node.State != overview.Down
 	for i, report := range storage.GetTiers() {
 		page.Tiers = append(page.Tiers, detailOf(node.Tiers[i], report, scheme, live))
+	}
+	if live {
+		page.RangeHeats = rangeHeats(q, storage.GetWorkload().GetKeyspaces())
 	}
 	for _, move := range storage.GetMoves() {
 		if live {

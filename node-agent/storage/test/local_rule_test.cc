@@ -107,6 +107,25 @@ TEST(LocalRule, LendsTheCacheAllSpareRoomWhileWritesAreFew) {
   EXPECT_LT(ApplyLocalRule(input).tiers[0].cache_bytes, 64 * kMiB);
 }
 
+TEST(LocalRule, DefersAndStagesOnlyWhereASlowerTierIsWrittenMuch) {
+  RuleInput input = Usual(256 * kMiB);
+  input.workload.writes_per_second = 600;
+  const auto stages = [&] {
+    return ApplyLocalRule(input).staging_compaction && ApplyLocalRule(input).deferred_compaction;
+  };
+  EXPECT_TRUE(stages());
+  input.tiers[0].capacity_bytes = 2 * kGiB;
+  EXPECT_FALSE(stages());
+  input.tiers[0].capacity_bytes = 256 * kMiB;
+  input.workload.writes_per_second = 100;
+  EXPECT_FALSE(stages());
+  const Scheme reading = ApplyLocalRule(input);
+  EXPECT_TRUE(reading.keep_heat && reading.informed_compaction && reading.reverse_compaction && reading.block_cache);
+  input.tiers.pop_back();
+  const Scheme lone = ApplyLocalRule(input);
+  EXPECT_FALSE(lone.keep_heat || lone.informed_compaction || lone.reverse_compaction || lone.block_cache);
+}
+
 TEST(LocalRule, UsesMiddleTiersAndKeepsDataOffCacheTiers) {
   RuleInput input = Usual(96 * kMiB);
   input.tiers.insert(input.tiers.begin() + 1, {"middle", TierRole::kData, 100 * kMiB});

@@ -63,6 +63,35 @@ struct World {
   }
 };
 
+TEST(PlanMoves, InformedPressureSendsTheColdestDownWhateverItsLevel) {
+  for (const bool informed : {false, true}) {
+    World world;
+    world.scheme.informed_compaction = informed;
+    world.Add(4, 0, /*heat=*/100);
+    world.Add(3, 0, /*heat=*/5);
+    world.Add(0, 0);
+    world.Add(2, 0).young = true;
+    world.other_bytes[0] = 91 * kMiB + kMiB / 2;
+    EXPECT_THAT(world.Step(), ElementsAre(informed ? "move 1 to 1" : "move 0 to 1"));
+  }
+}
+
+// A swap of two tables of 1 MiB takes as long as 35.6 reads.
+TEST(PlanMoves, AHotTableTakesAColderOnesPlaceOnceItsReadsHavePaid) {
+  World world;
+  world.scheme.reverse_compaction = true;
+  world.Add(4, 0, /*heat=*/10);
+  world.Add(4, 1, /*heat=*/34);
+  world.other_bytes[0] = 94 * kMiB;
+  EXPECT_THAT(world.Step(), IsEmpty());
+  world.tables[0].heat = 30;
+  world.tables[1].heat = 37;
+  EXPECT_THAT(world.Step(), IsEmpty());
+  world.tables[0].heat = 10;
+  EXPECT_THAT(world.Step(), ElementsAre("move 0 to 1", "move 1 to 0"));
+  EXPECT_THAT(world.Step(), IsEmpty());
+}
+
 TEST(PlanMoves, ADrainPassesAGreatestShareOnlyIfItMust) {
   World world;
   const KeyspaceId keyspace = world.Add(6, 2).keyspace;
@@ -188,8 +217,9 @@ TEST(ReadShares, RankFilesByHeatPerByte) {
 
 TEST(PlanMoves, AlwaysComesToRestWithinCapacity) {
   std::mt19937_64 random(TestSeed());
-  for (int round = 0; round < Rounds(50); ++round) {
+  for (int round = 0; round < Rounds(200); ++round) {
     World world;
+    world.scheme.informed_compaction = world.scheme.reverse_compaction = round % 4 < 2;
     for (TierIndex& tier : world.scheme.level_tiers) tier = random() % 3;
     for (TierScheme& tier : world.scheme.tiers) tier.cache_bytes = random() % (100 * kMiB);
     for (int count = 0; count < 80; ++count) {

@@ -136,8 +136,12 @@ Scheme RandomScheme(Random& random, const std::vector<TierConfig>& tiers) {
   for (Compression& compression : scheme.compression) compression = static_cast<Compression>(random() % 3);
   scheme.tiers.resize(tiers.size());
   for (TierScheme& tier : scheme.tiers) tier = {random() % (8 * kMiB), static_cast<uint32_t>(random() % 3)};
-  scheme.block_cache = random() % 8 != 0;
-  scheme.cache_indexes = random() % 8 != 0;
+  // Half of the schemes keep the upper levels together, as deferred and staging compaction need.
+  if (random() % 2 == 0) std::fill_n(scheme.level_tiers.begin(), kLastLevel, 0);
+  for (bool* on : {&scheme.block_cache, &scheme.cache_indexes, &scheme.keep_heat, &scheme.informed_compaction,
+                   &scheme.reverse_compaction, &scheme.deferred_compaction, &scheme.staging_compaction}) {
+    *on = random() % 8 != 0;
+  }
   return scheme;
 }
 
@@ -149,13 +153,17 @@ TEST_P(SameAnswers, AsStockRocksDbOnRandomLayoutsWithChangingSchemes) {
   Random random(seed + 1);
   uint64_t fast_reads = 0;
   uint64_t slow_reads = 0;
+  uint64_t merges = 0;
   for (int round = 0; round < Rounds(3); ++round) {
-    Rig rig(RandomLayout(random));
+    std::vector<RigTier> layout = RandomLayout(random);
+    if (round % 3 == 0) layout.front().capacity_bytes = 16 * kMiB;  // Room for a pile.
+    Rig rig(layout);
     rig.config.tune_in_background = true;
     ASSERT_OK(rig.Open());
     std::jthread moving;
     const auto tally = [&] {
       moving = {};
+      merges += rig.node->tiers().activity().staging_compactions;
       for (const auto& device : rig.node->tiers().devices()) {
         (device->tier_index + 1 < rig.config.tiers.size() ? fast_reads : slow_reads) += device->reads;
       }
@@ -166,6 +174,7 @@ TEST_P(SameAnswers, AsStockRocksDbOnRandomLayoutsWithChangingSchemes) {
     };
     const auto disturb = [&] {
       EXPECT_OK(rig.node->ApplyScheme(RandomScheme(random, rig.config.tiers)));
+      rig.db->ReviewCompactions();
       // A move may lose its room to the writes that race with it.
       moving = std::jthread([&] {
         const Status settled = rig.node->Settle();
@@ -180,6 +189,7 @@ TEST_P(SameAnswers, AsStockRocksDbOnRandomLayoutsWithChangingSchemes) {
   }
   EXPECT_GT(fast_reads, 100);
   EXPECT_GT(slow_reads, 100);
+  std::cout << merges << " staging compactions\n";
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, SameAnswers, testing::Range(0, 4));

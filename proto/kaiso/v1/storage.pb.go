@@ -104,9 +104,19 @@ type Scheme struct {
 	// Caches hold the hot blocks of a table in place of a whole copy, where that gains more for each byte.
 	BlockCache bool `protobuf:"varint,10,opt,name=block_cache,json=blockCache,proto3" json:"block_cache,omitempty"`
 	// Caches hold the index and filter of each table on a slower tier.
-	CacheIndexes  bool `protobuf:"varint,11,opt,name=cache_indexes,json=cacheIndexes,proto3" json:"cache_indexes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	CacheIndexes bool `protobuf:"varint,11,opt,name=cache_indexes,json=cacheIndexes,proto3" json:"cache_indexes,omitempty"`
+	// A compaction's outputs inherit their inputs' heat, and heat is stored for the next start.
+	KeepHeat bool `protobuf:"varint,12,opt,name=keep_heat,json=keepHeat,proto3" json:"keep_heat,omitempty"`
+	// The coldest range leaves a fast tier first.
+	InformedCompaction bool `protobuf:"varint,13,opt,name=informed_compaction,json=informedCompaction,proto3" json:"informed_compaction,omitempty"`
+	// Where a level spans tiers, its hot tables move up in place of cold ones.
+	ReverseCompaction bool `protobuf:"varint,14,opt,name=reverse_compaction,json=reverseCompaction,proto3" json:"reverse_compaction,omitempty"`
+	// Flushed tables pile up on the fast tier, within its room.
+	DeferredCompaction bool `protobuf:"varint,15,opt,name=deferred_compaction,json=deferredCompaction,proto3" json:"deferred_compaction,omitempty"`
+	// They are merged there, and its last level grows into the room that is left.
+	StagingCompaction bool `protobuf:"varint,16,opt,name=staging_compaction,json=stagingCompaction,proto3" json:"staging_compaction,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Scheme) Reset() {
@@ -212,6 +222,41 @@ func (x *Scheme) GetBlockCache() bool {
 func (x *Scheme) GetCacheIndexes() bool {
 	if x != nil {
 		return x.CacheIndexes
+	}
+	return false
+}
+
+func (x *Scheme) GetKeepHeat() bool {
+	if x != nil {
+		return x.KeepHeat
+	}
+	return false
+}
+
+func (x *Scheme) GetInformedCompaction() bool {
+	if x != nil {
+		return x.InformedCompaction
+	}
+	return false
+}
+
+func (x *Scheme) GetReverseCompaction() bool {
+	if x != nil {
+		return x.ReverseCompaction
+	}
+	return false
+}
+
+func (x *Scheme) GetDeferredCompaction() bool {
+	if x != nil {
+		return x.DeferredCompaction
+	}
+	return false
+}
+
+func (x *Scheme) GetStagingCompaction() bool {
+	if x != nil {
+		return x.StagingCompaction
 	}
 	return false
 }
@@ -757,8 +802,18 @@ type StorageReport struct {
 	CompactionStallSeconds float64 `protobuf:"fixed64,14,opt,name=compaction_stall_seconds,json=compactionStallSeconds,proto3" json:"compaction_stall_seconds,omitempty"`
 	// The memory that cached blocks need: their index, the counts of reads, and what has yet to be written.
 	BlockMemoryBytes uint64 `protobuf:"varint,15,opt,name=block_memory_bytes,json=blockMemoryBytes,proto3" json:"block_memory_bytes,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Tables that inherited heat.
+	HeatHeirs uint64 `protobuf:"varint,16,opt,name=heat_heirs,json=heatHeirs,proto3" json:"heat_heirs,omitempty"`
+	// Cold tables that were chosen to leave a fast tier, by a compaction or a move.
+	InformedCompactions uint64 `protobuf:"varint,17,opt,name=informed_compactions,json=informedCompactions,proto3" json:"informed_compactions,omitempty"`
+	// Hot tables that moved up because their reads had paid for it.
+	ReverseCompactions uint64 `protobuf:"varint,18,opt,name=reverse_compactions,json=reverseCompactions,proto3" json:"reverse_compactions,omitempty"`
+	// Merges of the tables that had piled up in L0.
+	StagingCompactions uint64 `protobuf:"varint,19,opt,name=staging_compactions,json=stagingCompactions,proto3" json:"staging_compactions,omitempty"`
+	// The tables in L0 now, beyond the three of each replica that RocksDB would leave there.
+	DeferredTables uint64 `protobuf:"varint,20,opt,name=deferred_tables,json=deferredTables,proto3" json:"deferred_tables,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *StorageReport) Reset() {
@@ -892,6 +947,41 @@ func (x *StorageReport) GetCompactionStallSeconds() float64 {
 func (x *StorageReport) GetBlockMemoryBytes() uint64 {
 	if x != nil {
 		return x.BlockMemoryBytes
+	}
+	return 0
+}
+
+func (x *StorageReport) GetHeatHeirs() uint64 {
+	if x != nil {
+		return x.HeatHeirs
+	}
+	return 0
+}
+
+func (x *StorageReport) GetInformedCompactions() uint64 {
+	if x != nil {
+		return x.InformedCompactions
+	}
+	return 0
+}
+
+func (x *StorageReport) GetReverseCompactions() uint64 {
+	if x != nil {
+		return x.ReverseCompactions
+	}
+	return 0
+}
+
+func (x *StorageReport) GetStagingCompactions() uint64 {
+	if x != nil {
+		return x.StagingCompactions
+	}
+	return 0
+}
+
+func (x *StorageReport) GetDeferredTables() uint64 {
+	if x != nil {
+		return x.DeferredTables
 	}
 	return 0
 }
@@ -1451,8 +1541,10 @@ type KeyspaceWorkload struct {
 	// The keys and values in its tables before compression, with 34 bytes of headers each.
 	LogicalBytes uint64 `protobuf:"varint,5,opt,name=logical_bytes,json=logicalBytes,proto3" json:"logical_bytes,omitempty"`
 	// Tables and cached copies, one for each tier.
-	TableBytes    []uint64 `protobuf:"varint,6,rep,packed,name=table_bytes,json=tableBytes,proto3" json:"table_bytes,omitempty"`
-	CacheBytes    []uint64 `protobuf:"varint,7,rep,packed,name=cache_bytes,json=cacheBytes,proto3" json:"cache_bytes,omitempty"`
+	TableBytes []uint64 `protobuf:"varint,6,rep,packed,name=table_bytes,json=tableBytes,proto3" json:"table_bytes,omitempty"`
+	CacheBytes []uint64 `protobuf:"varint,7,rep,packed,name=cache_bytes,json=cacheBytes,proto3" json:"cache_bytes,omitempty"`
+	// The thousandths of its tables' heat on each sixteenth of their bytes, in key order. Empty if they have none.
+	RangeHeat     []uint32 `protobuf:"varint,8,rep,packed,name=range_heat,json=rangeHeat,proto3" json:"range_heat,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1532,6 +1624,13 @@ func (x *KeyspaceWorkload) GetTableBytes() []uint64 {
 func (x *KeyspaceWorkload) GetCacheBytes() []uint64 {
 	if x != nil {
 		return x.CacheBytes
+	}
+	return nil
+}
+
+func (x *KeyspaceWorkload) GetRangeHeat() []uint32 {
+	if x != nil {
+		return x.RangeHeat
 	}
 	return nil
 }
@@ -1629,7 +1728,7 @@ var File_kaiso_v1_storage_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\n" +
-	"\x16kaiso/v1/storage.proto\x12\bkaiso.v1\"\xc2\x03\n" +
+	"\x16kaiso/v1/storage.proto\x12\bkaiso.v1\"\x9f\x05\n" +
 	"\x06Scheme\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x19\n" +
 	"\blog_tier\x18\x02 \x01(\tR\alogTier\x12-\n" +
@@ -1643,7 +1742,12 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\vblock_cache\x18\n" +
 	" \x01(\bR\n" +
 	"blockCache\x12#\n" +
-	"\rcache_indexes\x18\v \x01(\bR\fcacheIndexes\"_\n" +
+	"\rcache_indexes\x18\v \x01(\bR\fcacheIndexes\x12\x1b\n" +
+	"\tkeep_heat\x18\f \x01(\bR\bkeepHeat\x12/\n" +
+	"\x13informed_compaction\x18\r \x01(\bR\x12informedCompaction\x12-\n" +
+	"\x12reverse_compaction\x18\x0e \x01(\bR\x11reverseCompaction\x12/\n" +
+	"\x13deferred_compaction\x18\x0f \x01(\bR\x12deferredCompaction\x12-\n" +
+	"\x12staging_compaction\x18\x10 \x01(\bR\x11stagingCompaction\"_\n" +
 	"\vSchemeBasis\x12\x1a\n" +
 	"\bpolicies\x18\x01 \x01(\x06R\bpolicies\x12\x18\n" +
 	"\adevices\x18\x02 \x01(\x06R\adevices\x12\x1a\n" +
@@ -1687,7 +1791,7 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\vconcurrency\x18\x01 \x01(\rR\vconcurrency\x12$\n" +
 	"\x0eops_per_second\x18\x02 \x01(\x01R\fopsPerSecond\x12.\n" +
 	"\x13mean_latency_micros\x18\x03 \x01(\x01R\x11meanLatencyMicros\x12,\n" +
-	"\x12p99_latency_micros\x18\x04 \x01(\x01R\x10p99LatencyMicros\"\x86\x05\n" +
+	"\x12p99_latency_micros\x18\x04 \x01(\x01R\x10p99LatencyMicros\"\xe3\x06\n" +
 	"\rStorageReport\x12(\n" +
 	"\x06scheme\x18\x01 \x01(\v2\x10.kaiso.v1.SchemeR\x06scheme\x129\n" +
 	"\x0fproposed_scheme\x18\x02 \x01(\v2\x10.kaiso.v1.SchemeR\x0eproposedScheme\x12*\n" +
@@ -1709,7 +1813,13 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"deviceGets\x120\n" +
 	"\x14memory_stall_seconds\x18\r \x01(\x01R\x12memoryStallSeconds\x128\n" +
 	"\x18compaction_stall_seconds\x18\x0e \x01(\x01R\x16compactionStallSeconds\x12,\n" +
-	"\x12block_memory_bytes\x18\x0f \x01(\x04R\x10blockMemoryBytes\"\x8c\x01\n" +
+	"\x12block_memory_bytes\x18\x0f \x01(\x04R\x10blockMemoryBytes\x12\x1d\n" +
+	"\n" +
+	"heat_heirs\x18\x10 \x01(\x04R\theatHeirs\x121\n" +
+	"\x14informed_compactions\x18\x11 \x01(\x04R\x13informedCompactions\x12/\n" +
+	"\x13reverse_compactions\x18\x12 \x01(\x04R\x12reverseCompactions\x12/\n" +
+	"\x13staging_compactions\x18\x13 \x01(\x04R\x12stagingCompactions\x12'\n" +
+	"\x0fdeferred_tables\x18\x14 \x01(\x04R\x0edeferredTables\"\x8c\x01\n" +
 	"\tTableMove\x12\x1b\n" +
 	"\tfrom_tier\x18\x01 \x01(\tR\bfromTier\x12\x17\n" +
 	"\ato_tier\x18\x02 \x01(\tR\x06toTier\x12\x14\n" +
@@ -1776,7 +1886,7 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\x14log_bytes_per_second\x18\v \x01(\x01R\x11logBytesPerSecond\x12*\n" +
 	"\x11log_reserve_bytes\x18\f \x01(\x04R\x0flogReserveBytes\x120\n" +
 	"\x14level0_reserve_bytes\x18\r \x01(\x04R\x12level0ReserveBytes\x123\n" +
-	"\x16log_appends_per_second\x18\x0e \x01(\x01R\x13logAppendsPerSecond\"\xa1\x02\n" +
+	"\x16log_appends_per_second\x18\x0e \x01(\x01R\x13logAppendsPerSecond\"\xc0\x02\n" +
 	"\x10KeyspaceWorkload\x12\x1f\n" +
 	"\vkeyspace_id\x18\x01 \x01(\x04R\n" +
 	"keyspaceId\x12(\n" +
@@ -1787,7 +1897,9 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\vtable_bytes\x18\x06 \x03(\x04R\n" +
 	"tableBytes\x12\x1f\n" +
 	"\vcache_bytes\x18\a \x03(\x04R\n" +
-	"cacheBytes\"\xe6\x01\n" +
+	"cacheBytes\x12\x1d\n" +
+	"\n" +
+	"range_heat\x18\b \x03(\rR\trangeHeat\"\xe6\x01\n" +
 	"\rLevelWorkload\x12\x14\n" +
 	"\x05bytes\x18\x01 \x01(\x04R\x05bytes\x12\x18\n" +
 	"\awriters\x18\x02 \x01(\x01R\awriters\x127\n" +

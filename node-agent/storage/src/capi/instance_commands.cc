@@ -16,11 +16,23 @@ Status ListTables(Lsm& lsm, std::string* reply) {
   return Status::OK();
 }
 
+// Keys are any bytes, so they come in hex.
+Status CompactRange(Lsm& lsm, const Json& argument) {
+  std::string start;
+  std::string end;
+  if (!rocksdb::Slice(argument.at("start").get<std::string>()).DecodeHex(&start) ||
+      !rocksdb::Slice(argument.at("end").get<std::string>()).DecodeHex(&end)) {
+    return Status::InvalidArgument("a range's keys must be in hex");
+  }
+  return lsm.Compact({.start = start, .end = end});
+}
+
 Status Run(kaiso_instance& instance, std::string_view command, const Json& argument, std::string* reply) {
   if (command == "tables") return ListTables(*instance.lsm, reply);
   if (command == "verify_table") return VerifyTable(*instance.lsm, argument.get<std::string>());
   if (command == "flush") return instance.lsm->Flush();
   if (command == "compact") return instance.lsm->Compact();
+  if (command == "compact_range") return CompactRange(*instance.lsm, argument);
   if (command == "wait_for_compactions") return instance.lsm->WaitForCompactions();
   if (command != "checkpoint") return Status::InvalidArgument(std::format("unknown command {}", command));
   if (instance.owner->node == nullptr) return NotForBaselines();

@@ -10,6 +10,7 @@
 
 #include "engine/encoding.h"
 #include "engine/garbage.h"
+#include "engine/steering.h"
 
 namespace kaiso::storage {
 namespace {
@@ -100,13 +101,16 @@ Lsm::Lsm(LsmPool& pool, KeyspaceActivity& keyspace, std::shared_ptr<rocksdb::Env
       expiry_filter_(NewExpiryFilter(expiry_time_.ms())) {}
 
 Status Lsm::Open(LsmPool& pool, KeyspaceActivity& keyspace, rocksdb::Options options, std::shared_ptr<rocksdb::Env> env,
-                 const std::string& path, std::unique_ptr<Lsm>* lsm) {
+                 const std::string& path, std::unique_ptr<Lsm>* lsm, std::shared_ptr<Steering> steering) {
   std::unique_ptr<Lsm> opened(new Lsm(pool, keyspace, std::move(env)));
   options.env = opened->env_.get();
   options.compaction_filter = opened->expiry_filter_.get();
   options.listeners.push_back(std::make_shared<SpaceListener>(opened->out_of_space_));
   options.listeners.push_back(std::make_shared<FlushListener>(opened->expiry_time_));
+  if (steering != nullptr) options.listeners.push_back(steering);
   KAISO_RETURN_IF_ERROR(OpenEvenIfFull(options, path, &opened->db_));
+  opened->steering_ = std::move(steering);
+  if (opened->steering_ != nullptr) opened->steering_->Start(*opened->db_);
   opened->expiry_time_.OnDurable(opened->db_->GetLatestSequenceNumber());
   opened->FollowCompression();
   // The pool's upkeep compacts, and a trial's tables must stay as they came.
@@ -118,6 +122,7 @@ Status Lsm::Open(LsmPool& pool, KeyspaceActivity& keyspace, rocksdb::Options opt
 Lsm::~Lsm() {
   closing_ = true;
   if (seat_ != nullptr) pool_.Leave(seat_);
+  if (steering_ != nullptr) steering_->Stop();
 }
 
 Status Lsm::Apply(std::span<const Write> writes, int64_t time_ms) {
@@ -168,15 +173,26 @@ Status Lsm::Compact() {
   return CompactRange(nullptr, nullptr);
 }
 
+Status Lsm::Compact(const Range& range) {
+  const StoredRange stored(range);
+  const rocksdb::Slice first(stored.start);
+  const rocksdb::Slice last(stored.end);
+  return stored.start < stored.end ? CompactRange(&first, &last) : Status::OK();
+}
+
 Status Lsm::CompactRange(const rocksdb::Slice* first, const rocksdb::Slice* last) {
   rocksdb::CompactRangeOptions options;
   options.canceled = &closing_;
   return FromRocksDb(db_->CompactRange(options, first, last));
 }
 
-Status Lsm::WaitForCompactions() {
+Status Lsm::WaitForCompactions(Deferred deferred) {
   rocksdb::WaitForCompactOptions options;
   options.wait_for_purge = true;
+  do {
+    KAISO_RETURN_IF_ERROR(FromRocksDb(db_->WaitForCompact(options)));
+  } while (steering_ != nullptr && steering_->Await(/*resting=*/deferred == Deferred::kWorkOff));
+  // A new shape, or a failure just now, leaves RocksDB with more to do or to say.
   return FromRocksDb(db_->WaitForCompact(options));
 }
 

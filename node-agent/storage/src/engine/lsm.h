@@ -19,11 +19,14 @@
 
 namespace kaiso::storage {
 
+class Steering;
+
 // One instance of the lsm engine: unpatched RocksDB. Threading: any thread.
 class Lsm {
  public:
   enum class Waiting : uint8_t { kAllowed, kForbidden };
   enum class Seeing : uint8_t { kAll, kDurable };
+  enum class Deferred : uint8_t { kWorkOff, kLeave };
 
   // Gets a key's position and result: OK, NotFound, Busy if it would have had to wait, or an
   // error. The value, and the lookup's ReadScope, are valid during the call. Returning false skips the remaining keys.
@@ -32,8 +35,10 @@ class Lsm {
   using ScanVisitor = std::function<bool(std::string_view key, const Value& value)>;
 
   // `options` are the pool's, with the caller's choice of where files go. The instance keeps `env` alive.
+  // Without `steering`, compaction is RocksDB's alone.
   static Status Open(LsmPool& pool, KeyspaceActivity& keyspace, rocksdb::Options options,
-                     std::shared_ptr<rocksdb::Env> env, const std::string& path, std::unique_ptr<Lsm>* lsm);
+                     std::shared_ptr<rocksdb::Env> env, const std::string& path, std::unique_ptr<Lsm>* lsm,
+                     std::shared_ptr<Steering> steering = nullptr);
   ~Lsm();
 
   // Durability: atomic, and synced on OK. In an unlogged pool it is durable only once flushed, and
@@ -58,13 +63,15 @@ class Lsm {
   // It waits for compactions only behind an Apply that is waiting for them.
   Status Flush();
   Status Compact();
-  Status WaitForCompactions();
+  Status Compact(const Range& range);
+  Status WaitForCompactions(Deferred deferred = Deferred::kWorkOff);
 
   // For the pool's upkeep.
   uint64_t MemtableBytes() const;  // 0 if a flush would free nothing.
   void StartFlush();
   void ResumeIfOutOfSpace();
   void FollowCompression();
+  void ReviewCompactions();
   void Reclaim(std::chrono::milliseconds least_age);
 
   const KeyspaceActivity& keyspace() const { return keyspace_; }
@@ -84,6 +91,7 @@ class Lsm {
   std::atomic<bool> closing_ = false;
   const std::unique_ptr<rocksdb::CompactionFilter> expiry_filter_;
   std::unique_ptr<rocksdb::DB> db_;
+  std::shared_ptr<Steering> steering_;  // Or null.
   std::shared_ptr<LsmPool::Seat> seat_;
 
   std::mutex compression_mutex_;

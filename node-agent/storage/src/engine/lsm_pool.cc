@@ -129,6 +129,7 @@ LsmPool::LsmPool(const EngineConfig& config, Events& events)
                     calls += lsm.keyspace().reads + lsm.keyspace().writes;
                     lsm.ResumeIfOutOfSpace();
                     lsm.FollowCompression();
+                    lsm.ReviewCompactions();
                   });
                   if (config_.unlogged) trimmer.TrimIfDue(calls);
                 }),

@@ -6,6 +6,7 @@
 #include "driver/batch_read.h"
 #include "engine/encoding.h"
 #include "engine/lsm.h"
+#include "engine/steering.h"
 #include "fs/read_scope.h"
 
 namespace kaiso::storage {
@@ -109,6 +110,7 @@ void Lsm::Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visi
   }
   lookups.FinishDeferred();
   lookups.AddTo(keyspace_);
+  if (steering_ != nullptr) steering_->CountGets(keys.size());
 }
 
 Status Lsm::Scan(const Range& range, const ScanVisitor& visit, bool* more) {
@@ -118,6 +120,7 @@ Status Lsm::Scan(const Range& range, const ScanVisitor& visit, bool* more) {
   const StoredRange stored(range);
   if (stored.start >= stored.end) return Status::OK();
   if (range.space == KeySpace::kData) keyspace_.reads.fetch_add(1, std::memory_order_relaxed);
+  if (steering_ != nullptr) steering_->CountScan();
 
   const std::unique_ptr<rocksdb::Iterator> entry(db_->NewIterator(stored.Bounds()));
   bool wanted = true;

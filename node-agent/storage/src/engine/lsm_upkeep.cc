@@ -3,6 +3,7 @@
 
 #include "engine/garbage.h"
 #include "engine/lsm.h"
+#include "engine/steering.h"
 
 namespace kaiso::storage {
 namespace {
@@ -42,6 +43,7 @@ void Lsm::ResumeIfOutOfSpace() {
   if (resumed.IsNoSpace() || resumed.IsBusy()) out_of_space_ = true;
   if (!resumed.ok()) return;
   full_since_.reset();
+  if (steering_ != nullptr) steering_->Resume();
   pool_.events().Add(Severity::kInfo, db_->GetName() + " takes writes again");
 }
 
@@ -54,6 +56,10 @@ void Lsm::FollowCompression() {
   const uint64_t base = std::clamp<uint64_t>(IntProperty(*db_, rocksdb::DB::Properties::kBaseLevel), 1, kLastLevel);
   for (uint64_t level = base; level < kLevels; ++level) wanted.append(":").append(OptionName(by_level[level]));
   if (wanted != compression_ && db_->SetOptions({{"compression_per_level", wanted}}).ok()) compression_ = wanted;
+}
+
+void Lsm::ReviewCompactions() {
+  if (steering_ != nullptr) steering_->Review();
 }
 
 void Lsm::Reclaim(std::chrono::milliseconds least_age) {

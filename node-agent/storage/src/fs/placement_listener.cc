@@ -2,10 +2,15 @@
 
 #include <rocksdb/unique_id.h>
 
+#include <optional>
+
+#include "fs/heat_inheritance.h"
+#include "fs/key_bounds.h"
+
 namespace kaiso::storage {
 namespace {
 
-thread_local int level_being_written = 0;
+thread_local std::optional<CompactionUnderway> compaction;
 
 std::shared_ptr<StoredFile> TableAt(const Folder& folder, const std::string& path) {
   return folder.Find(path.substr(path.rfind('/') + 1));
@@ -26,6 +31,7 @@ void Identify(const Folder& folder, const std::string& path, const rocksdb::Tabl
   if (table != nullptr && rocksdb::GetUniqueIdFromTableProperties(properties, &unique_id).ok()) {
     table->logical_bytes = properties.raw_key_size + properties.raw_value_size;
     table->tail_offset = properties.tail_start_offset;
+    table->ranges.SetBounds(KeyBoundsOf(properties));
     folder.tiers().tables().Identify(table, rocksdb::Slice(unique_id).ToString(/*hex=*/true));
   }
 }
@@ -42,13 +48,17 @@ class PlacementListener : public rocksdb::EventListener {
 
   // These two run on the thread that writes the subcompaction's files.
   void OnSubcompactionBegin(const rocksdb::SubcompactionJobInfo& job) override {
-    level_being_written = job.output_level;
+    compaction = {job.base_input_level, job.output_level, Clock::now()};
   }
-  void OnSubcompactionCompleted(const rocksdb::SubcompactionJobInfo& /*job*/) override { level_being_written = 0; }
-  void OnFlushBegin(rocksdb::DB* /*db*/, const rocksdb::FlushJobInfo& /*job*/) override { level_being_written = 0; }
+  void OnSubcompactionCompleted(const rocksdb::SubcompactionJobInfo& /*job*/) override { compaction.reset(); }
+  void OnFlushBegin(rocksdb::DB* /*db*/, const rocksdb::FlushJobInfo& /*job*/) override { compaction.reset(); }
 
   void OnTableFileCreated(const rocksdb::TableFileCreationInfo& table) override {
-    if (table.status.ok()) Identify(*folder_, table.file_path, table.table_properties);
+    if (!table.status.ok()) return;
+    Identify(*folder_, table.file_path, table.table_properties);
+    const std::shared_ptr<StoredFile> output = TableAt(*folder_, table.file_path);
+    if (compaction && output != nullptr && folder_->tiers().scheme()->keep_heat)
+      InheritHeat(*folder_, *compaction, *output);
   }
 
   // The table was written for a guess at its level.
@@ -72,7 +82,7 @@ class PlacementListener : public rocksdb::EventListener {
 
 }  // namespace
 
-int LevelBeingWritten() { return level_being_written; }
+int LevelBeingWritten() { return compaction ? compaction->output_level : 0; }
 
 std::shared_ptr<rocksdb::EventListener> NewPlacementListener(std::shared_ptr<Folder> folder) {
   return std::make_shared<PlacementListener>(std::move(folder));

@@ -14,7 +14,7 @@ namespace kaiso::storage {
 // for flushes and for recovery.
 int LevelBeingWritten();
 
-// Sets the level above, and follows tables' levels and unique IDs.
+// Sets the level above, and follows tables' levels, unique IDs and heat.
 std::shared_ptr<rocksdb::EventListener> NewPlacementListener(std::shared_ptr<Folder> folder);
 
 // Tells the folder about the tables that were there when the database opened.

@@ -35,6 +35,7 @@ class TableReader : public rocksdb::FSRandomAccessFile {
     *result = Slice(scratch, buffer.size());
     if (buffer.empty()) return Status::OK();
     if (BackgroundReads::FromHome()) return ReadCopy(table_->home(), offset, buffer, options, result);
+    if (IsForeground(options)) table_->ranges.CountRead(offset);
     const bool by_blocks = table_->blocks->active() && IsForeground(options);
     if (options.verify_and_reconstruct_read) {
       DropAfterChecksum(offset);

@@ -114,7 +114,8 @@ class BlockKeeper::Division {
                           .heat = view.heat,
                           .spread = blocks.Track(tables_[index]->size, shift, halve),
                           .keyspace = view.keyspace,
-                          .had_blocks = blocks.TakesBlocks()};
+                          .had_blocks = blocks.TakesBlocks(),
+                          .unearned_heat = view.unearned_heat};
       auto& [pairs, even_pairs] = pairs_by_level[{view.keyspace, view.level}];
       pairs += measured_[index].spread.pairs;
       even_pairs += measured_[index].spread.even_pairs;

@@ -36,6 +36,7 @@ DeviceView ViewOf(const TierSet& tiers, const Device& device, const Scheme& sche
       .cached_bytes = space.Used(Use::kCache),
       .leaving = device.leaving(),
       .works = device.works(),
+      .costs = device.costs(),
   };
 }
 
@@ -63,7 +64,13 @@ void Mover::AgeHeat(const TableList& tables) {
   const double by_reads = reads / (kReadsPerHalfLife * static_cast<double>(tables.size() + 1));
   const double kept = std::exp2(-std::min(by_time, by_reads));
   for (const auto& table : tables) {
-    table->heat = table->heat * kept + static_cast<double>(table->recent_reads.exchange(0));
+    const auto recent = static_cast<double>(table->recent_reads.exchange(0));
+    if (recent > 0) table->ranges.Age(table->heat * kept);
+    // By a change, since a new table may be given its heat at this moment.
+    for (std::atomic<double>* heat : {&table->heat, &table->inherited_heat, &table->unearned_heat}) {
+      *heat -= *heat * (1 - kept);
+    }
+    table->heat += recent;
   }
 }
 
@@ -86,6 +93,7 @@ std::vector<Move> Mover::Plan(const TableList& tables, Patience patience) {
         .cacheable = table->cacheable,
         .young = patience == Patience::kLeaveYoungTables && now - table->created < kYoungFor,
         .keyspace = table->keyspace().id,
+        .unearned_heat = table->unearned_heat,
     });
     if (cached != nullptr) cached_bytes[{views.back().keyspace, cached->device.tier_index}] += table->size;
   }
@@ -155,6 +163,8 @@ Status Mover::RunCopy(const std::shared_ptr<StoredFile>& table, const Move& move
   if (status.IsAborted()) return Status::OK();
   KAISO_RETURN_IF_ERROR(status);
   ++(fill ? totals_.cache_fills : totals_.migrations);
+  if (move.technique == Move::Technique::kInformed) ++tiers_.activity().informed_compactions;
+  if (move.technique == Move::Technique::kReverse) ++tiers_.activity().reverse_compactions;
   if (!fill) totals_.migrated_bytes += table->size;
   return Status::OK();
 }

@@ -6,6 +6,8 @@
 #include <format>
 #include <iterator>
 
+#include "engine/steering.h"
+#include "fs/key_bounds.h"
 #include "fs/log_witness.h"
 #include "fs/placement_listener.h"
 #include "fs/tier_file_system.h"
@@ -276,9 +278,11 @@ Status Instances::OpenEngine(const std::shared_ptr<Folder>& folder, Opening open
   options.create_if_missing = opening == Opening::kNew;
   options.disable_auto_compactions = opening == Opening::kTrial;
   options.listeners.push_back(NewPlacementListener(folder));
+  options.table_properties_collector_factories.push_back(NewKeyBoundsRecorder());
+  const auto steering = opening == Opening::kTrial ? nullptr : std::make_shared<Steering>(folder, pool_.config());
   std::unique_ptr<Lsm> opened;
-  KAISO_RETURN_IF_ERROR(
-      Lsm::Open(pool_, folder->keyspace(), options, {kept, kept->second.get()}, DatabasePath(*folder), &opened));
+  KAISO_RETURN_IF_ERROR(Lsm::Open(pool_, folder->keyspace(), options, {kept, kept->second.get()}, DatabasePath(*folder),
+                                  &opened, steering));
   if (!pool_.config().unlogged) KAISO_RETURN_IF_ERROR(WitnessNewestLog(*folder));
   KAISO_RETURN_IF_ERROR(DescribeTables(opened->db(), *folder));
   *lsm = std::move(opened);

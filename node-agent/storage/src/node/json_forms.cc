@@ -7,6 +7,16 @@ constexpr size_t kMaxProfilePoints = 64;
 constexpr size_t kMaxKeyspaceSchemes = 4096;
 constexpr uint64_t kLeastMigrationRate = 64 * kKiB;
 
+constexpr auto kSwitches = std::to_array<std::pair<const char*, bool Scheme::*>>({
+    {"blockCache", &Scheme::block_cache},
+    {"cacheIndexes", &Scheme::cache_indexes},
+    {"keepHeat", &Scheme::keep_heat},
+    {"informedCompaction", &Scheme::informed_compaction},
+    {"reverseCompaction", &Scheme::reverse_compaction},
+    {"deferredCompaction", &Scheme::deferred_compaction},
+    {"stagingCompaction", &Scheme::staging_compaction},
+});
+
 Status Refuse(const std::string& problem) { return Status::InvalidArgument("the scheme " + problem); }
 
 Status FindTier(const std::vector<TierConfig>& tiers, const std::string& name, TierIndex* index) {
@@ -153,8 +163,7 @@ Status ParseScheme(const Json& json, const std::vector<TierConfig>& tiers, Schem
     KAISO_RETURN_IF_ERROR(ParseTierScheme(tier, &scheme->tiers[index]));
   }
   SetUnlessZero(json, "migrationBytesPerSecond", &scheme->migration_bytes_per_second);
-  scheme->block_cache = json.value("blockCache", false);
-  scheme->cache_indexes = json.value("cacheIndexes", false);
+  for (const auto& [name, on] : kSwitches) scheme->*on = json.value(name, false);
   SetUnlessZero(json, "cacheHitTarget", &scheme->cache_hit_target);
   if (scheme->migration_bytes_per_second < kLeastMigrationRate)
     return Refuse("needs a migration rate of at least 64 KiB");
@@ -167,10 +176,9 @@ Json SchemeJson(const Scheme& scheme, const std::vector<TierConfig>& tiers) {
                {"logTier", tiers[scheme.log_tier].name},
                {"migrationBytesPerSecond", scheme.migration_bytes_per_second},
                {"cacheHitTarget", scheme.cache_hit_target},
-               {"blockCache", scheme.block_cache},
-               {"cacheIndexes", scheme.cache_indexes},
                {"levels", LevelsJson(scheme, tiers)},
                {"reason", scheme.reason}};
+  for (const auto& [name, on] : kSwitches) json[name] = scheme.*on;
   for (const auto& [id, keyspace] : scheme.keyspaces)
     json["keyspaces"].push_back(KeyspaceSchemeJson(id, keyspace, tiers));
   for (TierIndex index = 0; index < tiers.size(); ++index) {
@@ -228,7 +236,8 @@ Json WorkloadJson(const Workload& workload) {
         .update({{"keyspaceId", keyspace.id},
                  {"logicalBytes", keyspace.logical_bytes},
                  {"tableBytes", keyspace.table_bytes},
-                 {"cacheBytes", keyspace.cache_bytes}});
+                 {"cacheBytes", keyspace.cache_bytes},
+                 {"rangeHeat", keyspace.range_heat}});
   }
   return json;
 }

@@ -34,7 +34,10 @@ Status Node::Open(System& system, NodeConfig config, std::unique_ptr<Node>* node
   return Status::OK();
 }
 
-Node::~Node() { tiers_->tables().blocks().Flush(); }
+Node::~Node() {
+  tiers_->tables().blocks().Flush();
+  heat_.Save().PermitUncheckedError();
+}
 
 Status Node::Recover(Membership found) {
   const bool is_new = found.home.empty();
@@ -48,6 +51,7 @@ Status Node::Recover(Membership found) {
     if (!device->left_out()) KAISO_RETURN_IF_ERROR(device->Excuse(tiers_->tables().LoadCache(*device)));
     if (!device->left_out()) KAISO_RETURN_IF_ERROR(device->Excuse(profiles_.Load(*device)));
   }
+  heat_.Load();
   KAISO_RETURN_IF_ERROR(instances_.emplace(*tiers_, pool_, std::move(catalogue)).Recover());
   for (const Device* device : tiers_->devices()) {
     const bool may_have_been_home =
@@ -95,6 +99,9 @@ void Node::StartThreads(const NodeConfig& config) {
   moving_.emplace(500ms, Reporting(tiers_->events(), "cannot move a file", [this](const std::stop_token& stop) {
                     return Move(Mover::Patience::kLeaveYoungTables, stop);
                   }));
+  tiers_->tables().SetMoverCall([this] { moving_->Wake(); });
+  remembering_.emplace(1min, Reporting(tiers_->events(), "cannot store the tables' heat",
+                                       [this](const std::stop_token&) { return heat_.Save(); }));
   tuning_.emplace(1s, Reporting(tiers_->events(), "cannot store the scheme", [this](const std::stop_token&) {
                     return tuner_->Tick(Tuner::Haste::kWaitUntilSteady);
                   }));

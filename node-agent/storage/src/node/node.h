@@ -8,6 +8,7 @@
 #include "move/mover.h"
 #include "node/device_keeper.h"
 #include "node/device_watch.h"
+#include "node/heat_keeper.h"
 #include "node/instances.h"
 #include "node/node_config.h"
 #include "node/profiles.h"
@@ -66,7 +67,8 @@ class Node {
         markers_(*tiers_),
         pool_(engine, tiers_->events()),
         profiles_(*tiers_),
-        mover_(*tiers_) {}
+        mover_(*tiers_),
+        heat_(*tiers_) {}
 
   Status Recover(Membership found);
   Status CheckLogSurvives();
@@ -80,6 +82,7 @@ class Node {
   LsmPool pool_;
   Profiles profiles_;
   Mover mover_;
+  HeatKeeper heat_;
   std::optional<Instances> instances_;
   std::optional<Tuner> tuner_;
   std::optional<DeviceKeeper> keeper_;
@@ -93,6 +96,7 @@ class Node {
   std::optional<DeviceWatch> watch_;
   std::optional<Periodic> freeing_;
   std::optional<Periodic> keeping_;
+  std::optional<Periodic> remembering_;
 };
 
 }  // namespace kaiso::storage

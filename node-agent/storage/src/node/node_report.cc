@@ -106,6 +106,12 @@ std::string Node::Report() {
                  {"cacheEvictions", tiers_->tables().evictions()},
                  {"blockMemoryBytes", tiers_->tables().blocks().memory_bytes()},
                  {"spills", tiers_->activity().spills.load()}};
+  const Activity& activity = tiers_->activity();
+  report.update({{"heatHeirs", activity.heirs.load()},
+                 {"informedCompactions", activity.informed_compactions.load()},
+                 {"reverseCompactions", activity.reverse_compactions.load()},
+                 {"stagingCompactions", activity.staging_compactions.load()},
+                 {"deferredTables", activity.deferred_tables.load()}});
   report.update(EngineJson(tiers_->activity().Keyspaces()));
   for (const Mover::Underway& copy : mover_.CopiesUnderway()) {
     report["moves"].push_back({{"fromTier", configs[copy.from].name},

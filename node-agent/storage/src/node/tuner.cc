@@ -73,11 +73,12 @@ RuleInput Tuner::Observe() {
     staying = tiers_.devices();
   for (TierIndex index = 0; index < tiers_.tiers().size(); ++index) {
     RuleTier tier{.name = tiers_.tiers()[index].name, .role = tiers_.tiers()[index].role, .devices = 0};
-    for (const Device* device : staying) {
+    for (Device* device : staying) {
       if (device->tier_index != index) continue;
       ++tier.devices;
       tier.capacity_bytes += device->space.capacity();
       const std::optional<DeviceProfile> profile = profiles_.Of(*device);
+      if (profile) device->SetCosts(DeviceCosts::Of(*profile));
       const uint32_t peak = profile ? PeakWriters(*profile) : 0;
       if (peak != 0 && (tier.peak_writers == 0 || peak < tier.peak_writers)) tier.peak_writers = peak;
     }

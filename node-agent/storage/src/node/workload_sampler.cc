@@ -46,6 +46,22 @@ void Describe(HeatByLevel& files, std::array<LevelWorkload, kLevels>& levels) {
   }
 }
 
+// Many tables are fine enough as points, each at its middle key.
+std::vector<uint32_t> RangeHeatOf(const std::vector<std::shared_ptr<StoredFile>>& tables) {
+  constexpr size_t kParts = 16;
+  constexpr size_t kMaxDetailedTables = 256;
+  std::vector<HeatBucket> buckets;
+  for (const auto& table : tables) {
+    if (tables.size() <= kMaxDetailedTables) {
+      table->ranges.AppendBuckets(table->size, table->heat, &buckets);
+    } else if (const KeyBounds* bounds = table->ranges.bounds()) {
+      const std::string& middle = bounds->keys[bounds->keys.size() / 2];
+      buckets.push_back({middle, middle, table->size, table->heat});
+    }
+  }
+  return HeatMap(std::move(buckets)).Outline(kParts);
+}
+
 }  // namespace
 
 void WorkloadSampler::Window::Sample(Keyspaces keyspaces, Seconds elapsed, bool counted) {
@@ -124,6 +140,7 @@ void WorkloadSampler::SampleTables(Keyspaces keyspaces, Workload* workload) cons
   for (const auto& [size, id] : by_size) reported[id].first = {.id = id, .table_bytes = zeros, .cache_bytes = zeros};
 
   HeatByLevel all;
+  std::map<KeyspaceId, std::vector<std::shared_ptr<StoredFile>>> tables;
   for (const auto& table : tiers_.tables().All()) {
     const FileHeat file{table->size, table->heat};
     const int level = table->LevelOrLast();
@@ -133,6 +150,7 @@ void WorkloadSampler::SampleTables(Keyspaces keyspaces, Workload* workload) cons
     if (found == reported.end()) continue;
     auto& [keyspace, files] = found->second;
     files[level].Add(file, pieces);
+    tables[keyspace.id].push_back(table);
     keyspace.logical_bytes += table->logical_bytes;
     keyspace.table_bytes[table->home()->device.tier_index] += file.bytes;
     if (const auto cached = table->cached()) keyspace.cache_bytes[cached->device.tier_index] += file.bytes;
@@ -143,6 +161,7 @@ void WorkloadSampler::SampleTables(Keyspaces keyspaces, Workload* workload) cons
   Describe(all, workload->levels);
   for (auto& [id, entry] : reported) {
     Describe(entry.second, entry.first.levels);
+    entry.first.range_heat = RangeHeatOf(tables[id]);
     workload->keyspaces.push_back(std::move(entry.first));
   }
 }

@@ -24,7 +24,9 @@ double Density(const SplitTable& table) {
   return (table.heat + 1) / static_cast<double>(std::max<uint64_t>(table.bytes, 1));
 }
 
-bool MayBeCopied(const SplitTable& table) { return table.cached || EarnsCopy(table.heat, table.bytes); }
+bool MayBeCopied(const SplitTable& table) {
+  return table.cached || EarnsCopy(table.heat - table.unearned_heat, table.bytes);
+}
 
 // The lowest price, in heat for each byte, at which a demand that falls with the price is within a limit.
 template <typename Demand>

@@ -40,6 +40,7 @@ struct SplitTable {
   bool cached = false;                // Whole, on this device.
   bool had_blocks = false;            // The last split cached it by blocks.
   int taken_count = kUnreachedCount;  // Blocks that are read so often go to a faster tier.
+  double unearned_heat = 0;           // As in TableView.
 
   // Whether blocks gain clearly more for each byte than a whole copy does.
   bool patchy() const;

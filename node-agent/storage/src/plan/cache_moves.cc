@@ -61,7 +61,7 @@ void MoveRound::PlanCache(DeviceIndex index) {
 
   const auto worth_copying = [&](const TableView& t) {
     return t.cacheable && t.devices[device.tier] == index && ServingTier(t) > device.tier &&
-           !t.by_blocks[device.tier] && EarnsCopy(t.heat, t.bytes);
+           !t.by_blocks[device.tier] && EarnsCopy(t.heat - t.unearned_heat, t.bytes);
   };
   double missing_heat = MissingHeat(device.tier);
   for (const size_t hot : Select(worth_copying, [](const TableView& t) { return -Density(t); })) {

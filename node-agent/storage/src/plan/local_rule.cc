@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <span>
 
 namespace kaiso::storage {
 namespace {
@@ -12,7 +13,7 @@ constexpr double kReadOnlyWriteShare = 0.001;
 constexpr double kFewWritesShare = 0.25;
 constexpr double kUsableShare = 0.92;  // The rest covers the free-space mark and the hold-back.
 constexpr uint64_t kCacheSteps = 16;
-constexpr uint64_t kLeastTierForBlocks = 32 * kMiB;
+constexpr uint64_t kLeastTierForTechniques = 32 * kMiB;
 
 // The thresholds for bringing a level onto a tier, and the easier ones for leaving it there.
 struct Thresholds {
@@ -42,7 +43,7 @@ class Rule {
     for (TierIndex tier = 0; tier < input_.tiers.size(); ++tier) {
       scheme_.tiers.push_back({.cache_bytes = CacheBytes(tier), .writer_limit = WriterLimit(tier)});
     }
-    scheme_.block_cache = scheme_.cache_indexes = BlocksPay();
+    ChooseTechniques();
     return scheme_;
   }
 
@@ -123,10 +124,15 @@ class Rule {
     return RoundDown(Room(tier), step);
   }
 
-  // The mover still chooses whole files wherever they gain as much. A tiny tier is not worth a segment's buffers.
-  bool BlocksPay() const {
-    return std::ranges::any_of(input_.tiers.begin(), input_.tiers.begin() + static_cast<ptrdiff_t>(data_tiers_.back()),
-                               [](const RuleTier& tier) { return tier.capacity_bytes >= kLeastTierForBlocks; });
+  void ChooseTechniques() {
+    const auto large = [](const RuleTier& tier) { return tier.capacity_bytes >= kLeastTierForTechniques; };
+    // These act only where they gain, so they are on wherever there is a faster tier to speak of.
+    scheme_.block_cache = scheme_.cache_indexes = scheme_.keep_heat =
+        std::ranges::any_of(std::span(input_.tiers).first(data_tiers_.back()), large);
+    const bool tiered = data_tiers_.size() > 1 && large(input_.tiers[fastest()]);
+    scheme_.informed_compaction = scheme_.reverse_compaction = tiered;
+    // These take the cache's room in order to spare a slower tier's writes.
+    scheme_.deferred_compaction = scheme_.staging_compaction = tiered && !EverythingFits() && !WritesAreFew(fastest());
   }
 
   uint32_t WriterLimit(TierIndex tier) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -23,6 +24,13 @@ class MoveRound {
   }
   static std::pair<int, double> DeepAndColdFirst(const TableView& table) {
     return {table.level == kUnknownLevel ? -kLevels : -table.level, Density(table)};
+  }
+
+  // A young table has had no time to show its heat, and would soon be written again.
+  std::tuple<bool, int, double, int> FirstToShed(const TableView& table) const {
+    const auto [depth, density] = DeepAndColdFirst(table);
+    const bool by_heat = scheme_.informed_compaction && !table.young && table.level != 0;
+    return {!by_heat, by_heat ? 0 : depth, density, depth};
   }
 
   TierIndex HomeTier(const TableView& table) const { return devices_[table.home].tier; }
@@ -57,6 +65,9 @@ class MoveRound {
   void Trim();
   void Demote();
   void Promote();
+
+  std::optional<std::vector<size_t>> PaidSwap(const TableView& table, DeviceIndex index) const;
+  void Reverse();
 
   double MissingHeat(TierIndex tier) const;
   int64_t CacheExcess(const DeviceView& device) const;

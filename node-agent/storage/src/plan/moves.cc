@@ -46,6 +46,7 @@ std::vector<Move> MoveRound::Plan() {
   Trim();
   Demote();
   Promote();
+  if (scheme_.reverse_compaction) Reverse();
   for (const DeviceIndex device : working) PlanCache(device);
   return moves_;
 }
@@ -118,12 +119,14 @@ void MoveRound::RelievePressure(DeviceIndex index) {
     const int64_t forcing = Mark(device, &TierScheme::force_below_free);
     const int64_t mark = spare_shares ? Mark(device) : forcing;
     if (device.tier >= last_tier_ || device.free_bytes >= mark) return;
-    for (const size_t candidate : Select([&](const TableView& t) { return t.home == index; }, DeepAndColdFirst)) {
+    const auto here = [&](const TableView& t) { return t.home == index; };
+    for (const size_t candidate : Select(here, [&](const TableView& t) { return FirstToShed(t); })) {
       if (Full() || device.free_bytes >= mark) return;
       const TableView& table = tables_[candidate];
       if (spare_shares && Held(table, device.tier).Shields(table.bytes)) continue;
       if (const auto target = FindRoomBelow(table)) {
-        Add({Move::Kind::kMigrate, candidate, *target, device.free_bytes < forcing});
+        Add({Move::Kind::kMigrate, candidate, *target, device.free_bytes < forcing, /*keep_cached=*/false,
+             scheme_.informed_compaction ? Move::Technique::kInformed : Move::Technique::kNone});
       }
     }
   }

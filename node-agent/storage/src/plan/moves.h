@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "plan/device_costs.h"
 #include "plan/scheme.h"
 
 namespace kaiso::storage {
@@ -27,6 +28,7 @@ struct DeviceView {
   uint64_t cached_bytes = 0;
   bool leaving = false;  // It takes nothing, and gives up what it has.
   bool works = true;     // Otherwise it takes nothing, and cannot be read.
+  DeviceCosts costs;
 };
 
 struct TableView {
@@ -41,16 +43,19 @@ struct TableView {
   KeyspaceId keyspace = 0;
   std::bitset<kMaxTiers> by_blocks;  // The tiers that cache its blocks in place of a copy.
   std::array<uint64_t, kMaxTiers> block_bytes{};
+  double unearned_heat = 0;  // The part that ranks it, but pays for no move.
 };
 
 struct Move {
   enum class Kind : uint8_t { kMigrate, kFill, kEvict };
+  enum class Technique : uint8_t { kNone, kInformed, kReverse };
 
   Kind kind;
   size_t table;
   DeviceIndex target = 0;
   bool forced = false;       // Ignores the rate limit.
   bool keep_cached = false;  // The old home stays as a cached copy.
+  Technique technique = Technique::kNone;
 };
 
 inline constexpr size_t kMaxCopiesPerRound = 8;

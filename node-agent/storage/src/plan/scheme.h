@@ -65,6 +65,11 @@ struct Scheme {
   std::map<KeyspaceId, KeyspaceScheme> keyspaces;
   bool block_cache = false;
   bool cache_indexes = false;
+  bool keep_heat = false;
+  bool informed_compaction = false;
+  bool reverse_compaction = false;
+  bool deferred_compaction = false;
+  bool staging_compaction = false;
 
   TierIndex TierOf(KeyspaceId keyspace, int level) const {
     const auto own = keyspaces.find(keyspace);

@@ -28,6 +28,7 @@ struct KeyspaceWorkload {
   uint64_t logical_bytes = 0;
   std::vector<uint64_t> table_bytes;
   std::vector<uint64_t> cache_bytes;
+  std::vector<uint32_t> range_heat;
 };
 
 struct Workload {

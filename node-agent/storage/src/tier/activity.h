@@ -63,6 +63,15 @@ class Activity {
   std::atomic<uint64_t> log_appends = 0;  // To the commit log.
   std::atomic<uint64_t> spills = 0;
 
+  // StorageReport in storage.proto explains these five.
+  std::atomic<uint64_t> heirs = 0;
+  std::atomic<uint64_t> informed_compactions = 0;
+  std::atomic<uint64_t> reverse_compactions = 0;
+  std::atomic<uint64_t> staging_compactions = 0;
+  std::atomic<uint64_t> deferred_tables = 0;
+  // The size of the instances that are being written.
+  std::atomic<uint64_t> written_instance_bytes = 0;
+
  private:
   std::mutex mutex_;
   std::map<KeyspaceId, KeyspaceActivity> keyspaces_;

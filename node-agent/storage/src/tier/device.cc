@@ -15,6 +15,16 @@ void Device::SetProblem(std::string problem) {
   problem_ = std::move(problem);
 }
 
+DeviceCosts Device::costs() const {
+  std::scoped_lock lock(costs_mutex_);
+  return costs_;
+}
+
+void Device::SetCosts(const DeviceCosts& costs) {
+  std::scoped_lock lock(costs_mutex_);
+  costs_ = costs;
+}
+
 Status Device::Excuse(Status status) {
   if (tier.role != TierRole::kCache || !(status.IsIOError() || status.IsCorruption())) return status;
   SetProblem(MessageOf(status));

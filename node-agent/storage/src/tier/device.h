@@ -51,6 +51,8 @@ struct Device {
   // Its files move away, and it takes new ones only when no other device can.
   bool leaving() const { return absent || shunned || standing != Standing::kActive; }
   bool usable() const { return !leaving() && works(); }
+  DeviceCosts costs() const;
+  void SetCosts(const DeviceCosts& costs);
   // Without cached copies.
   uint64_t data_bytes() const { return SubtractOrZero(space.Used(), space.Used(Use::kCache)); }
   // Leaves a cache device out for a fault of its own, and then returns OK. Otherwise it returns the status.
@@ -86,6 +88,8 @@ struct Device {
  private:
   mutable std::mutex problem_mutex_;
   std::string problem_;
+  mutable std::mutex costs_mutex_;
+  DeviceCosts costs_;
 };
 
 using Devices = std::vector<Device*>;

@@ -15,7 +15,8 @@ bool IsDocument(std::string_view name) {
 // Such as "commit-log.tally". An instance's directory may be called "scheme.7".
 bool IsBesideDocument(std::string_view name) {
   const size_t dot = name.find('.');
-  return IsDocument(name.substr(0, dot)) && name.find_first_of("0123456789", dot) == std::string_view::npos;
+  const std::string_view stem = name.substr(0, dot);
+  return (IsDocument(stem) || stem == kHeatName) && name.find_first_of("0123456789", dot) == std::string_view::npos;
 }
 
 }  // namespace

@@ -15,6 +15,8 @@ inline constexpr std::string_view kCatalogueName = "catalogue";
 inline constexpr std::string_view kSchemeName = "scheme";
 inline constexpr std::string_view kLogListingName = "commit-log";
 inline constexpr std::string_view kRecordPrefix = "record-";
+// It stays behind when the home moves, and is soon written anew.
+inline constexpr std::string_view kHeatName = "heat";
 
 // The device with the node's own documents, which have the names above. Threading: any thread.
 class Home {

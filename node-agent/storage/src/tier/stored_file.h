@@ -9,6 +9,7 @@
 
 #include "tier/activity.h"
 #include "tier/device.h"
+#include "tier/range_heat.h"
 
 namespace kaiso::storage {
 
@@ -99,6 +100,11 @@ class StoredFile {
   std::atomic<int> level = kUnknownLevel;
   std::atomic<uint64_t> recent_reads = 0;  // Not yet counted in `heat`.
   std::atomic<double> heat = 0;
+  // The part of it that came from a compaction's inputs, and the part of that which they had inherited in turn.
+  // Where tables are soon replaced, the second is most of the heat, and a copy would not last long enough to pay.
+  std::atomic<double> inherited_heat = 0;
+  std::atomic<double> unearned_heat = 0;
+  RangeHeat ranges;
   std::atomic<bool> cacheable = false;  // Its unique ID is known.
 
   // Tables only: the cached blocks of its data, and those of the index, filter and footer that follow it.

@@ -47,6 +47,7 @@ Status Tables::LoadCache(Device& device) {
 
 void Tables::DropUnclaimed() {
   blocks_->DropUnclaimed();
+  heat_.DropUnclaimed();
   std::unique_lock lock(mutex_);
   const auto dropped = std::exchange(unclaimed_, {});
   lock.unlock();
@@ -86,7 +87,9 @@ void Tables::Remove(const std::shared_ptr<StoredFile>& table) {
   ids_in_use_.erase(removed.mapped());
   lock.unlock();
   blocks_->Forget(*table);
-  Discard(table->SwapCached(nullptr), removed.mapped());
+  const std::shared_ptr<Copy> copy = table->SwapCached(nullptr);
+  Discard(copy, removed.mapped());
+  if (copy != nullptr) CallMover();  // Its heirs may be waiting for the room.
 }
 
 std::vector<std::shared_ptr<StoredFile>> Tables::All() const {
@@ -97,6 +100,15 @@ std::vector<std::shared_ptr<StoredFile>> Tables::All() const {
   return all;
 }
 
+HeatRecord::Identified Tables::Identified() const {
+  std::scoped_lock lock(mutex_);
+  HeatRecord::Identified identified;
+  for (const auto& [table, unique_id] : unique_ids_) {
+    if (!unique_id.empty()) identified.emplace_back(table, unique_id);
+  }
+  return identified;
+}
+
 void Tables::Identify(const std::shared_ptr<StoredFile>& table, const std::string& unique_id) {
   std::unique_lock lock(mutex_);
   const auto entry = unique_ids_.find(table);
@@ -104,6 +116,7 @@ void Tables::Identify(const std::shared_ptr<StoredFile>& table, const std::strin
   if (entry == unique_ids_.end() || !ids_in_use_.insert(unique_id).second) return;
   entry->second = unique_id;
   blocks_->Claim(*table, unique_id);
+  heat_.Restore(*table, unique_id);
   table->cacheable = true;
   std::vector<Unclaimed> found;
   while (auto node = unclaimed_.extract(unique_id)) found.push_back(std::move(node.mapped()));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "base/events.h"
+#include "tier/heat_record.h"
 #include "tier/stored_file.h"
 
 namespace kaiso::storage {
@@ -27,6 +29,11 @@ class Tables {
   ~Tables();
 
   BlockCache& blocks() const { return *blocks_; }
+  HeatRecord& heat() { return heat_; }
+
+  // For what should not wait for the next round of moves. Set it before any instance is opened.
+  void SetMoverCall(std::function<void()> call) { call_mover_ = std::move(call); }
+  void CallMover() const { call_mover_(); }
 
   // Finds the device's copies. They wait, charged but unused, for Identify.
   Status LoadCache(Device& device);
@@ -42,8 +49,9 @@ class Tables {
   void Add(const std::shared_ptr<StoredFile>& table);
   void Remove(const std::shared_ptr<StoredFile>& table);
   std::vector<std::shared_ptr<StoredFile>> All() const;
+  HeatRecord::Identified Identified() const;
 
-  // Makes the table cacheable, and gives it its copy from before a restart.
+  // Makes the table cacheable, and gives it its copy and its heat from before a restart.
   void Identify(const std::shared_ptr<StoredFile>& table, const std::string& unique_id);
   // Where its copy would lie. Empty unless the table is cacheable.
   std::string CachePath(const std::shared_ptr<StoredFile>& table, const Device& device) const;
@@ -67,6 +75,8 @@ class Tables {
 
   System& system_;
   const std::unique_ptr<BlockCache> blocks_;
+  HeatRecord heat_;
+  std::function<void()> call_mover_ = [] {};
   mutable std::mutex mutex_;
   std::unordered_map<std::shared_ptr<StoredFile>, std::string> unique_ids_;  // Empty until identified.
   std::set<std::string> ids_in_use_;

@@ -71,7 +71,7 @@ std::string FindLeakOnDevice(Node& node, const Device& device, const Names& dire
     const std::string name = entry.path().filename();
     if (name == "cache" || directories.contains(name)) {
       Subtract(entry.path(), inodes, unexplained);
-    } else if (!Names{"KAISO", "KAISO.probe", "catalogue", "scheme"}.contains(name)) {
+    } else if (!Names{"KAISO", "KAISO.probe", "catalogue", "scheme", "heat"}.contains(name)) {
       return "the unlisted " + entry.path().string();
     }
   }

@@ -13,7 +13,9 @@ Status Require(bool happened) { return happened ? Status::OK() : Status::Aborted
 // The log stays on the fast tier.
 Status Place(Trial& t, int first_slow_level, uint64_t cache_bytes = 0) {
   Scheme scheme = t.rig.SchemeOf(kFast, first_slow_level, kSlow, cache_bytes);
-  scheme.block_cache = scheme.cache_indexes = true;
+  scheme.block_cache = scheme.cache_indexes = scheme.keep_heat = true;
+  scheme.informed_compaction = scheme.reverse_compaction = scheme.deferred_compaction = scheme.staging_compaction =
+      true;
   return t.rig.node->ApplyScheme(scheme);
 }
 
@@ -107,6 +109,24 @@ Status WriteBlocks(Trial& t) {
   return Require(t.rig.FilesOn("fast", ".blocks").size() > before);
 }
 
+// One more flush fills the pile, whose merge goes to the level above the stage.
+Status StartWithPile(Trial& t) {
+  t.rig.config.engine.base_level_bytes = 16 * kKiB;
+  KAISO_RETURN_IF_ERROR(StartWithTable(t));
+  KAISO_RETURN_IF_ERROR(Compact(t));
+  KAISO_RETURN_IF_ERROR(Place(t, kLastLevel));
+  KAISO_RETURN_IF_ERROR(t.rig.db->WaitForCompactions());
+  KAISO_RETURN_IF_ERROR(t.Write(0, 1));
+  KAISO_RETURN_IF_ERROR(t.rig.db->Flush());
+  return t.Write(0, 2);
+}
+
+Status MergePile(Trial& t) {
+  KAISO_RETURN_IF_ERROR(t.rig.db->Flush());
+  KAISO_RETURN_IF_ERROR(t.rig.db->WaitForCompactions());
+  return Require(t.rig.node->tiers().activity().staging_compactions > 0);
+}
+
 Status OutgrowLog(Trial& t) {
   t.system.Fail({{Call::kAllocate}, t.rig.PathOf("fast"), ".log"}, ENOSPC);
   KAISO_RETURN_IF_ERROR(WriteBatches(t));
@@ -173,6 +193,7 @@ const std::vector<Scenario>& Scenarios() {
       {"MigrationThatKeepsACopy", StartWithHotTable, [](Trial& t) { return Demote(t, kMiB); }},
       {"CacheFill", Then(StartWithHotTable, demote), FillCache},
       {"BlockCacheFill", StartWithHotBlocks, WriteBlocks},
+      {"StagingCompaction", StartWithPile, MergePile},
       {"LogOutgrowingItsDevice", Start, OutgrowLog},
       {"TableOutgrowingItsDevice", StartWithLargeMemtable, OutgrowTable},
       {"Checkpoint", StartWithTableAndLog, [](Trial& t) { return t.Checkpoint(); }},

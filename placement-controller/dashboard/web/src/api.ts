@@ -133,6 +133,7 @@ export interface NodePage {
   tiers: TierDetail[];
   scheme: Scheme;
   moves: Moves;
+  rangeHeats: RangeHeat[];
   explanation?: Explanation;
   trail: Trail;
 }
@@ -149,6 +150,12 @@ export interface Note {
 export interface Point {
   callers: number;
   opsPerSecond: number;
+}
+
+export interface RangeHeat {
+  keyspace: string;
+  readsPerSecond: number;
+  shares: number[];
 }
 
 export interface Replica {

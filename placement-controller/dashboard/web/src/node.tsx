@@ -5,6 +5,7 @@ import { Levels } from "./levels";
 import { useLive } from "./live";
 import { NodeBadge } from "./nodes";
 import { Badge, Card, Empty, Events, Findings, Swatch } from "./parts";
+import { Ranges } from "./ranges";
 import { Trends } from "./trend";
 import { Heading, Prose, View } from "./view";
 
@@ -35,6 +36,7 @@ export function NodeView({ id }: { id: string }) {
             <Trends trail={page.trail} tiers={page.fleetTiers} />
             <Levels tiers={page.tiers} scheme={page.scheme} colorOf={colorOf} />
             <Migrations moves={page.moves} rate={node.load.migratedBytesPerSecond} colorOf={colorOf} />
+            <Ranges heat={page.rangeHeats} />
             <Devices tiers={page.tiers} colorOf={colorOf} />
             <Scheme page={page} />
             <Events events={page.trail.events} />

@@ -1,0 +1,54 @@
+#include "engine/leeway.h"
+
+#include <algorithm>
+
+namespace kaiso::storage {
+namespace {
+
+// What tables could still take without bringing on moves.
+uint64_t FreeOn(const Device& device, const Scheme& scheme) {
+  const uint64_t mark = ShareOf(device.space.capacity(), scheme.tiers[device.tier_index].migrate_below_free);
+  const int64_t free =
+      std::min(device.space.Room(Use::kTable), device.space.Room(Use::kFlush) - static_cast<int64_t>(mark));
+  return std::max<int64_t>(free, 0);
+}
+
+uint64_t RoomOn(const Device& fast, const Folder& folder, const Scheme& scheme, double share) {
+  if (!fast.usable()) return 0;
+  uint64_t own = 0;
+  for (const auto& [name, file] : folder.Files()) {
+    if (file->kind == FileKind::kTable && &file->home()->device == &fast) own += file->size;
+  }
+  uint64_t all = 0;
+  for (const Device* device : folder.tiers().DevicesOf(fast.tier_index)) {
+    if (device->usable())
+      all += FreeOn(*device, scheme) + device->space.Used(Use::kTable) + device->space.Used(Use::kFlush);
+  }
+  const KeyspaceActivity& keyspace = folder.keyspace();
+  const uint64_t left_of_share =
+      SubtractOrZero(scheme.ShareOn(fast.tier_index, keyspace.id).max_bytes, keyspace.table_bytes[fast.tier_index]);
+  return std::min(ShareOf(all, share), own + std::min(FreeOn(fast, scheme), left_of_share));
+}
+
+}  // namespace
+
+Leeway LeewayOf(const Folder& folder, const Scheme& scheme, const EngineConfig& config, double share) {
+  Leeway leeway{.memtable_bytes = config.memtable_bytes, .usual_base_bytes = config.base_level_bytes};
+  const auto tier_of = [&](int level) { return scheme.TierOf(folder.keyspace().id, level); };
+  if (tier_of(0) == folder.tiers().LastDataTier()) return leeway;
+  leeway.informed = scheme.informed_compaction;
+  leeway.deferred = scheme.deferred_compaction;
+  leeway.staging = scheme.staging_compaction;
+  int level = 0;
+  while (level < kLastLevel && tier_of(level + 1) == tier_of(0)) ++level;
+  leeway.last_fast_level = level;
+
+  const std::shared_ptr<const Route> route = folder.route();
+  const Device& fast = folder.tiers().DeviceAt(route->by_tier[tier_of(0)]);
+  leeway.fast = fast.costs();
+  leeway.slow = folder.tiers().DeviceAt(route->by_tier[tier_of(std::min(level + 1, kLastLevel))]).costs();
+  leeway.room_bytes = RoomOn(fast, folder, scheme, share);
+  return leeway;
+}
+
+}  // namespace kaiso::storage

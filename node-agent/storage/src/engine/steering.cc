@@ -1,0 +1,197 @@
+#include "engine/steering.h"
+
+#include <rocksdb/convenience.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/leeway.h"
+
+namespace kaiso::storage {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Clock::duration kRestAfter = 1s;
+constexpr Clock::duration kWrittenWithin = 1min;
+// RocksDB's own distances from the trigger to slowing writers, and from there to stopping them.
+constexpr size_t kFilesToSlowDown = 16;
+
+}  // namespace
+
+void Steering::Start(rocksdb::DB& db) {
+  {
+    std::scoped_lock lock(mutex_);
+    db_ = &db;
+  }
+  Review();
+}
+
+void Steering::Stop() {
+  std::scoped_lock reviewing(review_mutex_);
+  std::unique_lock lock(mutex_);
+  rocksdb::DB* db = std::exchange(db_, nullptr);
+  ClaimShare(0);
+  SetPile(0);
+  if (Idle()) return;
+  for (Lane* lane : {&merging_, &shedding_}) {
+    if (rocksdb::Env::Default()->UnSchedule(lane, rocksdb::Env::LOW) > 0) lane->job.reset();
+  }
+  lock.unlock();
+  rocksdb::CancelAllBackgroundWork(db, /*wait=*/false);
+  lock.lock();
+  idle_.wait(lock, [this] { return Idle(); });
+}
+
+bool Steering::Wanted(const Scheme& scheme) const {
+  return scheme.informed_compaction || scheme.deferred_compaction || scheme.staging_compaction || shape_ != TreeShape();
+}
+
+Tree Steering::ReadTree() const {
+  rocksdb::ColumnFamilyMetaData family;
+  db_->GetColumnFamilyMetaData(&family);
+  Tree tree;
+  for (const rocksdb::LevelMetaData& level : family.levels) {
+    for (const rocksdb::SstFileMetaData& file : level.files) {
+      const std::shared_ptr<StoredFile> table = folder_->Find(file.relative_filename);
+      tree[level.level].push_back({file.name, file.smallestkey, file.largestkey, file.size,
+                                   table == nullptr ? 0 : table->heat.load(), file.being_compacted});
+    }
+  }
+  return tree;
+}
+
+// Returns the instance's part of the bytes of all that are being written.
+double Steering::ClaimShare(uint64_t bytes) {
+  const uint64_t all = folder_->tiers().activity().written_instance_bytes +=
+      bytes - std::exchange(claimed_bytes_, bytes);
+  return all == 0 ? 0 : static_cast<double>(bytes) / static_cast<double>(all);
+}
+
+void Steering::SetPile(size_t files) {
+  const auto deferred = [](uint64_t pile) { return SubtractOrZero(pile, kUsualPileFiles - 1); };
+  folder_->tiers().activity().deferred_tables += deferred(files) - deferred(pile_files_.exchange(files));
+  if (files < 2) probes_ = seeks_ = 0;
+}
+
+void Steering::Review() {
+  std::scoped_lock reviewing(review_mutex_);
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const Scheme> scheme = folder_->tiers().scheme();
+  if (db_ == nullptr || halted_) return;
+  if (!Wanted(*scheme)) {
+    leeway_ = {};
+    ClaimShare(0);
+    return;
+  }
+  const Clock::time_point now = Clock::now();
+  if (const auto sequence = db_->GetLatestSequenceNumber(); std::exchange(sequence_, sequence) != sequence) {
+    rests_at_ = now + kRestAfter;
+  }
+  const bool resting = rests_at_ && now >= *rests_at_;
+  const bool written = flushed_at_.load() != Clock::time_point() && now - flushed_at_.load() < kWrittenWithin;
+  if (!written) ClaimShare(0);
+  // Hundreds of idle instances must cost next to nothing.
+  const uint64_t reads = probes_ + seeks_;
+  const bool read = std::exchange(reviewed_reads_, reads) != reads;
+  const bool new_scheme = std::exchange(reviewed_scheme_, scheme) != scheme;
+  if (!changed_.exchange(false) && !read && !new_scheme && !resting) return;
+  if (resting) rests_at_.reset();
+
+  const Tree tree = ReadTree();
+  uint64_t bytes = 0;
+  for (const auto& level : tree) {
+    for (const TreeTable& table : level) bytes += table.bytes;
+  }
+  const double share = ClaimShare(bytes);
+  if (!written) ClaimShare(0);
+  leeway_ = LeewayOf(*folder_, *scheme, config_, share);
+  if (const TreeShape shape = ShapeFor(tree, leeway_, shape_); shape != shape_) {
+    lock.unlock();
+    const Status reshaped = Reshape(shape);
+    lock.lock();
+    // RocksDB may have taken the options although it could not write their file, so this is tried until it works.
+    if (reshaped.ok()) shape_ = shape;
+    if (!reshaped.ok()) changed_ = true;
+  }
+  Steer(resting);
+}
+
+Status Steering::Reshape(const TreeShape& shape) {
+  const size_t trigger = shape.pile_files + kUsualPileFiles;
+  return FromRocksDb(db_->SetOptions({
+      {"max_bytes_for_level_base", std::to_string(std::max(shape.base_bytes, config_.base_level_bytes))},
+      {"level0_file_num_compaction_trigger", std::to_string(trigger)},
+      {"level0_slowdown_writes_trigger", std::to_string(trigger + kFilesToSlowDown)},
+      {"level0_stop_writes_trigger", std::to_string(trigger + 2 * kFilesToSlowDown)},
+  }));
+}
+
+void Steering::OnFlushCompleted(rocksdb::DB* /*db*/, const rocksdb::FlushJobInfo& /*flush*/) {
+  flushed_at_ = Clock::now();
+  Nudge();
+}
+
+void Steering::Nudge() {
+  changed_ = true;
+  std::scoped_lock lock(mutex_);
+  Steer(/*resting=*/false);
+}
+
+void Steering::Steer(bool resting) {
+  if (db_ == nullptr || halted_) return;
+  if (shape_ == TreeShape()) SetPile(0);
+  if (shape_ == TreeShape() && !leeway_.informed) return;
+  const Tree tree = ReadTree();
+  if (shape_ != TreeShape()) SetPile(tree[0].size());
+  uint64_t base_level = kLastLevel;
+  db_->GetIntProperty(rocksdb::DB::Properties::kBaseLevel, &base_level);
+  const PileLoad load{static_cast<double>(probes_), static_cast<double>(seeks_), resting};
+  if (!merging_.job) Launch(merging_, PlanMerge(tree, leeway_, shape_, static_cast<int>(base_level), load));
+  if (!shedding_.job) Launch(shedding_, PlanShed(tree, leeway_, shape_));
+}
+
+void Steering::Launch(Lane& lane, std::optional<Compaction> job) {
+  if (!job) return;
+  lane.job = std::move(job);
+  const auto run = [](void* argument) {
+    Lane& launched = *static_cast<Lane*>(argument);
+    launched.steering.Run(launched);
+  };
+  rocksdb::Env::Default()->Schedule(run, &lane, rocksdb::Env::LOW, /*tag=*/&lane);
+}
+
+void Steering::Run(Lane& lane) {
+  std::unique_lock lock(mutex_);
+  rocksdb::DB* db = db_;
+  const Compaction job = lane.job.value_or(Compaction());
+  lock.unlock();
+  rocksdb::CompactionOptions options;
+  options.output_file_size_limit = config_.table_file_bytes;
+  // RocksDB refuses it if one of its own has taken an input meanwhile, and reports any failure of I/O as its own.
+  const bool done = db != nullptr && !halted_ && db->CompactFiles(options, job.inputs, job.output_level).ok();
+  lock.lock();
+  lane.job.reset();
+  changed_ = true;
+  if (done) {
+    ++finished_;
+    Activity& activity = folder_->tiers().activity();
+    ++(&lane == &merging_ ? activity.staging_compactions : activity.informed_compactions);
+    if (&lane == &merging_) probes_ = seeks_ = 0;
+    Steer(/*resting=*/false);
+  }
+  idle_.notify_all();
+}
+
+bool Steering::Await(bool resting) {
+  std::unique_lock lock(mutex_);
+  const uint64_t before = finished_;
+  lock.unlock();
+  Review();
+  lock.lock();
+  Steer(resting);
+  idle_.wait(lock, [this] { return Idle(); });
+  return finished_ != before;
+}
+
+}  // namespace kaiso::storage

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <rocksdb/db.h>
+#include <rocksdb/listener.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "engine/engine_config.h"
+#include "fs/folder.h"
+#include "plan/compactions.h"
+
+namespace kaiso::storage {
+
+// Carries out one instance's informed, deferred and staging compactions, on RocksDB's own threads. RocksDB's triggers
+// stay in force, only further out, so the tree is kept in shape whatever happens here. Threading: any thread.
+class Steering : public rocksdb::EventListener {
+ public:
+  Steering(std::shared_ptr<Folder> folder, const EngineConfig& config) : folder_(std::move(folder)), config_(config) {}
+
+  // It must be among the database's listeners. After Stop, which aborts all compactions, it touches the database no
+  // more.
+  void Start(rocksdb::DB& db);
+  void Stop();
+
+  // Follows the scheme, the room and the reads. Call it about twice a second.
+  void Review();
+  // Runs what is due, as in a pause of the writes if `resting`, and waits for it. False if there was nothing.
+  bool Await(bool resting);
+  // After a failed write, it starts nothing until this.
+  void Resume() { halted_ = false; }
+
+  void CountGets(uint64_t gets) { Count(probes_, gets); }
+  void CountScan() { Count(seeks_, 1); }
+
+  void OnFlushCompleted(rocksdb::DB* /*db*/, const rocksdb::FlushJobInfo& /*flush*/) override;
+  void OnCompactionCompleted(rocksdb::DB* /*db*/, const rocksdb::CompactionJobInfo& /*job*/) override { Nudge(); }
+  void OnExternalFileIngested(rocksdb::DB* /*db*/, const rocksdb::ExternalFileIngestionInfo& /*file*/) override {
+    Nudge();
+  }
+  void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status* /*error*/) override {
+    halted_ = true;
+  }
+
+ private:
+  // A compaction to the slow tier takes long, so merges have a lane of their own.
+  struct Lane {
+    Steering& steering;
+    std::optional<Compaction> job;  // While it is queued or running.
+  };
+
+  void Count(std::atomic<uint64_t>& counter, uint64_t reads) {
+    const uint64_t files = pile_files_.load(std::memory_order_relaxed);
+    if (files > 1) counter.fetch_add(reads * (files - 1), std::memory_order_relaxed);
+  }
+  void Nudge();
+  void Run(Lane& lane);
+
+  // These need mutex_.
+  bool Wanted(const Scheme& scheme) const;
+  Tree ReadTree() const;
+  double ClaimShare(uint64_t bytes);
+  void SetPile(size_t files);
+  void Steer(bool resting);
+  void Launch(Lane& lane, std::optional<Compaction> job);
+  bool Idle() const { return !merging_.job && !shedding_.job; }
+
+  Status Reshape(const TreeShape& shape);
+
+  const std::shared_ptr<Folder> folder_;
+  const EngineConfig config_;
+
+  std::atomic<bool> halted_ = false;
+  std::atomic<bool> changed_ = true;  // The tree, since the last review.
+  std::atomic<Clock::time_point> flushed_at_;
+  std::atomic<uint64_t> pile_files_ = 0;  // 0 while L0 is left to RocksDB.
+  std::atomic<uint64_t> probes_ = 0;
+  std::atomic<uint64_t> seeks_ = 0;
+
+  std::mutex review_mutex_;  // Taken before mutex_, and held across I/O.
+  std::shared_ptr<const Scheme> reviewed_scheme_;
+  uint64_t reviewed_reads_ = 0;
+  rocksdb::SequenceNumber sequence_ = 0;
+  std::optional<Clock::time_point> rests_at_;
+
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  rocksdb::DB* db_ = nullptr;  // Null unless it is started.
+  Leeway leeway_;
+  TreeShape shape_;
+  uint64_t claimed_bytes_ = 0;
+  Lane merging_{*this};
+  Lane shedding_{*this};
+  uint64_t finished_ = 0;
+};
+
+}  // namespace kaiso::storage

@@ -1,0 +1,139 @@
+#include "plan/compactions.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "plan/move_round.h"
+
+namespace kaiso::storage {
+namespace {
+
+constexpr double kLevelRatio = 10;  // RocksDB's max_bytes_for_level_multiplier.
+constexpr uint64_t kRoomPerPile = 6;
+// A pile and the output of its merge lie side by side for a while.
+constexpr double kPilesAtOnce = 1.75;
+constexpr double kNear = 0.12;
+constexpr double kShedAt = 0.9;
+// A get asks each file's filter, which is in memory and is wrong once in a hundred times.
+constexpr double kProbeSeconds = 0.3e-6;
+constexpr double kFalsePositives = 0.01;
+
+uint64_t BytesOf(std::span<const TreeTable> tables) {
+  uint64_t bytes = 0;
+  for (const TreeTable& table : tables) bytes += table.bytes;
+  return bytes;
+}
+
+// The size that RocksDB derives for a level from the largest. A level's target is the greater of this and the base
+// size, and a level is emptied into the next once that one's is within the base size.
+uint64_t NaturalBytes(const Tree& tree, int level) {
+  uint64_t largest = 0;
+  for (int each = 1; each < kLevels; ++each) largest = std::max(largest, BytesOf(tree[each]));
+  return ShareOf(largest, std::pow(kLevelRatio, level - kLastLevel));
+}
+
+size_t PileFiles(uint64_t pile_bytes, const Leeway& leeway) {
+  return std::clamp<size_t>(RoundUp(pile_bytes / leeway.memtable_bytes, kUsualPileFiles), kUsualPileFiles,
+                            kMostPileFiles);
+}
+
+// The base sizes that keep the last fast level as the first one in use.
+std::pair<uint64_t, uint64_t> BaseLimits(const Tree& tree, int last_fast) {
+  return {NaturalBytes(tree, last_fast),
+          last_fast == kLastLevel ? UINT64_MAX : ShareOf(NaturalBytes(tree, last_fast + 1), 1 - kNear)};
+}
+
+TreeShape BestShape(const Tree& tree, const Leeway& leeway) {
+  const int last_fast = leeway.last_fast_level;
+  const auto [least_base, most_base] = BaseLimits(tree, last_fast);
+  const uint64_t most_pile = leeway.deferred ? kMostPileFiles * leeway.memtable_bytes : 0;
+  if (leeway.staging && last_fast >= 2 && last_fast < kLastLevel) {
+    const uint64_t pile =
+        std::max(std::min({leeway.room_bytes / kRoomPerPile, most_pile, most_base / 2}), leeway.usual_base_bytes);
+    const uint64_t stage = std::min(SubtractOrZero(leeway.room_bytes, ShareOf(pile, kPilesAtOnce)), most_base);
+    if (stage >= std::max(least_base, 2 * pile)) return {pile, PileFiles(pile, leeway), stage, last_fast};
+  }
+  uint64_t spare = leeway.room_bytes;
+  for (int level = 1; level <= last_fast; ++level) spare = SubtractOrZero(spare, NaturalBytes(tree, level));
+  const uint64_t pile = std::min({spare / kRoomPerPile, most_pile, most_base / 2});
+  // RocksDB merges a pile that reaches the base size.
+  return pile > leeway.usual_base_bytes ? TreeShape{pile, PileFiles(pile, leeway), 2 * pile} : TreeShape();
+}
+
+bool Near(uint64_t a, uint64_t b) { return std::max(a, b) - std::min(a, b) <= ShareOf(std::max(a, b), kNear); }
+
+bool ReadsHavePaid(const Tree& tree, const Leeway& leeway, const PileLoad& load) {
+  double merging = 0;
+  for (int level = 0; level <= leeway.last_fast_level; ++level) {
+    for (const TreeTable& table : tree[level]) merging += SecondsToRewrite(table.bytes, leeway.fast, leeway.fast);
+  }
+  return load.probes * kProbeSeconds + SecondsToRead(load.probes * kFalsePositives + load.seeks, leeway.fast) > merging;
+}
+
+std::span<const TreeTable> Beneath(const TreeTable& table, std::span<const TreeTable> next_level) {
+  return {std::ranges::lower_bound(next_level, table.first, {}, &TreeTable::last),
+          std::ranges::upper_bound(next_level, table.last, {}, &TreeTable::first)};
+}
+
+}  // namespace
+
+TreeShape ShapeFor(const Tree& tree, const Leeway& leeway, const TreeShape& in_force) {
+  const TreeShape best = BestShape(tree, leeway);
+  const bool stands = best.stage == in_force.stage && Near(best.base_bytes, in_force.base_bytes) &&
+                      Near(best.pile_bytes, in_force.pile_bytes) &&
+                      (best.stage == 0 || in_force.base_bytes >= NaturalBytes(tree, best.stage));
+  return stands ? in_force : best;
+}
+
+std::optional<Compaction> PlanMerge(const Tree& tree, const Leeway& leeway, const TreeShape& shape, int base_level,
+                                    const PileLoad& load) {
+  const std::vector<TreeTable>& pile = tree[0];
+  if (shape == TreeShape() || pile.size() < 2) return std::nullopt;
+  // A flush is a little smaller than its memtable.
+  const auto reaches = [&](uint64_t bytes, size_t files) {
+    return pile.size() >= files || BytesOf(pile) + leeway.memtable_bytes / 2 >= bytes;
+  };
+  const bool due = reaches(shape.pile_bytes, shape.pile_files) ||
+                   (load.resting && reaches(leeway.usual_base_bytes, kUsualPileFiles)) ||
+                   (leeway.staging && ReadsHavePaid(tree, leeway, load));
+  if (!due) return std::nullopt;
+  // A merge straight into the stage would need its size again. From the level above, RocksDB takes it in pieces.
+  Compaction merge{.output_level = shape.stage == 0 ? base_level : shape.stage - 1};
+  for (int level = 0; level <= merge.output_level; ++level) {
+    if (std::ranges::any_of(tree[level], &TreeTable::busy)) return std::nullopt;
+  }
+  for (const TreeTable& table : pile) merge.inputs.push_back(table.name);
+  return merge;
+}
+
+std::optional<Compaction> PlanShed(const Tree& tree, const Leeway& leeway, const TreeShape& shape) {
+  const int level = leeway.last_fast_level;
+  if (!leeway.informed || level < 1 || level == kLastLevel) return std::nullopt;
+  struct Offer {
+    const TreeTable* table;
+    double overlap;  // These three are for each byte that would leave.
+    double heat;
+    double seconds;
+  };
+  std::vector<Offer> offers;
+  uint64_t staying = 0;
+  for (const TreeTable& table : tree[level]) {
+    staying += table.busy ? 0 : table.bytes;
+    const std::span<const TreeTable> beneath = Beneath(table, tree[level + 1]);
+    if (table.busy || std::ranges::any_of(beneath, &TreeTable::busy)) continue;
+    const auto bytes = static_cast<double>(std::max<uint64_t>(table.bytes, 1));
+    // The rewrite counts too, or a cold range would be sent down again and again for the sake of a few keys.
+    const double seconds = SecondsToRead(table.heat, leeway.slow) +
+                           SecondsToRewrite(table.bytes + BytesOf(beneath), leeway.slow, leeway.slow);
+    offers.push_back({&table, static_cast<double>(BytesOf(beneath)) / bytes, table.heat / bytes, seconds / bytes});
+  }
+  const uint64_t target = std::max({NaturalBytes(tree, level), shape.base_bytes, leeway.usual_base_bytes});
+  if (offers.empty() || staying < ShareOf(target, kShedAt)) return std::nullopt;
+  const Offer theirs = std::ranges::min(offers, {}, &Offer::overlap);
+  const Offer ours = std::ranges::min(offers, {}, &Offer::seconds);
+  if (theirs.table->heat < kLeastHeat || ours.seconds * kReplaceFactor > theirs.seconds) return std::nullopt;
+  return Compaction{{ours.table->name}, level + 1};
+}
+
+}  // namespace kaiso::storage

@@ -1,0 +1,231 @@
+// Informed, reverse, deferred and staging compaction. These count bytes and reads, and time nothing.
+#include <cmath>
+#include <format>
+#include <numeric>
+#include <random>
+
+#include "heat_rig.h"
+#include "plan/compactions.h"
+
+namespace kaiso::storage {
+namespace {
+
+using testing::ElementsAre;
+
+constexpr int kKeys = HeatRig::kKeys;
+
+std::function<int()> Uniform(uint64_t seed) {
+  return [random = std::mt19937_64(seed)]() mutable { return static_cast<int>(random() % kKeys); };
+}
+
+std::function<int()> Zipfian(uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::vector<int> by_rank(kKeys);
+  std::iota(by_rank.begin(), by_rank.end(), 0);
+  std::ranges::shuffle(by_rank, random);
+  std::discrete_distribution<int> rank(kKeys, 0.5, kKeys + 0.5, [](double r) { return std::pow(r, -0.99); });
+  return [=]() mutable { return by_rank[rank(random)]; };
+}
+
+// A pause of a second merges the pile too, so a busy machine may need more than one try.
+void PileUp(HeatRig& rig, size_t files, const std::function<int()>& next) {
+  for (int flush = 0; flush < 200 && rig.TablesIn(0) < files; ++flush) ASSERT_OK(rig.Flush(next));
+  ASSERT_EQ(rig.TablesIn(0), files);
+}
+
+TEST(DeferredCompaction, PilesUpPastRocksDbsStallWithinTheRoomAndLeavesNoDebtUnpaid) {
+  HeatRig rig(128 * kMiB);
+  rig.scheme.deferred_compaction = true;
+  ASSERT_OK(rig.Fill());
+  const uint64_t slow_bytes = rig.slow().written_bytes;
+  const std::function<int()> next = Uniform(TestSeed());
+  rig.activity().Of(0).compaction_stall_nanos = 0;
+  PileUp(rig, 26, next);
+  EXPECT_EQ(rig.activity().Of(0).compaction_stall_nanos, 0);
+  EXPECT_EQ(rig.activity().deferred_tables, 23);
+  EXPECT_LT(rig.slow().written_bytes - slow_bytes, 256 * kKiB);
+  EXPECT_TRUE(Holds(*rig.db, rig.contents));
+
+  ASSERT_OK(rig.db->WaitForCompactions());
+  EXPECT_EQ(rig.TablesIn(0), 0);
+  EXPECT_EQ(rig.activity().deferred_tables, 0);
+  EXPECT_TRUE(Holds(*rig.db, rig.contents));
+}
+
+TEST(DeferredCompaction, EndsWithItsSwitch) {
+  HeatRig rig(128 * kMiB);
+  rig.scheme.deferred_compaction = true;
+  ASSERT_OK(rig.Fill());
+  PileUp(rig, 10, Uniform(TestSeed()));
+  rig.scheme.deferred_compaction = false;
+  ASSERT_OK(rig.node->ApplyScheme(rig.scheme));
+  ASSERT_OK(rig.db->WaitForCompactions(Lsm::Deferred::kLeave));
+  EXPECT_EQ(rig.TablesIn(0), 0);
+  EXPECT_EQ(rig.db->db().GetOptions().level0_slowdown_writes_trigger,
+            rocksdb::Options().level0_slowdown_writes_trigger);
+}
+
+TEST(StagingCompaction, MergesThePileOnTheFastTierOnceReadsHavePaidForIt) {
+  HeatRig rig(128 * kMiB);
+  rig.scheme.deferred_compaction = rig.scheme.staging_compaction = true;
+  ASSERT_OK(rig.Fill());
+  PileUp(rig, 10, Uniform(TestSeed()));
+  const auto slow_tables = rig.FilesOn("slow", ".sst");
+  rig.Read(0, kKeys, 2000);
+  ASSERT_OK(rig.db->WaitForCompactions(Lsm::Deferred::kLeave));
+  EXPECT_EQ(rig.TablesIn(0), 0);
+  EXPECT_GE(rig.activity().staging_compactions, 1);
+  EXPECT_EQ(rig.FilesOn("slow", ".sst"), slow_tables);
+  EXPECT_TRUE(Holds(*rig.db, rig.contents));
+}
+
+struct Written {
+  double fast;
+  double slow;
+};
+
+// For each byte of zipfian updates, without the log.
+Written WriteCosts(uint64_t seed, uint64_t fast_bytes, bool deferred, bool staging) {
+  HeatRig rig(fast_bytes);
+  rig.scheme.deferred_compaction = deferred;
+  rig.scheme.staging_compaction = staging;
+  EXPECT_OK(rig.Fill());
+  const std::function<int()> next = Zipfian(seed);
+  const auto run = [&](int flushes) {
+    for (int flush = 0; flush < flushes; ++flush) {
+      EXPECT_OK(rig.Flush(next));
+      EXPECT_OK(rig.node->Settle());
+    }
+    return std::pair<double, double>(rig.fast().written_bytes - rig.activity().log_bytes, rig.slow().written_bytes);
+  };
+  constexpr int kFlushes = 150;
+  const auto [fast_before, slow_before] = run(kFlushes / 2);
+  const auto [fast, slow] = run(kFlushes);
+  EXPECT_TRUE(Holds(*rig.db, rig.contents));
+  const Written written{(fast - fast_before) / (kFlushes * 220'000.0), (slow - slow_before) / (kFlushes * 220'000.0)};
+  std::cout << "fast tier of " << fast_bytes << ", deferred " << deferred << ", staging " << staging << ": "
+            << written.fast << " fast, " << written.slow << " slow, " << rig.activity().spills << " spills\n";
+  return written;
+}
+
+TEST(StagingCompaction, KeepsOverwrittenDataOffTheSlowTier) {
+  const uint64_t seed = TestSeed();
+  EXPECT_LT(WriteCosts(seed, 4200 * kKiB, false, true).slow, 0.85 * WriteCosts(seed, 4200 * kKiB, false, false).slow);
+}
+
+TEST(DeferredCompaction, SparesTheFastTiersWrites) {
+  const uint64_t seed = TestSeed();
+  EXPECT_LT(WriteCosts(seed, 12 * kMiB, true, false).fast, 0.9 * WriteCosts(seed, 12 * kMiB, false, false).fast);
+}
+
+// Reads go to the newest values of one range, while writes come everywhere.
+double MissesWhileShedding(uint64_t seed, bool informed) {
+  HeatRig rig;
+  rig.scheme.keep_heat = true;
+  rig.scheme.informed_compaction = informed;
+  EXPECT_OK(rig.Fill());
+  constexpr int kHotKeys = 600;
+  const std::function<int()> anywhere = Uniform(seed);
+  double misses = 0;
+  constexpr int kFlushes = 60;
+  for (int flush = 0; flush < kFlushes; ++flush) {
+    EXPECT_OK(flush < 3 ? rig.Flush([next = 220 * flush]() mutable { return 5000 + next++; }) : rig.Flush(anywhere));
+    if (flush >= 2) misses += rig.Read(5000, 5000 + kHotKeys, 400) / (kFlushes - 2);
+    EXPECT_OK(rig.node->Settle());
+  }
+  EXPECT_EQ(rig.activity().informed_compactions > 0, informed);
+  EXPECT_TRUE(Holds(*rig.db, rig.contents));
+  std::cout << "informed " << informed << ": " << misses << " of reads miss the fast tier\n";
+  return misses;
+}
+
+TEST(InformedCompaction, KeepsAHotRangeOnTheFastTier) {
+  const uint64_t seed = TestSeed();
+  EXPECT_LT(MissesWhileShedding(seed, true), 0.6 * MissesWhileShedding(seed, false));
+}
+
+double MissesOfALevelThatSpans(bool reverse) {
+  HeatRig rig;
+  rig.scheme = rig.SchemeOf(0, kLevels, 1);
+  rig.scheme.reverse_compaction = reverse;
+  EXPECT_OK(rig.Fill());
+  double misses = 0;
+  for (const int first : {1000, 9000}) {
+    for (int pass = 0; pass < 3; ++pass) {
+      misses = rig.Read(first, first + 1000, 2000);
+      EXPECT_OK(rig.node->Settle());
+    }
+  }
+  EXPECT_EQ(rig.activity().reverse_compactions > 0, reverse);
+  std::cout << "reverse " << reverse << ": " << misses << " of reads miss the fast tier\n";
+  return misses;
+}
+
+TEST(ReverseCompaction, BringsAHotRangeUpWhereALevelSpansTiers) {
+  EXPECT_LT(MissesOfALevelThatSpans(true), 0.05);
+  EXPECT_GT(MissesOfALevelThatSpans(false), 0.3);
+}
+
+// On paper: 1 GiB in L6, and 200 MiB of room for the rest.
+struct Paper {
+  Tree tree;
+  Leeway leeway{true, true, true, 5, 200 * kMiB, 16 * kMiB, 32 * kMiB};
+
+  Paper() {
+    for (int number = 0; number < 128; ++number) Add(kLastLevel, number, number);
+  }
+
+  TreeTable& Add(int level, int first, int last, double heat = 0) {
+    const std::string name = std::format("L{}-{}", level, tree[level].size());
+    return tree[level].emplace_back(name, KeyOf(first), KeyOf(last), (level == 0 ? 16 : 8) * kMiB, heat);
+  }
+
+  TreeShape Shape(const TreeShape& in_force = {}) const { return ShapeFor(tree, leeway, in_force); }
+};
+
+TEST(TreeShape, FitsTheRoomAndStandsWhileThatChangesLittle) {
+  Paper paper;
+  const TreeShape shape = paper.Shape();
+  EXPECT_EQ(shape.stage, 5);
+  EXPECT_GT(shape.base_bytes, 128 * kMiB);
+  EXPECT_LT(shape.base_bytes + shape.pile_bytes, paper.leeway.room_bytes);
+  paper.leeway.room_bytes += 8 * kMiB;
+  EXPECT_EQ(paper.Shape(shape), shape);
+  paper.leeway.room_bytes = 120 * kMiB;
+  EXPECT_EQ(paper.Shape(shape), TreeShape());
+}
+
+TEST(TreeShape, NeverMakesASlowLevelTheFirst) {
+  Paper paper;
+  paper.leeway.room_bytes = 100 * kGiB;
+  for (const int last_fast : {0, 3, 4, 5}) {
+    paper.leeway.last_fast_level = last_fast;
+    EXPECT_LT(paper.Shape().base_bytes, ShareOf(kGiB, std::pow(10, last_fast - 5))) << last_fast;
+  }
+}
+
+TEST(PlanMerge, WaitsForTheReadsThatPayAndForTheLevelsInItsWay) {
+  Paper paper;
+  paper.leeway.room_bytes = 600 * kMiB;
+  for (int file = 0; file < 3; ++file) paper.Add(0, 0, 127);
+  const auto plan = [&](const PileLoad& load) { return PlanMerge(paper.tree, paper.leeway, paper.Shape(), 5, load); };
+  // 48 MiB read and written at 1 GB/s take as long as 805 seeks.
+  EXPECT_FALSE(plan({.seeks = 780}));
+  EXPECT_EQ(plan({.seeks = 830}).value_or(Compaction()).output_level, 4);
+  EXPECT_TRUE(plan({.resting = true}));
+  paper.Add(4, 0, 10).busy = true;
+  EXPECT_FALSE(plan({.seeks = 830}));
+}
+
+TEST(PlanShed, LeavesTheChoiceToRocksDbUnlessThatIsHot) {
+  Paper paper;
+  for (int number = 0; number < 12; ++number) paper.Add(5, 10 * number, 10 * number + (number == 3 ? 4 : 9), 100);
+  paper.tree[5][7].heat = 0;
+  EXPECT_FALSE(PlanShed(paper.tree, paper.leeway, {}));
+  paper.tree[5][3].heat = 10'000;
+  EXPECT_THAT(PlanShed(paper.tree, paper.leeway, {}).value_or(Compaction()).inputs, ElementsAre("L5-7"));
+  EXPECT_FALSE(PlanShed(paper.tree, paper.leeway, {.base_bytes = 150 * kMiB}));
+}
+
+}  // namespace
+}  // namespace kaiso::storage

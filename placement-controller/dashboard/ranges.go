@@ -1,0 +1,40 @@
+package dashboard
+
+import (
+	"cmp"
+	"slices"
+
+	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/placement-controller/overview"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
+)
+
+const maxRangeHeats = 8
+
+// RangeHeat is where a keyspace's reads of one node's tables fall.
+type RangeHeat struct {
+	Keyspace       string  `json:"keyspace"`
+	ReadsPerSecond float64 `json:"readsPerSecond"`
+	// Shares are those of parts of equal size, in key order.
+	Shares []float64 `json:"shares"`
+}
+
+// rangeHeats has the most read of the keyspaces that the caller may see.
+func rangeHeats(q query, loads []*kaisov1.KeyspaceWorkload) (heats []RangeHeat) {
+	for _, load := range loads {
+		at := slices.IndexFunc(q.fleet.Keyspaces, func(k overview.Keyspace) bool { return k.ID == load.KeyspaceId })
+		if at < 0 || len(load.RangeHeat) == 0 || !q.grants.Allow(load.KeyspaceId, access.Read) {
+			continue
+		}
+		heat := RangeHeat{Keyspace: q.fleet.Keyspaces[at].Name}
+		for _, level := range load.Levels {
+			heat.ReadsPerSecond += level.ReadsPerSecond
+		}
+		for _, thousandths := range load.RangeHeat {
+			heat.Shares = append(heat.Shares, float64(thousandths)/1000)
+		}
+		heats = append(heats, heat)
+	}
+	slices.SortStableFunc(heats, func(a, b RangeHeat) int { return cmp.Compare(b.ReadsPerSecond, a.ReadsPerSecond) })
+	return heats[:min(len(heats), maxRangeHeats)]
+}
