@@ -7,11 +7,13 @@
 namespace kaiso::storage {
 
 // The benchmarks' shape at a 64th of their size: 16 MB of data, and L0 to L5 on a fast tier of a quarter of that.
+// It lies in memory, since its many small tables would spend their time in syncs.
 class HeatRig : public Rig {
  public:
   static constexpr int kKeys = 15625;
 
-  explicit HeatRig(uint64_t fast_bytes = 4200 * kKiB) : Rig({{"fast", fast_bytes, DriverKind::kPmem}, {"slow"}}) {
+  explicit HeatRig(uint64_t fast_bytes = 4200 * kKiB)
+      : Rig({{"fast", fast_bytes, DriverKind::kPmem}, {"slow"}}, System::Real(), "/dev/shm") {
     config.tiers[1].buffered = true;
     scheme.migration_bytes_per_second = 64 * kGiB;
   }

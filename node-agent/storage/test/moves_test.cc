@@ -232,7 +232,9 @@ TEST(PlanMoves, AlwaysComesToRestWithinCapacity) {
       world.scheme.keyspaces[keyspace].shares[random() % 2] = {least, least + random() % (50 * kMiB)};
     }
     int steps = 0;
-    while (!world.Step().empty()) ASSERT_LT(++steps, 200) << "round " << round;
+    for (auto moves = world.Step(); !moves.empty(); moves = world.Step()) {
+      ASSERT_LT(++steps, 200) << "round " << round << " goes on with " << testing::PrintToString(moves);
+    }
     for (const DeviceView& device : world.Devices()) {
       EXPECT_GE(device.free_bytes, ShareOf(device.capacity_bytes, 0.05)) << "round " << round;
       EXPECT_LE(device.cached_bytes, std::min<uint64_t>(device.cache_budget_bytes, device.cache_room_bytes));

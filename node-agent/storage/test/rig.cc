@@ -11,7 +11,8 @@
 
 namespace kaiso::storage {
 
-Rig::Rig(const std::vector<RigTier>& tiers, System& system) : system_(system) {
+Rig::Rig(const std::vector<RigTier>& tiers, System& system, const std::string& parent)
+    : folder(parent), system_(system) {
   for (const RigTier& tier : tiers) {
     TierConfig& added = config.tiers.emplace_back(tier.name, tier.driver, tier.role);
     added.allow_volatile = true;

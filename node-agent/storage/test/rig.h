@@ -31,7 +31,8 @@ struct RigTier {
 // megabytes fill several levels, and nothing moves unless the test calls Settle.
 class Rig {
  public:
-  explicit Rig(const std::vector<RigTier>& tiers, System& system = System::Real());
+  explicit Rig(const std::vector<RigTier>& tiers, System& system = System::Real(),
+               const std::string& parent = testing::TempDir());
 
   // Closes whatever is open first. The instance is called "db".
   Status Open();

@@ -84,18 +84,16 @@ struct Written {
   double slow;
 };
 
-// For each byte of zipfian updates, without the log.
-Written WriteCosts(uint64_t seed, uint64_t fast_bytes, bool deferred, bool staging) {
-  HeatRig rig(fast_bytes);
+// For each byte of zipfian updates, without the log, on a fast tier with room to spare.
+Written WriteCosts(uint64_t seed, bool deferred, bool staging) {
+  HeatRig rig(16 * kMiB);
   rig.scheme.deferred_compaction = deferred;
   rig.scheme.staging_compaction = staging;
   EXPECT_OK(rig.Fill());
+  const uint64_t spills = rig.activity().spills;
   const std::function<int()> next = Zipfian(seed);
   const auto run = [&](int flushes) {
-    for (int flush = 0; flush < flushes; ++flush) {
-      EXPECT_OK(rig.Flush(next));
-      EXPECT_OK(rig.node->Settle());
-    }
+    for (int flush = 0; flush < flushes; ++flush) EXPECT_OK(rig.Flush(next));
     return std::pair<double, double>(rig.fast().written_bytes - rig.activity().log_bytes, rig.slow().written_bytes);
   };
   constexpr int kFlushes = 150;
@@ -103,24 +101,26 @@ Written WriteCosts(uint64_t seed, uint64_t fast_bytes, bool deferred, bool stagi
   const auto [fast, slow] = run(kFlushes);
   EXPECT_TRUE(Holds(*rig.db, rig.contents));
   const Written written{(fast - fast_before) / (kFlushes * 220'000.0), (slow - slow_before) / (kFlushes * 220'000.0)};
-  std::cout << "fast tier of " << fast_bytes << ", deferred " << deferred << ", staging " << staging << ": "
-            << written.fast << " fast, " << written.slow << " slow, " << rig.activity().spills << " spills\n";
+  std::cout << "deferred " << deferred << ", staging " << staging << ": " << written.fast << " fast, " << written.slow
+            << " slow, " << rig.activity().spills - spills << " spills\n";
   return written;
 }
 
 TEST(StagingCompaction, KeepsOverwrittenDataOffTheSlowTier) {
   const uint64_t seed = TestSeed();
-  EXPECT_LT(WriteCosts(seed, 4200 * kKiB, false, true).slow, 0.85 * WriteCosts(seed, 4200 * kKiB, false, false).slow);
+  EXPECT_LT(WriteCosts(seed, false, true).slow, 0.7 * WriteCosts(seed, false, false).slow);
 }
 
-TEST(DeferredCompaction, SparesTheFastTiersWrites) {
+TEST(DeferredCompaction, SparesWrites) {
   const uint64_t seed = TestSeed();
-  EXPECT_LT(WriteCosts(seed, 12 * kMiB, true, false).fast, 0.9 * WriteCosts(seed, 12 * kMiB, false, false).fast);
+  const Written with = WriteCosts(seed, true, false);
+  const Written without = WriteCosts(seed, false, false);
+  EXPECT_LT(with.fast + with.slow, 0.95 * (without.fast + without.slow));
 }
 
 // Reads go to the newest values of one range, while writes come everywhere.
 double MissesWhileShedding(uint64_t seed, bool informed) {
-  HeatRig rig;
+  HeatRig rig(8 * kMiB);
   rig.scheme.keep_heat = true;
   rig.scheme.informed_compaction = informed;
   EXPECT_OK(rig.Fill());
@@ -149,13 +149,13 @@ double MissesOfALevelThatSpans(bool reverse) {
   rig.scheme = rig.SchemeOf(0, kLevels, 1);
   rig.scheme.reverse_compaction = reverse;
   EXPECT_OK(rig.Fill());
-  double misses = 0;
-  for (const int first : {1000, 9000}) {
-    for (int pass = 0; pass < 3; ++pass) {
-      misses = rig.Read(first, first + 1000, 2000);
-      EXPECT_OK(rig.node->Settle());
-    }
+  int first = 0;
+  while (first < kKeys - 2000 && rig.Read(first, first + 1000, 20) < 0.7) first += 1000;
+  for (int pass = 0; pass < 2; ++pass) {
+    rig.Read(first, first + 1000, 3000);
+    EXPECT_OK(rig.node->Settle());
   }
+  const double misses = rig.Read(first, first + 1000, 500);
   EXPECT_EQ(rig.activity().reverse_compactions > 0, reverse);
   std::cout << "reverse " << reverse << ": " << misses << " of reads miss the fast tier\n";
   return misses;

@@ -8,6 +8,7 @@
 #include <thread>
 #include <utility>
 
+#include "engine/cuts.h"
 #include "engine/encoding.h"
 #include "engine/garbage.h"
 #include "engine/steering.h"
@@ -107,7 +108,10 @@ Status Lsm::Open(LsmPool& pool, KeyspaceActivity& keyspace, rocksdb::Options opt
   options.compaction_filter = opened->expiry_filter_.get();
   options.listeners.push_back(std::make_shared<SpaceListener>(opened->out_of_space_));
   options.listeners.push_back(std::make_shared<FlushListener>(opened->expiry_time_));
-  if (steering != nullptr) options.listeners.push_back(steering);
+  if (steering != nullptr) {
+    options.listeners.push_back(steering);
+    options.sst_partitioner_factory = NewCutter(options.sst_partitioner_factory);
+  }
   KAISO_RETURN_IF_ERROR(OpenEvenIfFull(options, path, &opened->db_));
   opened->steering_ = std::move(steering);
   if (opened->steering_ != nullptr) opened->steering_->Start(*opened->db_);

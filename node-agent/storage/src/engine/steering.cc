@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/cuts.h"
 #include "engine/leeway.h"
 
 namespace kaiso::storage {
@@ -166,6 +167,7 @@ void Steering::Run(Lane& lane) {
   rocksdb::DB* db = db_;
   const Compaction job = lane.job.value_or(Compaction());
   lock.unlock();
+  const Cuts cuts(job.cuts);
   rocksdb::CompactionOptions options;
   options.output_file_size_limit = config_.table_file_bytes;
   // RocksDB refuses it if one of its own has taken an input meanwhile, and reports any failure of I/O as its own.

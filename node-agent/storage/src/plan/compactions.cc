@@ -11,10 +11,12 @@ namespace {
 
 constexpr double kLevelRatio = 10;  // RocksDB's max_bytes_for_level_multiplier.
 constexpr uint64_t kRoomPerPile = 6;
+// Its level takes twice as much, and a merge rewrites all of both at once.
+constexpr uint64_t kRoomPerUnstagedPile = 8;
 // A pile and the output of its merge lie side by side for a while.
 constexpr double kPilesAtOnce = 1.75;
+constexpr uint64_t kPiecesOfStage = 16;
 constexpr double kNear = 0.12;
-constexpr double kShedAt = 0.9;
 // A get asks each file's filter, which is in memory and is wrong once in a hundred times.
 constexpr double kProbeSeconds = 0.3e-6;
 constexpr double kFalsePositives = 0.01;
@@ -56,7 +58,7 @@ TreeShape BestShape(const Tree& tree, const Leeway& leeway) {
   }
   uint64_t spare = leeway.room_bytes;
   for (int level = 1; level <= last_fast; ++level) spare = SubtractOrZero(spare, NaturalBytes(tree, level));
-  const uint64_t pile = std::min({spare / kRoomPerPile, most_pile, most_base / 2});
+  const uint64_t pile = std::min({spare / kRoomPerUnstagedPile, most_pile, most_base / 2});
   // RocksDB merges a pile that reaches the base size.
   return pile > leeway.usual_base_bytes ? TreeShape{pile, PileFiles(pile, leeway), 2 * pile} : TreeShape();
 }
@@ -69,6 +71,30 @@ bool ReadsHavePaid(const Tree& tree, const Leeway& leeway, const PileLoad& load)
     for (const TreeTable& table : tree[level]) merging += SecondsToRewrite(table.bytes, leeway.fast, leeway.fast);
   }
   return load.probes * kProbeSeconds + SecondsToRead(load.probes * kFalsePositives + load.seeks, leeway.fast) > merging;
+}
+
+// The keys that divide a level into pieces of at least this size, between its tables.
+std::vector<std::string> Pieces(std::span<const TreeTable> level, uint64_t piece_bytes) {
+  std::vector<std::string> cuts;
+  uint64_t bytes = 0;
+  for (const TreeTable& table : level) {
+    if (bytes >= piece_bytes) {
+      cuts.push_back(table.first);
+      bytes = 0;
+    }
+    bytes += table.bytes;
+  }
+  return cuts;
+}
+
+// What the next merge of the pile will bring to the last fast level.
+uint64_t BytesOnTheirWay(const Tree& tree, const Leeway& leeway, const TreeShape& shape) {
+  uint64_t bytes = BytesOf(tree[0]) + leeway.memtable_bytes;
+  const uint64_t kept = std::max(shape.base_bytes, leeway.usual_base_bytes);
+  for (int level = 1; level < leeway.last_fast_level; ++level) {
+    bytes += SubtractOrZero(BytesOf(tree[level]), shape.stage != 0 ? 0 : std::max(kept, NaturalBytes(tree, level)));
+  }
+  return bytes;
 }
 
 std::span<const TreeTable> Beneath(const TreeTable& table, std::span<const TreeTable> next_level) {
@@ -104,6 +130,7 @@ std::optional<Compaction> PlanMerge(const Tree& tree, const Leeway& leeway, cons
     if (std::ranges::any_of(tree[level], &TreeTable::busy)) return std::nullopt;
   }
   for (const TreeTable& table : pile) merge.inputs.push_back(table.name);
+  if (shape.stage != 0) merge.cuts = Pieces(tree[shape.stage], shape.base_bytes / kPiecesOfStage);
   return merge;
 }
 
@@ -129,7 +156,7 @@ std::optional<Compaction> PlanShed(const Tree& tree, const Leeway& leeway, const
     offers.push_back({&table, static_cast<double>(BytesOf(beneath)) / bytes, table.heat / bytes, seconds / bytes});
   }
   const uint64_t target = std::max({NaturalBytes(tree, level), shape.base_bytes, leeway.usual_base_bytes});
-  if (offers.empty() || staying < ShareOf(target, kShedAt)) return std::nullopt;
+  if (offers.empty() || staying + BytesOnTheirWay(tree, leeway, shape) < target) return std::nullopt;
   const Offer theirs = std::ranges::min(offers, {}, &Offer::overlap);
   const Offer ours = std::ranges::min(offers, {}, &Offer::seconds);
   if (theirs.table->heat < kLeastHeat || ours.seconds * kReplaceFactor > theirs.seconds) return std::nullopt;

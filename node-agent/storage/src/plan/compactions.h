@@ -66,6 +66,7 @@ struct PileLoad {
 struct Compaction {
   std::vector<std::string> inputs;  // RocksDB adds those that overlap them.
   int output_level = 0;
+  std::vector<std::string> cuts;  // Keys at which a new table begins.
 };
 
 // Deferred and staging compaction: the pile's merge, once it is due.

@@ -39,11 +39,11 @@ class Rule {
   Scheme Apply() {
     scheme_.log_tier = fastest();
     planned_bytes_[fastest()] = input_.log_bytes;
+    ChooseTechniques();
     PlaceByCapacity(PlaceOnFastest());
     for (TierIndex tier = 0; tier < input_.tiers.size(); ++tier) {
       scheme_.tiers.push_back({.cache_bytes = CacheBytes(tier), .writer_limit = WriterLimit(tier)});
     }
-    ChooseTechniques();
     return scheme_;
   }
 

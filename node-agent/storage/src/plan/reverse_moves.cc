@@ -15,14 +15,13 @@ std::optional<std::vector<size_t>> MoveRound::PaidSwap(const TableView& table, D
   };
   int64_t missing = Bytes(table) + Mark(fast) - fast.table_room_bytes;
   std::vector<size_t> displaced;
-  std::map<KeyspaceId, uint64_t> taken;
   for (const size_t candidate : Select(displaceable, Density)) {
     const TableView& other = tables_[candidate];
     if (missing <= 0) break;
-    const bool shielded = Held(other, fast.tier).Shields(taken[other.keyspace] + other.bytes);
-    if ((shielded && other.keyspace != table.keyspace) || !FindRoomBelow(other)) continue;
+    // A keyspace with a least share could claim the room back.
+    const bool shielded = other.keyspace != table.keyspace && scheme_.ShareOn(fast.tier, other.keyspace).min_bytes > 0;
+    if (shielded || !FindRoomBelow(other)) continue;
     displaced.push_back(candidate);
-    taken[other.keyspace] += other.bytes;
     missing -= Bytes(other);
     balance -= SecondsToRewrite(other.bytes, fast.costs, slow.costs);
   }

@@ -16,12 +16,12 @@ void Device::SetProblem(std::string problem) {
 }
 
 DeviceCosts Device::costs() const {
-  std::scoped_lock lock(costs_mutex_);
+  std::scoped_lock guard(costs_mutex_);
   return costs_;
 }
 
 void Device::SetCosts(const DeviceCosts& costs) {
-  std::scoped_lock lock(costs_mutex_);
+  std::scoped_lock guard(costs_mutex_);
   costs_ = costs;
 }
 
