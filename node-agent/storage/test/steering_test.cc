@@ -187,7 +187,7 @@ TEST(TreeShape, FitsTheRoomAndStandsWhileThatChangesLittle) {
   Paper paper;
   const TreeShape shape = paper.Shape();
   EXPECT_EQ(shape.stage, 5);
-  EXPECT_GT(shape.base_bytes, 128 * kMiB);
+  EXPECT_GT(shape.base_bytes, 110 * kMiB);
   EXPECT_LT(shape.base_bytes + shape.pile_bytes, paper.leeway.room_bytes);
   paper.leeway.room_bytes += 8 * kMiB;
   EXPECT_EQ(paper.Shape(shape), shape);

@@ -50,7 +50,8 @@ void LetCompactionsCatchUp(rocksdb::DB& db, const rocksdb::Options& options) {
   for (const auto deadline = Clock::now() + 1s; Clock::now() < deadline; std::this_thread::sleep_for(10ms)) {
     std::string files = "0";
     db.GetProperty(rocksdb::DB::Properties::kNumFilesAtLevelPrefix + "0", &files);
-    if (std::stoi(files) < (options.level0_file_num_compaction_trigger + options.level0_slowdown_writes_trigger) / 2)
+    if (std::stoi(files) <
+        std::max(options.level0_slowdown_writes_trigger / 2, options.level0_file_num_compaction_trigger))
       return;
   }
 }

@@ -119,11 +119,13 @@ void Steering::Review() {
 }
 
 Status Steering::Reshape(const TreeShape& shape) {
-  const size_t trigger = shape.pile_files + kUsualPileFiles;
+  const size_t trigger = (shape.stage == 0 ? 1 : 2) * shape.pile_files + kUsualPileFiles;
+  // A pile that outgrew its room would push the stage onto the slow tier, where each merge would rewrite it.
+  const size_t slowdown = shape.stage == 0 ? trigger + kFilesToSlowDown : shape.pile_files * 3 / 2;
   return FromRocksDb(db_->SetOptions({
       {"max_bytes_for_level_base", std::to_string(std::max(shape.base_bytes, config_.base_level_bytes))},
       {"level0_file_num_compaction_trigger", std::to_string(trigger)},
-      {"level0_slowdown_writes_trigger", std::to_string(trigger + kFilesToSlowDown)},
+      {"level0_slowdown_writes_trigger", std::to_string(slowdown)},
       {"level0_stop_writes_trigger", std::to_string(trigger + 2 * kFilesToSlowDown)},
   }));
 }

@@ -13,8 +13,8 @@ constexpr double kLevelRatio = 10;  // RocksDB's max_bytes_for_level_multiplier.
 constexpr uint64_t kRoomPerPile = 6;
 // Its level takes twice as much, and a merge rewrites all of both at once.
 constexpr uint64_t kRoomPerUnstagedPile = 8;
-// A pile and the output of its merge lie side by side for a while.
-constexpr double kPilesAtOnce = 1.75;
+// A pile that has had to wait, the output of its merge and the next flushes lie side by side for a while.
+constexpr double kPilesAtOnce = 2.5;
 constexpr uint64_t kPiecesOfStage = 16;
 constexpr double kNear = 0.12;
 // A get asks each file's filter, which is in memory and is wrong once in a hundred times.
@@ -53,8 +53,11 @@ TreeShape BestShape(const Tree& tree, const Leeway& leeway) {
   if (leeway.staging && last_fast >= 2 && last_fast < kLastLevel) {
     const uint64_t pile =
         std::max(std::min({leeway.room_bytes / kRoomPerPile, most_pile, most_base / 2}), leeway.usual_base_bytes);
-    const uint64_t stage = std::min(SubtractOrZero(leeway.room_bytes, ShareOf(pile, kPilesAtOnce)), most_base);
-    if (stage >= std::max(least_base, 2 * pile)) return {pile, PileFiles(pile, leeway), stage, last_fast};
+    const uint64_t least = std::max(ShareOf(least_base, 1 + kNear / 4), 2 * pile);
+    const uint64_t wanted = std::max(SubtractOrZero(leeway.room_bytes, ShareOf(pile, kPilesAtOnce)), least);
+    const uint64_t stage = std::min(wanted, most_base);
+    if (stage >= least && stage + 2 * pile <= leeway.room_bytes)
+      return {pile, PileFiles(pile, leeway), stage, last_fast};
   }
   uint64_t spare = leeway.room_bytes;
   for (int level = 1; level <= last_fast; ++level) spare = SubtractOrZero(spare, NaturalBytes(tree, level));
@@ -85,6 +88,13 @@ std::vector<std::string> Pieces(std::span<const TreeTable> level, uint64_t piece
     bytes += table.bytes;
   }
   return cuts;
+}
+
+// Whether the last pile is in the stage, and the stage back within its size. RocksDB sees to both.
+bool HasTakenIn(const Tree& tree, const TreeShape& shape) {
+  const auto empty = [](const std::vector<TreeTable>& level) { return level.empty(); };
+  return std::ranges::all_of(std::span(tree).subspan(1, shape.stage - 1), empty) &&
+         BytesOf(tree[shape.stage]) <= std::max(shape.base_bytes, NaturalBytes(tree, shape.stage));
 }
 
 // What the next merge of the pile will bring to the last fast level.
@@ -129,6 +139,7 @@ std::optional<Compaction> PlanMerge(const Tree& tree, const Leeway& leeway, cons
   for (int level = 0; level <= merge.output_level; ++level) {
     if (std::ranges::any_of(tree[level], &TreeTable::busy)) return std::nullopt;
   }
+  if (shape.stage != 0 && !HasTakenIn(tree, shape)) return std::nullopt;
   for (const TreeTable& table : pile) merge.inputs.push_back(table.name);
   if (shape.stage != 0) merge.cuts = Pieces(tree[shape.stage], shape.base_bytes / kPiecesOfStage);
   return merge;
