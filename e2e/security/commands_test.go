@@ -65,15 +65,20 @@ func TestSecureDevClusterAndCommands(t *testing.T) {
 	write(t, base.dir+"/agent.yaml", "skipProfiling: true")
 	const dev = "kaiso dev --secure --dir cluster --port 0 --agent-config agent.yaml"
 	address, pid, stop := base.start(dev)
+	type process struct {
+		Name string
+		PID  int
+	}
 	var manifest struct {
 		TLS       struct{ CA, Cert, Key, TokenFile string }
-		Processes []struct{ PID int }
+		Processes []process
 	}
 	rig.Must(t, json.Unmarshal([]byte(read(t, base.dir+"/cluster/dev.json")), &manifest))
 	// A port that another test does not know would escape it.
-	for _, process := range append(manifest.Processes, struct{ PID int }{pid}) {
-		if ports := listeningSockets(t, process.PID); ports != 1 {
-			t.Errorf("process %d listens on %d ports", process.PID, ports)
+	known := map[string]int{"etcd": 1, "agent-1": 1, "controller": 2} // The second is the dashboard's.
+	for _, p := range append(manifest.Processes, process{"etcd", pid}) {
+		if ports := listeningSockets(t, p.PID); ports != known[p.Name] {
+			t.Errorf("%s listens on %d ports, want %d", p.Name, ports, known[p.Name])
 		}
 	}
 	plain := base.with("KAISO_ENDPOINT=" + address)
