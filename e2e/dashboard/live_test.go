@@ -111,7 +111,7 @@ func checkNode(c cluster, b *browser) {
 	b.await(fmt.Sprintf(`document.title.startsWith(%q) && !document.querySelector("main img")`, markedName))
 	// The log and seven levels have a tier each, and each of two devices has two curves.
 	b.await(`document.querySelectorAll("td:not(:last-child) .level.planned").length == 8 && document.querySelectorAll(".curve .now").length == 4`)
-	b.awaitText("main", c.Agents[2].Fast, "Migrations in flight", "Chosen by")
+	b.awaitText("main", c.Agents[2].Fast, "Migrations in flight", "Reads along the keys", "Chosen by")
 	b.review("node")
 }
 

@@ -136,7 +136,7 @@ func nodePage(q query) (any, *refusal) {
 		page.Tiers = append(page.Tiers, detailOf(node.Tiers[i], report, scheme, live))
 	}
 	if live {
-		page.RangeHeats = rangeHeats(q, storage.GetWorkload().GetKeyspaces())
+		page.RangeHeats = rangeHeats(q.fleet.Keyspaces, storage.GetWorkload().GetKeyspaces(), func(id uint64) bool { return q.grants.Allow(id, access.Read) })
 	}
 	for _, move := range storage.GetMoves() {
 		if live {

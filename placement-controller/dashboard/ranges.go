@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/placement-controller/overview"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -20,13 +19,13 @@ type RangeHeat struct {
 }
 
 // rangeHeats has the most read of the keyspaces that the caller may see.
-func rangeHeats(q query, loads []*kaisov1.KeyspaceWorkload) (heats []RangeHeat) {
+func rangeHeats(keyspaces []overview.Keyspace, loads []*kaisov1.KeyspaceWorkload, maySee func(id uint64) bool) (heats []RangeHeat) {
 	for _, load := range loads {
-		at := slices.IndexFunc(q.fleet.Keyspaces, func(k overview.Keyspace) bool { return k.ID == load.KeyspaceId })
-		if at < 0 || len(load.RangeHeat) == 0 || !q.grants.Allow(load.KeyspaceId, access.Read) {
+		at := slices.IndexFunc(keyspaces, func(k overview.Keyspace) bool { return k.ID == load.KeyspaceId })
+		if at < 0 || len(load.RangeHeat) == 0 || !maySee(load.KeyspaceId) {
 			continue
 		}
-		heat := RangeHeat{Keyspace: q.fleet.Keyspaces[at].Name}
+		heat := RangeHeat{Keyspace: keyspaces[at].Name}
 		for _, level := range load.Levels {
 			heat.ReadsPerSecond += level.ReadsPerSecond
 		}

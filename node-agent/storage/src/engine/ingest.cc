@@ -51,7 +51,7 @@ void LetCompactionsCatchUp(rocksdb::DB& db, const rocksdb::Options& options) {
     std::string files = "0";
     db.GetProperty(rocksdb::DB::Properties::kNumFilesAtLevelPrefix + "0", &files);
     if (std::stoi(files) <
-        std::max(options.level0_slowdown_writes_trigger / 2, options.level0_file_num_compaction_trigger))
+        options.level0_slowdown_writes_trigger * 3 / 4)
       return;
   }
 }
