@@ -94,5 +94,6 @@ func (e *engine) settle(context.Context) error {
 	if err := e.WaitForCompactions(); err != nil || !e.tiered {
 		return err
 	}
-	return e.Node.Settle()
+	// Settling may change the scheme, and with it what is due.
+	return errors.Join(e.Node.Settle(), e.WaitForCompactions(), e.Node.Settle())
 }

@@ -70,6 +70,9 @@ TEST(StagingCompaction, MergesThePileOnTheFastTierOnceReadsHavePaidForIt) {
   rig.scheme.deferred_compaction = rig.scheme.staging_compaction = true;
   ASSERT_OK(rig.Fill());
   PileUp(rig, 10, Uniform(TestSeed()));
+  // RocksDB would not open with these, and the pile's bound rests on its taking them later.
+  EXPECT_LT(rig.db->db().GetOptions().level0_slowdown_writes_trigger,
+            rig.db->db().GetOptions().level0_file_num_compaction_trigger);
   const auto slow_tables = rig.FilesOn("slow", ".sst");
   rig.Read(0, kKeys, 2000);
   ASSERT_OK(rig.db->WaitForCompactions(Lsm::Deferred::kLeave));
@@ -77,6 +80,14 @@ TEST(StagingCompaction, MergesThePileOnTheFastTierOnceReadsHavePaidForIt) {
   EXPECT_GE(rig.activity().staging_compactions, 1);
   EXPECT_EQ(rig.FilesOn("slow", ".sst"), slow_tables);
   EXPECT_TRUE(Holds(*rig.db, rig.contents));
+}
+
+TEST(StagingCompaction, LeavesLevelsWithTheirOwnCompressionAlone) {
+  HeatRig rig(16 * kMiB);
+  rig.scheme.staging_compaction = true;
+  rig.scheme.compression[kLastLevel] = Compression::kZstd;
+  ASSERT_OK(rig.Fill());
+  EXPECT_EQ(rig.db->db().GetOptions().max_bytes_for_level_base, rig.config.engine.base_level_bytes);
 }
 
 struct Written {
@@ -185,13 +196,15 @@ struct Paper {
 
 TEST(TreeShape, FitsTheRoomAndStandsWhileThatChangesLittle) {
   Paper paper;
+  EXPECT_EQ(paper.Shape(), TreeShape());
+  paper.leeway.room_bytes = 400 * kMiB;
   const TreeShape shape = paper.Shape();
   EXPECT_EQ(shape.stage, 5);
-  EXPECT_GT(shape.base_bytes, 110 * kMiB);
+  EXPECT_GT(shape.base_bytes, 200 * kMiB);
   EXPECT_LT(shape.base_bytes + shape.pile_bytes, paper.leeway.room_bytes);
   paper.leeway.room_bytes += 8 * kMiB;
   EXPECT_EQ(paper.Shape(shape), shape);
-  paper.leeway.room_bytes = 120 * kMiB;
+  paper.leeway.room_bytes = 200 * kMiB;
   EXPECT_EQ(paper.Shape(shape), TreeShape());
 }
 

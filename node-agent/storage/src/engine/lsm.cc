@@ -193,10 +193,13 @@ Status Lsm::CompactRange(const rocksdb::Slice* first, const rocksdb::Slice* last
 Status Lsm::WaitForCompactions(Deferred deferred) {
   rocksdb::WaitForCompactOptions options;
   options.wait_for_purge = true;
-  do {
+  // Each side's work can give the other more, so it ends with a pass in which the steering did nothing.
+  for (bool again = steering_ != nullptr; again;) {
+    const uint64_t steps = steering_->steps();
     KAISO_RETURN_IF_ERROR(FromRocksDb(db_->WaitForCompact(options)));
-  } while (steering_ != nullptr && steering_->Await(/*resting=*/deferred == Deferred::kWorkOff));
-  // A new shape, or a failure just now, leaves RocksDB with more to do or to say.
+    steering_->Await(/*resting=*/deferred == Deferred::kWorkOff);
+    again = steering_->steps() != steps;
+  }
   return FromRocksDb(db_->WaitForCompact(options));
 }
 

@@ -45,7 +45,8 @@ void Steering::Stop() {
 }
 
 bool Steering::Wanted(const Scheme& scheme) const {
-  return scheme.informed_compaction || scheme.deferred_compaction || scheme.staging_compaction || shape_ != TreeShape();
+  return scheme.informed_compaction || scheme.deferred_compaction || scheme.staging_compaction ||
+         shape_ != TreeShape() || shape_in_doubt_;
 }
 
 Tree Steering::ReadTree() const {
@@ -88,6 +89,7 @@ void Steering::Review() {
   const Clock::time_point now = Clock::now();
   if (const auto sequence = db_->GetLatestSequenceNumber(); std::exchange(sequence_, sequence) != sequence) {
     rests_at_ = now + kRestAfter;
+    resting_ = false;
   }
   const bool resting = rests_at_ && now >= *rests_at_;
   const bool written = flushed_at_.load() != Clock::time_point() && now - flushed_at_.load() < kWrittenWithin;
@@ -98,6 +100,7 @@ void Steering::Review() {
   const bool new_scheme = std::exchange(reviewed_scheme_, scheme) != scheme;
   if (!changed_.exchange(false) && !read && !new_scheme && !resting) return;
   if (resting) rests_at_.reset();
+  resting_ |= resting;
 
   const Tree tree = ReadTree();
   uint64_t bytes = 0;
@@ -107,15 +110,16 @@ void Steering::Review() {
   const double share = ClaimShare(bytes);
   if (!written) ClaimShare(0);
   leeway_ = LeewayOf(*folder_, *scheme, config_, share);
-  if (const TreeShape shape = ShapeFor(tree, leeway_, shape_); shape != shape_) {
+  if (const TreeShape shape = ShapeFor(tree, leeway_, shape_); shape != shape_ || shape_in_doubt_) {
     lock.unlock();
     const Status reshaped = Reshape(shape);
     lock.lock();
-    // RocksDB may have taken the options although it could not write their file, so this is tried until it works.
-    if (reshaped.ok()) shape_ = shape;
-    if (!reshaped.ok()) changed_ = true;
+    shape_ = shape;
+    shape_in_doubt_ = !reshaped.ok();
+    if (shape_in_doubt_) changed_ = true;
+    if (reshaped.ok()) ++steps_;
   }
-  Steer(resting);
+  Steer();
 }
 
 Status Steering::Reshape(const TreeShape& shape) {
@@ -132,16 +136,19 @@ Status Steering::Reshape(const TreeShape& shape) {
 
 void Steering::OnFlushCompleted(rocksdb::DB* /*db*/, const rocksdb::FlushJobInfo& /*flush*/) {
   flushed_at_ = Clock::now();
-  Nudge();
+  changed_ = true;
+  std::scoped_lock lock(mutex_);
+  resting_ = false;
+  Steer();
 }
 
 void Steering::Nudge() {
   changed_ = true;
   std::scoped_lock lock(mutex_);
-  Steer(/*resting=*/false);
+  Steer();
 }
 
-void Steering::Steer(bool resting) {
+void Steering::Steer() {
   if (db_ == nullptr || halted_) return;
   if (shape_ == TreeShape()) SetPile(0);
   if (shape_ == TreeShape() && !leeway_.informed) return;
@@ -149,7 +156,7 @@ void Steering::Steer(bool resting) {
   if (shape_ != TreeShape()) SetPile(tree[0].size());
   uint64_t base_level = kLastLevel;
   db_->GetIntProperty(rocksdb::DB::Properties::kBaseLevel, &base_level);
-  const PileLoad load{static_cast<double>(probes_), static_cast<double>(seeks_), resting};
+  const PileLoad load{static_cast<double>(probes_), static_cast<double>(seeks_), resting_};
   if (!merging_.job) Launch(merging_, PlanMerge(tree, leeway_, shape_, static_cast<int>(base_level), load));
   if (!shedding_.job) Launch(shedding_, PlanShed(tree, leeway_, shape_));
 }
@@ -178,24 +185,26 @@ void Steering::Run(Lane& lane) {
   lane.job.reset();
   changed_ = true;
   if (done) {
-    ++finished_;
+    ++steps_;
     Activity& activity = folder_->tiers().activity();
     ++(&lane == &merging_ ? activity.staging_compactions : activity.informed_compactions);
     if (&lane == &merging_) probes_ = seeks_ = 0;
-    Steer(/*resting=*/false);
+    Steer();
   }
   idle_.notify_all();
 }
 
-bool Steering::Await(bool resting) {
-  std::unique_lock lock(mutex_);
-  const uint64_t before = finished_;
-  lock.unlock();
+void Steering::Await(bool resting) {
   Review();
-  lock.lock();
-  Steer(resting);
+  std::unique_lock lock(mutex_);
+  resting_ |= resting;
+  Steer();
   idle_.wait(lock, [this] { return Idle(); });
-  return finished_ != before;
+}
+
+uint64_t Steering::steps() {
+  std::scoped_lock lock(mutex_);
+  return steps_;
 }
 
 }  // namespace kaiso::storage

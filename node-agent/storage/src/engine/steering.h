@@ -28,8 +28,10 @@ class Steering : public rocksdb::EventListener {
 
   // Follows the scheme, the room and the reads. Call it about twice a second.
   void Review();
-  // Runs what is due, as in a pause of the writes if `resting`, and waits for it. False if there was nothing.
-  bool Await(bool resting);
+  // Runs what is due, as in a pause of the writes if `resting`, and waits for it.
+  void Await(bool resting);
+  // It grows with all that may give RocksDB more to do.
+  uint64_t steps();
   // After a failed write, it starts nothing until this.
   void Resume() { halted_ = false; }
 
@@ -64,7 +66,7 @@ class Steering : public rocksdb::EventListener {
   Tree ReadTree() const;
   double ClaimShare(uint64_t bytes);
   void SetPile(size_t files);
-  void Steer(bool resting);
+  void Steer();
   void Launch(Lane& lane, std::optional<Compaction> job);
   bool Idle() const { return !merging_.job && !shedding_.job; }
 
@@ -91,10 +93,12 @@ class Steering : public rocksdb::EventListener {
   rocksdb::DB* db_ = nullptr;  // Null unless it is started.
   Leeway leeway_;
   TreeShape shape_;
+  bool shape_in_doubt_ = false;  // RocksDB takes new options even if it then fails to write their file.
+  bool resting_ = false;         // Writes have paused.
   uint64_t claimed_bytes_ = 0;
   Lane merging_{*this};
   Lane shedding_{*this};
-  uint64_t finished_ = 0;
+  uint64_t steps_ = 0;  // Reshapes and finished jobs.
 };
 
 }  // namespace kaiso::storage

@@ -41,7 +41,7 @@ class TableReader : public rocksdb::FSRandomAccessFile {
       DropAfterChecksum(offset);
     } else if (by_blocks) {
       if (std::optional<Status> served = ReadBlock(offset, buffer, options, result)) return *served;
-    } else if (table_->tail->active() && ReadTail(offset, buffer)) {
+    } else if (table_->tail->active() && !IsForeground(options) && ReadTail(offset, buffer)) {
       return Status::OK();
     }
 

@@ -48,12 +48,27 @@ Status Mover::Run(Patience patience, const std::stop_token& stop, const std::fun
     std::scoped_lock lock(round_mutex_);
     rerouted = reroute();
     TableList tables = tiers_.tables().All();
+    if (patience == Patience::kLeaveYoungTables && IsAtRest(tables)) break;
     AgeHeat(tables);
     const std::vector<Move> moves = Plan(tables, patience);
     if (moves.empty()) break;
+    changed_at_ = Clock::now();
     KAISO_RETURN_IF_ERROR(RunRound(std::move(tables), moves, stop));
   }
   return rerouted;
+}
+
+// A round looks at every cached block, which an idle node should not do twice a second.
+bool Mover::IsAtRest(const TableList& tables) {
+  std::vector<uint64_t> state{tables.size()};
+  for (const Device* device : tiers_.devices()) {
+    state.insert(state.end(),
+                 {device->reads, device->space.capacity(), device->space.Used(), device->usable() ? 1U : 0U});
+  }
+  const Clock::time_point now = Clock::now();
+  const bool same_scheme = std::exchange(scheme_, tiers_.scheme()) == tiers_.scheme();
+  if (std::exchange(state_, state) != state || !same_scheme) changed_at_ = now;
+  return scheme_->block_cache && now - changed_at_ > 2 * kYoungFor && now - aged_at_ < kYoungFor;
 }
 
 void Mover::AgeHeat(const TableList& tables) {

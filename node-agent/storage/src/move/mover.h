@@ -46,6 +46,7 @@ class Mover {
  private:
   using TableList = std::vector<std::shared_ptr<StoredFile>>;
 
+  bool IsAtRest(const TableList& tables);
   void AgeHeat(const TableList& tables);
   std::vector<Move> Plan(const TableList& tables, Patience patience);
   Status RunRound(TableList tables, const std::vector<Move>& moves, const std::stop_token& stop);
@@ -58,6 +59,10 @@ class Mover {
   std::mutex round_mutex_;
   BlockKeeper blocks_;
   Clock::time_point aged_at_ = Clock::now();
+  // For IsAtRest.
+  std::vector<uint64_t> state_;
+  std::shared_ptr<const Scheme> scheme_;
+  Clock::time_point changed_at_;
 
   mutable std::mutex underway_mutex_;
   std::map<const StoredFile*, Underway> underway_;

@@ -16,6 +16,8 @@ constexpr uint64_t kRoomPerUnstagedPile = 8;
 // A pile that has had to wait, the output of its merge and the next flushes lie side by side for a while.
 constexpr double kPilesAtOnce = 2.5;
 constexpr uint64_t kPiecesOfStage = 16;
+// Each pile rewrites the stage, which costs more than a smaller gain in size would save.
+constexpr double kLeastGrowth = 1.5;
 constexpr double kNear = 0.12;
 // A get asks each file's filter, which is in memory and is wrong once in a hundred times.
 constexpr double kProbeSeconds = 0.3e-6;
@@ -53,10 +55,8 @@ TreeShape BestShape(const Tree& tree, const Leeway& leeway) {
   if (leeway.staging && last_fast >= 2 && last_fast < kLastLevel) {
     const uint64_t pile =
         std::max(std::min({leeway.room_bytes / kRoomPerPile, most_pile, most_base / 2}), leeway.usual_base_bytes);
-    const uint64_t least = std::max(ShareOf(least_base, 1 + kNear / 4), 2 * pile);
-    const uint64_t wanted = std::max(SubtractOrZero(leeway.room_bytes, ShareOf(pile, kPilesAtOnce)), least);
-    const uint64_t stage = std::min(wanted, most_base);
-    if (stage >= least && stage + 2 * pile <= leeway.room_bytes)
+    const uint64_t stage = std::min(SubtractOrZero(leeway.room_bytes, ShareOf(pile, kPilesAtOnce)), most_base);
+    if (stage >= std::max(ShareOf(least_base, kLeastGrowth), 2 * pile))
       return {pile, PileFiles(pile, leeway), stage, last_fast};
   }
   uint64_t spare = leeway.room_bytes;
