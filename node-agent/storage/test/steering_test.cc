@@ -95,9 +95,9 @@ struct Written {
   double slow;
 };
 
-// For each byte of zipfian updates, without the log, on a fast tier with room to spare.
-Written WriteCosts(uint64_t seed, bool deferred, bool staging) {
-  HeatRig rig(16 * kMiB);
+// For each byte of zipfian updates, without the log.
+Written WriteCosts(uint64_t seed, uint64_t fast_bytes, bool deferred, bool staging) {
+  HeatRig rig(fast_bytes);
   rig.scheme.deferred_compaction = deferred;
   rig.scheme.staging_compaction = staging;
   EXPECT_OK(rig.Fill());
@@ -119,13 +119,13 @@ Written WriteCosts(uint64_t seed, bool deferred, bool staging) {
 
 TEST(StagingCompaction, KeepsOverwrittenDataOffTheSlowTier) {
   const uint64_t seed = TestSeed();
-  EXPECT_LT(WriteCosts(seed, false, true).slow, 0.7 * WriteCosts(seed, false, false).slow);
+  EXPECT_LT(WriteCosts(seed, 8 * kMiB, false, true).slow, 0.7 * WriteCosts(seed, 8 * kMiB, false, false).slow);
 }
 
 TEST(DeferredCompaction, SparesWrites) {
   const uint64_t seed = TestSeed();
-  const Written with = WriteCosts(seed, true, false);
-  const Written without = WriteCosts(seed, false, false);
+  const Written with = WriteCosts(seed, 16 * kMiB, true, false);
+  const Written without = WriteCosts(seed, 16 * kMiB, false, false);
   EXPECT_LT(with.fast + with.slow, 0.95 * (without.fast + without.slow));
 }
 
@@ -235,7 +235,7 @@ TEST(PlanShed, LeavesTheChoiceToRocksDbUnlessThatIsHot) {
   for (int number = 0; number < 12; ++number) paper.Add(5, 10 * number, 10 * number + (number == 3 ? 4 : 9), 100);
   paper.tree[5][7].heat = 0;
   EXPECT_FALSE(PlanShed(paper.tree, paper.leeway, {}));
-  paper.tree[5][3].heat = 10'000;
+  paper.tree[5][3].heat = 100'000;
   EXPECT_THAT(PlanShed(paper.tree, paper.leeway, {}).value_or(Compaction()).inputs, ElementsAre("L5-7"));
   EXPECT_FALSE(PlanShed(paper.tree, paper.leeway, {.base_bytes = 150 * kMiB}));
 }

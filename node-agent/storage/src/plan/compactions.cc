@@ -18,6 +18,8 @@ constexpr double kPilesAtOnce = 2.5;
 constexpr uint64_t kPiecesOfStage = 16;
 // Each pile rewrites the stage, which costs more than a smaller gain in size would save.
 constexpr double kLeastGrowth = 1.5;
+// Acting before RocksDB keeps the level smaller, and so costs writes that the prices leave out.
+constexpr double kGainToShed = 4;
 constexpr double kNear = 0.12;
 // A get asks each file's filter, which is in memory and is wrong once in a hundred times.
 constexpr double kProbeSeconds = 0.3e-6;
@@ -170,7 +172,7 @@ std::optional<Compaction> PlanShed(const Tree& tree, const Leeway& leeway, const
   if (offers.empty() || staying + BytesOnTheirWay(tree, leeway, shape) < target) return std::nullopt;
   const Offer theirs = std::ranges::min(offers, {}, &Offer::overlap);
   const Offer ours = std::ranges::min(offers, {}, &Offer::seconds);
-  if (theirs.table->heat < kLeastHeat || ours.seconds * kReplaceFactor > theirs.seconds) return std::nullopt;
+  if (theirs.table->heat < kLeastHeat || ours.seconds * kGainToShed > theirs.seconds) return std::nullopt;
   return Compaction{{ours.table->name}, level + 1};
 }
 
