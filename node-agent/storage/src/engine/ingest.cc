@@ -50,9 +50,7 @@ void LetCompactionsCatchUp(rocksdb::DB& db, const rocksdb::Options& options) {
   for (const auto deadline = Clock::now() + 1s; Clock::now() < deadline; std::this_thread::sleep_for(10ms)) {
     std::string files = "0";
     db.GetProperty(rocksdb::DB::Properties::kNumFilesAtLevelPrefix + "0", &files);
-    if (std::stoi(files) <
-        options.level0_slowdown_writes_trigger * 3 / 4)
-      return;
+    if (std::stoi(files) < options.level0_slowdown_writes_trigger * 3 / 4) return;
   }
 }
 

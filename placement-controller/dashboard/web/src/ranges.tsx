@@ -19,10 +19,12 @@ export function Ranges({ heat }: { heat: RangeHeat[] }) {
                 <dt>
                   {keyspace}, {count(readsPerSecond)} reads/s
                 </dt>
-                <dd role="img" aria-label={hottest}>
-                  {shares.map((share) => (
-                    <i style={{ "--heat": extent(ratio(share, peak)) }} title={percent(share)} />
-                  ))}
+                <dd>
+                  <div role="img" aria-label={hottest}>
+                    {shares.map((share) => (
+                      <i style={{ "--heat": extent(ratio(share, peak)) }} title={percent(share)} />
+                    ))}
+                  </div>
                 </dd>
               </>
             );
