@@ -15,6 +15,8 @@ export CC := $(BUILD_TOOLS)/bin/x86_64-conda-linux-gnu-gcc
 export CXX := $(BUILD_TOOLS)/bin/x86_64-conda-linux-gnu-g++
 export CGO_ENABLED := 1
 export PATH := $(PATH):$(CHECK_TOOLS)/bin
+# Findings are cached with their paths, so in a shared cache one checkout would report another's.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/build/golangci
 
 CMAKE := $(BUILD_TOOLS)/bin/cmake
 CONFIGURE := $(CMAKE) --log-level=WARNING -S $(STORAGE) -G Ninja -DCMAKE_MAKE_PROGRAM=$(BUILD_TOOLS)/bin/ninja \
