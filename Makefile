@@ -159,7 +159,7 @@ soak-address soak-thread: .toolchain/build/.done .toolchain/pmdk/.done
 	$(CTEST) build/$@
 
 -include cli/backup/backup.mk client-libs/cpp/sdk.mk client-libs/java/sdk.mk e2e/telemetry/telemetry.mk placement-controller/dashboard/dashboard.mk
--include tools/image.mk e2e/kube/kube.mk operator/operator.mk
+-include tools/image.mk e2e/kube/kube.mk operator/operator.mk library/library.mk packaging/packaging.mk
 
 .PHONY: clean
 clean: ## Remove what was built, and keep the toolchain

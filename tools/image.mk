@@ -2,7 +2,7 @@
 
 IMAGE ?= kaiso:$(shell sed -n 's/^appVersion: //p' charts/kaiso/Chart.yaml)
 CONTAINER_ENGINE ?= $(firstword $(shell command -v podman buildah docker))
-IMAGE_PROGRAMS := kaiso kaiso-agent kaiso-controller kaiso-operator kaiso-etcd
+IMAGE_PROGRAMS := kaiso kaiso-agent kaiso-controller kaiso-operator kaiso-etcd kaiso-rocksdb
 
 .PHONY: image-tree
 image-tree: build .toolchain/stage/.done ## Stage the programs and their libraries in build/image/, which runs from any folder

@@ -26,25 +26,34 @@ def libraries_of(program: Path) -> dict[str, Path]:
     return {name: Path(path) for name, path in found if not GLIBC.fullmatch(Path(name).name)}
 
 
-def stage(tools: Path, tree: Path, programs: list[Path]) -> None:
-    def copy(source: Path, target: Path, search_path: str = "") -> None:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, target)
-        if search_path:
-            subprocess.run([tools / "bin/patchelf", "--force-rpath", "--set-rpath", search_path, target], check=True)
+def copy(tools: Path, source: Path, target: Path, search_path: str = "") -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target)
+    if search_path:
+        subprocess.run([tools / "bin/patchelf", "--force-rpath", "--set-rpath", search_path, target], check=True)
 
-    libraries: dict[str, Path] = {}
-    for program in programs:
-        needed = libraries_of(program)
-        libraries |= needed
-        copy(program, tree / "bin" / program.name, f"$ORIGIN/../{LIBRARIES}" if needed else "")
-    for name, library in libraries.items():
-        copy(library, tree / LIBRARIES / name, "$ORIGIN")
-    copy(tools / "ssl/cacert.pem", tree / "share/kaiso/ca-certificates.crt")
-    copy(Path(__file__).parent.parent / "LICENSE", tree / "share/kaiso/LICENSE")
-    # Whatever the umask, since the image's user owns none of it.
+
+def open_to_all(tree: Path) -> None:
+    """Whatever the umask, since the user who runs the programs owns none of it."""
     for path in [tree, *tree.rglob("*")]:
         path.chmod(0o755 if path.is_dir() or path.parent.name == "bin" else 0o644)
+
+
+def stage(tools: Path, tree: Path, files: list[Path]) -> None:
+    """Takes programs, and libraries by the names that programs know them by."""
+    libraries: dict[str, Path] = {}
+    for file in files:
+        needed = libraries_of(file)
+        libraries = needed | libraries
+        if ".so" in file.suffixes:
+            libraries[file.name] = file
+        else:
+            copy(tools, file, tree / "bin" / file.name, f"$ORIGIN/../{LIBRARIES}" if needed else "")
+    for name, library in libraries.items():
+        copy(tools, library, tree / LIBRARIES / name, "$ORIGIN")
+    copy(tools, tools / "ssl/cacert.pem", tree / "share/kaiso/ca-certificates.crt")
+    copy(tools, Path(__file__).parent.parent / "LICENSE", tree / "share/kaiso/LICENSE")
+    open_to_all(tree)
 
 
 def main(arguments: list[str]) -> None:

@@ -3,6 +3,7 @@
 usage: toolchain.py conda PACKAGE_LIST PREFIX
        toolchain.py pmdk PREFIX
        toolchain.py promtool PREFIX
+       toolchain.py rocksdb PREFIX
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ PMDK_ADVICE = (
     "libpmem-devel on Fedora and RHEL), then run make again"
 )
 PROMTOOL_ADVICE = "put promtool, which comes with Prometheus, on the PATH, then run make again"
+ROCKSDB_ADVICE = "this part needs Debian or Ubuntu, with apt-get"
 
 
 class SetupError(Exception):
@@ -127,6 +129,20 @@ def install_promtool(prefix: Path) -> None:
         shutil.copy(found or Path(root, "usr/bin/promtool"), prefix)
 
 
+def install_rocksdb(prefix: Path) -> None:
+    """The distribution's headers, library and unmodified tools, for the plug-in."""
+    shutil.rmtree(prefix, ignore_errors=True)
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        unpack_debian(root, ["librocksdb-dev", "^librocksdb[0-9.]+$", "rocksdb-tools"], "RocksDB", ROCKSDB_ADVICE)
+        shutil.copytree(root / "usr/include/rocksdb", prefix / "include/rocksdb")
+        for target, patterns in {"bin": ["db_bench", "ldb"], "lib": ["**/lib*.so*"]}.items():
+            (prefix / target).mkdir()
+            for pattern in patterns:
+                for file in filter(Path.exists, (root / "usr" / target).glob(pattern)):
+                    shutil.copy(file, prefix / target, follow_symlinks=False)
+
+
 def main(arguments: list[str]) -> None:
     machine = f"{platform.system()} {platform.machine()}"
     if machine != "Linux x86_64":
@@ -137,6 +153,8 @@ def main(arguments: list[str]) -> None:
         install_pmdk(Path(arguments[1]).absolute())
     elif len(arguments) == 2 and arguments[0] == "promtool":
         install_promtool(Path(arguments[1]).absolute())
+    elif len(arguments) == 2 and arguments[0] == "rocksdb":
+        install_rocksdb(Path(arguments[1]).absolute())
     else:
         raise SetupError(str(__doc__))
 

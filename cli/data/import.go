@@ -12,6 +12,7 @@ import (
 
 	"kaiso.dev/kaiso/cli/records"
 	"kaiso.dev/kaiso/cli/resume"
+	"kaiso.dev/kaiso/cli/rocksdb"
 	"kaiso.dev/kaiso/cli/transfer"
 	kaiso "kaiso.dev/kaiso/client-libs/go"
 )
@@ -19,12 +20,13 @@ import (
 func importCommand() (*cobra.Command, action) {
 	command := &cobra.Command{
 		Use:   "import PATH",
-		Short: "Load a table, JSON, an export or a folder; - reads standard input",
+		Short: "Load a table, JSON, an export, a folder or a RocksDB database; - reads standard input",
 		Long: `Load keys from a file, a folder or standard input (-).
 
 With --key, PATH is CSV, TSV, JSON or JSON Lines: the key is FIELD, and the value is the
 record as JSON. Without it, PATH is the output of export, or a folder, in which each
-file's relative path is the key and its contents the value.
+file's relative path is the key and its contents the value. A folder that holds a
+closed RocksDB database gives its keys and values instead, unless --files is set.
 
 Of records with the same key the last wins, or with --if-absent the first. What cannot
 be imported is reported, the rest is imported, and the exit status is 2.
@@ -33,6 +35,7 @@ With --bulk the records are sorted in TMPDIR, which needs room for all of them, 
 store them as table files. That spares them flushes and compactions, and leaves their caches alone.`,
 		Example: `  kaiso import customers.csv --key id
   kaiso import ./photos --keyspace photos
+  kaiso import /var/lib/app/rocksdb --column-family users --bulk
   kaiso import orders.jsonl --if-absent --rate 20MiB --resume orders.progress
   kaiso import prices.csv --key id --bulk --keyspace prices-next
   kaiso export --keyspace old | kaiso import - --keyspace new`,
@@ -41,10 +44,13 @@ store them as table files. That spares them flushes and compactions, and leaves 
 	flags := newTransferFlags(command, 256, 1024, "have `N` puts in flight, or with --bulk N chunks, 4 unless given")
 	flags.registerResume(command)
 	var format records.Options
-	var ifAbsent, bulk bool
+	var ifAbsent, bulk, asFiles bool
+	var family string
 	command.Flags().StringVar(&format.KeyField, "key", "", "the column or `FIELD` that holds each record's key")
 	command.Flags().IntVar(&format.HeaderLine, "header-line", 0, "take line `N` for a table's header, where it is not found unaided")
 	command.Flags().BoolVar(&format.LowercaseColumns, "lowercase-columns", false, "store the names of a table's columns in lower case")
+	command.Flags().StringVar(&family, "column-family", "", "the `NAME` to read, of a RocksDB database that has several")
+	command.Flags().BoolVar(&asFiles, "files", false, "read a folder's files, even if they are a RocksDB database")
 	command.Flags().BoolVar(&ifAbsent, "if-absent", false, "never overwrite a key that exists")
 	command.Flags().BoolVar(&bulk, "bulk", false, "sort the records, and load them as table files")
 
@@ -61,8 +67,13 @@ store them as table files. That spares them flushes and compactions, and leaves 
 			}
 		}
 		job, err := importOf(args[0], cmd.InOrStdin(), format)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
+		case !asFiles && args[0] != "-" && rocksdb.IsDatabase(args[0]):
+			job.Read = func(sink records.Sink) error { return rocksdb.Read(cmd.Context(), args[0], family, sink) }
+		case family != "":
+			return fmt.Errorf("%s is not read as a RocksDB database: leave out --column-family", args[0])
 		}
 		if job.Stream && flags.resume != "" {
 			return errors.New("standard input and pipes cannot be resumed: save the input as a file, or leave out --resume")

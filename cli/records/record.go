@@ -20,7 +20,7 @@ type Record struct {
 	Key, Value []byte
 	// ExpiresAt is nil if the input says nothing of expiry, and the zero time for never.
 	ExpiresAt *time.Time
-	// Line is where the record begins. It is 0 for a file of a folder.
+	// Line is where the record begins. It is 0 for a file of a folder, or a key of a database.
 	Line int
 }
 
@@ -50,17 +50,25 @@ type Sink interface {
 }
 
 func deliver(sink Sink, r Record) error {
-	switch {
-	case len(r.Key) == 0:
-		sink.LeaveOut(r.Place(), "the key is empty")
-	case len(r.Key) > limits.KeyBytes:
-		sink.LeaveOut(r.Place(), fmt.Sprintf("the key has %d bytes, and the limit key_bytes is %d", len(r.Key), limits.KeyBytes))
-	case len(r.Value) > limits.ValueBytes:
-		sink.LeaveOut(r.Place(), valueTooLarge(int64(len(r.Value))))
-	default:
+	problem := sizeProblem(int64(len(r.Key)), int64(len(r.Value)))
+	if problem == "" {
 		return sink.Put(r)
 	}
+	sink.LeaveOut(r.Place(), problem)
 	return nil
+}
+
+// sizeProblem is empty for a record within the API's limits.
+func sizeProblem(keyBytes, valueBytes int64) string {
+	switch {
+	case keyBytes == 0:
+		return "the key is empty"
+	case keyBytes > limits.KeyBytes:
+		return fmt.Sprintf("the key has %d bytes, and the limit key_bytes is %d", keyBytes, limits.KeyBytes)
+	case valueBytes > limits.ValueBytes:
+		return valueTooLarge(valueBytes)
+	}
+	return ""
 }
 
 func valueTooLarge(bytes int64) string {

@@ -1,4 +1,4 @@
-// Package image_test checks the tree that the container image copies.
+// Package image_test checks the tree that the container image copies, and the archive.
 package image_test
 
 import (
@@ -24,7 +24,9 @@ var glibc = regexp.MustCompile(`^(ld-linux-x86-64|lib(c|m|dl|rt|pthread|resolv))
 
 var staged = cmp.Or(os.Getenv("KAISO_IMAGE_TREE"), "../../build/image")
 
-func TestFilesLookForLibrariesOnlyInTheTree(t *testing.T) {
+func TestFilesLookForLibrariesOnlyInTheTree(t *testing.T) { requireSelfContained(t, staged) }
+
+func requireSelfContained(t *testing.T, staged string) {
 	programs, _ := filepath.Glob(filepath.Join(staged, "bin/*")) // The patterns are good.
 	libraries, _ := filepath.Glob(filepath.Join(staged, "lib/kaiso/*"))
 	if len(programs) == 0 || len(libraries) == 0 {
@@ -67,6 +69,11 @@ func TestACopyServesWithNothingElse(t *testing.T) {
 	home, err := filepath.EvalSymlinks(t.TempDir())
 	rig.Must(t, err)
 	rig.Must(t, os.CopyFS(filepath.Join(home, "tree"), os.DirFS(staged)))
+	requireServes(t, home)
+}
+
+// requireServes runs a cluster from the folder "tree" in home, which may load no other code than that and glibc.
+func requireServes(t *testing.T, home string) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*rig.Patience)
 	defer cancel()
 	command := func(name string, args ...string) *exec.Cmd {

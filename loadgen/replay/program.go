@@ -39,7 +39,12 @@ func (l Language) Start(ctx context.Context, endpoint, scriptFile string, caller
 	if err != nil {
 		return nil, err
 	}
-	p := &Program{command: exec.CommandContext(ctx, path, endpoint, scriptFile, fmt.Sprint(callers), fmt.Sprint(valueBytes))}
+	return Start(ctx, path, endpoint, scriptFile, fmt.Sprint(callers), fmt.Sprint(valueBytes))
+}
+
+// Start runs any program that answers orders as those of the SDKs do.
+func Start(ctx context.Context, path string, arguments ...string) (p *Program, err error) {
+	p = &Program{command: exec.CommandContext(ctx, path, arguments...)}
 	p.command.Stderr = &p.complaints
 	if p.input, err = p.command.StdinPipe(); err != nil {
 		return nil, err

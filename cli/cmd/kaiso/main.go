@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,9 +15,11 @@ import (
 	"kaiso.dev/kaiso/cli/connect"
 	"kaiso.dev/kaiso/cli/data"
 	"kaiso.dev/kaiso/cli/dev"
+	"kaiso.dev/kaiso/cli/rocksdb"
 	"kaiso.dev/kaiso/cli/terminal"
 	"kaiso.dev/kaiso/cli/whatif"
 	kaiso "kaiso.dev/kaiso/client-libs/go"
+	"kaiso.dev/kaiso/internal/version"
 )
 
 const (
@@ -60,7 +61,7 @@ func newRoot() *cobra.Command {
 
 Start a cluster with "kaiso dev --dir DIR", then try "kaiso put" and "kaiso get".
 Exit status: 0 done, 1 not found or condition failed, 2 anything else.`,
-		Version:       version(),
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -74,13 +75,6 @@ Exit status: 0 done, 1 not found or condition failed, 2 anything else.`,
 	root.AddCommand(admin.Commands(flags)...)
 	root.AddCommand(dev.Command())
 	root.AddCommand(whatif.Command())
+	root.AddCommand(rocksdb.GatherCommand())
 	return root
-}
-
-// version is the tag or commit that Go stamped on the build.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

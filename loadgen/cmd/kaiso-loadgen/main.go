@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kaiso.dev/kaiso/internal/version"
 	"kaiso.dev/kaiso/loadgen/workload"
 )
 
@@ -44,6 +45,7 @@ func newCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:               "kaiso-loadgen",
 		Short:             "Load Kaiso with verified workloads, and benchmark it",
+		Version:           version.String(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"kaiso.dev/kaiso/internal/version"
 	"kaiso.dev/kaiso/node-agent/agent"
 )
 
@@ -20,7 +20,7 @@ func main() {
 	command := &cobra.Command{
 		Use:     "kaiso-agent --config FILE",
 		Short:   "Serve keys from this machine's tiers",
-		Version: version(),
+		Version: version.String(),
 		Args:    cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
 		RunE: func(*cobra.Command, []string) error { return run(configPath) },
 	}
@@ -52,11 +52,4 @@ func run(configPath string) error {
 		running.Close()
 	})
 	return running.Wait()
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "unknown"
 }

@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"kaiso.dev/kaiso/internal/version"
 	"kaiso.dev/kaiso/operator/api/v1alpha1"
 	"kaiso.dev/kaiso/operator/crds"
 	"kaiso.dev/kaiso/operator/internal/agentconfig"
@@ -41,9 +42,10 @@ type flags struct {
 func main() {
 	var f flags
 	command := &cobra.Command{
-		Use:   "kaiso-operator",
-		Short: "Run the Kaiso clusters of the namespace POD_NAMESPACE",
-		Args:  cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
+		Use:     "kaiso-operator",
+		Short:   "Run the Kaiso clusters of the namespace POD_NAMESPACE",
+		Version: version.String(),
+		Args:    cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
 		RunE: func(command *cobra.Command, _ []string) error { return run(command.Context(), f) },
 	}
 	set := command.Flags()

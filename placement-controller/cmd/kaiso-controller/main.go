@@ -20,6 +20,7 @@ import (
 	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/etcdschema"
 	"kaiso.dev/kaiso/internal/telemetry"
+	"kaiso.dev/kaiso/internal/version"
 	"kaiso.dev/kaiso/placement-controller/controller"
 )
 
@@ -44,9 +45,10 @@ func main() {
 	}
 	var f flags
 	command := &cobra.Command{
-		Use:   "kaiso-controller --etcd HOST:PORT[,...]",
-		Short: "Decide where a Kaiso cluster's shards and files go",
-		Args:  cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
+		Use:     "kaiso-controller --etcd HOST:PORT[,...]",
+		Short:   "Decide where a Kaiso cluster's shards and files go",
+		Version: version.String(),
+		Args:    cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
 		RunE: func(command *cobra.Command, _ []string) error { return run(command.Context(), f) },
 	}
 	set := command.Flags()

@@ -12,7 +12,7 @@
 
 #include "base/events.h"
 #include "base/periodic.h"
-#include "engine/engine_config.h"
+#include "engine/engines.h"
 #include "plan/scheme.h"
 
 namespace kaiso::storage {
@@ -21,7 +21,7 @@ class Lsm;
 
 // What a node's RocksDB instances share: options, memory, threads, and the upkeep that
 // RocksDB leaves to its host. Threading: any thread. Ownership: it outlives its instances.
-class LsmPool {
+class LsmPool final : public Engines {
  public:
   // An instance's place in the pool. Upkeep holds it shared, so the instance cannot close meanwhile.
   struct Seat {
@@ -31,14 +31,14 @@ class LsmPool {
 
   LsmPool(const EngineConfig& config, Events& events);
 
-  const EngineConfig& config() const { return config_; }
+  const EngineConfig& config() const override { return config_; }
   Events& events() const { return events_; }
   // The same for Kaiso and for the benchmarks' baselines.
   const rocksdb::Options& options() const { return options_; }
 
   std::shared_ptr<Seat> Join(Lsm& lsm);
   void Leave(const std::shared_ptr<Seat>& seat);
-  size_t size() const;
+  size_t size() const override;
 
   // Holds a writer back, for a second at most, while the memtables are over their budget. Returns for how long.
   std::chrono::nanoseconds WaitForMemory();
@@ -46,7 +46,7 @@ class LsmPool {
   // Starts to reclaim all garbage, whatever its age. It does not block.
   void ReclaimNow();
 
-  void FollowCompression(std::shared_ptr<const Scheme> scheme);
+  void FollowCompression(std::shared_ptr<const Scheme> scheme) override;
   std::array<Compression, kLevels> CompressionOf(KeyspaceId keyspace) const;
 
  private:

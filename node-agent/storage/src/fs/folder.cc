@@ -7,7 +7,7 @@
 namespace kaiso::storage {
 
 FileKind KindOf(std::string_view name) {
-  if (name.ends_with(".sst")) return FileKind::kTable;
+  if (name.ends_with(".sst") || name.ends_with(".blob") || name.ends_with(".ldb")) return FileKind::kTable;
   return name.ends_with(".log") || name.starts_with("MANIFEST-") ? FileKind::kLog : FileKind::kMetadata;
 }
 

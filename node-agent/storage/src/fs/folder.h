@@ -47,6 +47,8 @@ class Folder {
   using Inodes = std::map<std::pair<DeviceIndex, uint64_t>, std::shared_ptr<StoredFile>>;
 
   enum class Durability : uint8_t { kSynced, kUnsynced };
+  // Only the logs of Kaiso's own engine can be measured. Any other engine judges its logs itself.
+  enum class Logs : uint8_t { kMeasure, kShowWhole };
 
   Folder(TierSet& tiers, std::string directory, Route route);
   ~Folder() { --keyspace().instances; }
@@ -59,7 +61,7 @@ class Folder {
   Status SyncDirectories();
   // Finds the files, and clears away what a crash left: staged files, unsynced log tails
   // and second copies. If a directory is missing, it fails and changes nothing.
-  Status Recover(Inodes* inodes);
+  Status Recover(Inodes* inodes, Logs logs = Logs::kMeasure);
   // Lets go of every file, whatever fails. It touches no device that is gone.
   Status Destroy();
 

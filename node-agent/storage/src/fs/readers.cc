@@ -4,6 +4,7 @@
 #include <format>
 
 #include "fs/background_reads.h"
+#include "fs/read_purpose.h"
 #include "fs/read_scope.h"
 #include "tier/block_cache.h"
 
@@ -14,14 +15,9 @@ using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::Slice;
 
-bool IsGet(const IOOptions& options) {
-  using enum rocksdb::Env::IOActivity;
-  return options.io_activity == kGet || options.io_activity == kMultiGet;
-}
-
 // Whether a user waits for the read.
 bool IsForeground(const IOOptions& options) {
-  return (IsGet(options) || options.io_activity == rocksdb::Env::IOActivity::kDBIterator) && !BackgroundReads::Active();
+  return (IsGet(options) || IsScan(options)) && !BackgroundReads::Active();
 }
 
 class TableReader : public rocksdb::FSRandomAccessFile {
@@ -37,7 +33,7 @@ class TableReader : public rocksdb::FSRandomAccessFile {
     if (BackgroundReads::FromHome()) return ReadCopy(table_->home(), offset, buffer, options, result);
     if (IsForeground(options)) table_->ranges.CountRead(offset);
     const bool by_blocks = table_->blocks->active() && IsForeground(options);
-    if (options.verify_and_reconstruct_read) {
+    if (IsRetry(options)) {
       DropAfterChecksum(offset);
     } else if (by_blocks) {
       if (std::optional<Status> served = ReadBlock(offset, buffer, options, result)) return *served;
@@ -54,7 +50,7 @@ class TableReader : public rocksdb::FSRandomAccessFile {
       status = ReadCopy(table_->home(), offset, buffer, options, result);
     }
     if (!status.ok()) *result = Slice();
-    if (status.ok() && by_blocks && !options.verify_and_reconstruct_read) CountBlock(offset, *result, options, tier);
+    if (status.ok() && by_blocks && !IsRetry(options)) CountBlock(offset, *result, options, tier);
     return status;
   }
 
@@ -66,10 +62,12 @@ class TableReader : public rocksdb::FSRandomAccessFile {
     return copy->reader->mapped().empty() ? Status::NotSupported() : Status::OK();
   }
 
+#if ROCKSDB_MAJOR >= 11
   Status GetFileSize(uint64_t* size) override {
     *size = size_;
     return Status::OK();
   }
+#endif
 
  private:
   BlockCache& cache() const { return tiers_.tables().blocks(); }
@@ -151,7 +149,7 @@ class TableReader : public rocksdb::FSRandomAccessFile {
     const std::string_view mapped = reader.mapped();
     ReadScope* scope = scoped_ ? ReadScope::Current() : nullptr;
     const std::string* fetched =
-        scope == nullptr || options.verify_and_reconstruct_read ? nullptr : scope->Fetched(copy, offset, buffer.size());
+        scope == nullptr || IsRetry(options) ? nullptr : scope->Fetched(copy, offset, buffer.size());
     if (scope != nullptr && !scope->may_wait() && mapped.empty() && fetched == nullptr) {
       scope->wanted() = {std::move(copy), offset, buffer.size()};
       return Status::Busy();

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <optional>
 
-#include "engine/lsm_pool.h"
+#include "engine/engines.h"
 #include "node/profiles.h"
 #include "node/workload_sampler.h"
 #include "plan/local_rule.h"
@@ -26,7 +26,7 @@ class Tuner {
     uint64_t level0_bytes = 0;
   };
 
-  Tuner(TierSet& tiers, LsmPool& pool, const Profiles& profiles)
+  Tuner(TierSet& tiers, Engines& pool, const Profiles& profiles)
       : tiers_(tiers),
         pool_(pool),
         profiles_(profiles),
@@ -53,7 +53,7 @@ class Tuner {
   void Enforce(const Scheme& scheme);
 
   TierSet& tiers_;
-  LsmPool& pool_;
+  Engines& pool_;
   const Profiles& profiles_;
 
   std::mutex mutex_;  // Held across I/O.

@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(KaisoTiers VERSION 0.1.0 LANGUAGES CXX)
+
+set(KAISO_STORAGE_LIBRARY "" CACHE FILEPATH
+  "The built storage library. Without it, libkaiso_tiers alone is built, for whichever RocksDB is found")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Parsing headers is most of the time that a source takes.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+add_compile_definitions(NDEBUG)
+add_compile_options(-g1 -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+# An RPATH, unlike a RUNPATH, also serves the libraries that libpmem needs.
+add_link_options(-Wl,--allow-shlib-undefined -Wl,--disable-new-dtags)
+
+find_package(Threads REQUIRED)
+find_package(nlohmann_json REQUIRED)
+foreach(header rocksdb/db.h libpmem.h yaml.h)
+  string(MAKE_C_IDENTIFIER ${header} name)
+  find_path(${name}_FOLDER ${header} REQUIRED)
+  include_directories(SYSTEM ${${name}_FOLDER})
+endforeach()
+foreach(name rocksdb pmem uring xxhash yaml)
+  find_library(${name}_LIBRARY ${name} REQUIRED)
+endforeach()
+get_filename_component(storage ../node-agent/storage ABSOLUTE)
+include_directories(include src ${storage}/src)
+link_libraries(${rocksdb_LIBRARY} nlohmann_json::nlohmann_json Threads::Threads)
+set(versioned SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cc)
+add_library(kaiso_tiers SHARED ${sources})
+target_compile_options(kaiso_tiers PRIVATE -O2)
+target_link_libraries(kaiso_tiers PRIVATE ${yaml_LIBRARY})
+
+if(KAISO_STORAGE_LIBRARY)
+  set_target_properties(kaiso_tiers PROPERTIES ${versioned})
+  include(with_storage.cmake)
+else()
+  include(standalone.cmake)
+endif()
