@@ -51,7 +51,7 @@ func TestBackupsAndRestores(t *testing.T) {
 }
 
 func (w world) everythingComesBack(t *testing.T) (folder string) {
-	w.home.Apply("Keyspace", "things", `replicas: 3, partitioning: hash, initialShards: 3, groups: {prefixBytes: 4}, defaultTTL: 720h,
+	w.home.Apply("Keyspace", "things", `engine: vlog, replicas: 3, partitioning: hash, initialShards: 3, groups: {prefixBytes: 4}, defaultTTL: 720h,
 		split: {size: 1GiB}, quota: {size: 1GiB, bytesPerSecond: 16MiB}`)
 	things := served(t, w.home, "things")
 	put := func(key string, value []byte, options ...kaiso.WriteOption) uint64 {

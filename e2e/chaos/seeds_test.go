@@ -45,10 +45,17 @@ func TestSeededFaultsKeepHistoriesLinearizable(t *testing.T) {
 	_ = running.Wait() // The subtests report.
 }
 
-// runSeed takes its choices from the seed. The timing of real processes differs from run to run.
+// runSeed takes its choices from the seed. One in three has the engine vlog, and one has write stalls.
+// The timing of real processes differs from run to run.
 func runSeed(t *testing.T, seed uint64) {
 	// With the smallest log, a replica that was away for a second may need a snapshot.
-	c := rig.Start(t, rig.Options{Agents: 4, Proxies: true, Faults: true, AgentConfig: "replication: {logSize: 1MiB}"})
+	config, engine, withStalls := "replication: {logSize: 1MiB}", "lsm", seed%3 == 0
+	if withStalls {
+		config += "\nengine: {memtableSize: 64KiB, backgroundThreads: 2}"
+	} else if seed%3 == 2 {
+		engine = "vlog"
+	}
+	c := rig.Start(t, rig.Options{Agents: 4, Proxies: true, Faults: true, AgentConfig: config})
 	// No fault here damages what was synced, so none may cost a replica, or stop one.
 	// Only the logs can tell, since the controller replaces a lost replica.
 	defer func() {
@@ -60,16 +67,21 @@ func runSeed(t *testing.T, seed uint64) {
 	if seed%2 == 0 {
 		shape = "partitioning: hash, initialShards: 3"
 	}
-	c.Apply("Keyspace", keyspace, grouped+", "+shape)
+	c.Apply("Keyspace", keyspace, grouped+", "+shape+", engine: "+engine)
 	c.AwaitShards(keyspace, replicas)
 
 	w := startWorkload(t, seed, newClients(t, c.Endpoints()))
+	finishStalls := func() {}
+	if withStalls {
+		finishStalls = startStalls(t, c, seed)
+	}
 	finishChanges := startChanges(t, c, seed)
 	n := nemesis{c, t, rand.New(rand.NewPCG(seed, seed))}
 	for _, i := range n.random.Perm(faultsPerSeed) {
 		w.awaitProgress(50)
 		n.strike(allFaults[(seed*faultsPerSeed+uint64(i))%uint64(len(allFaults))])
 	}
+	finishStalls()
 	finishChanges()
 	w.awaitProgress(20)
 	w.requireLinearizable()

@@ -43,7 +43,7 @@ func serve(config store.Config, work string) error {
 		fmt.Println("refused", errors.Is(err, store.ErrIO))
 		return err
 	}
-	instance, err := node.OpenOrCreateInstance("a")
+	instance, err := node.OpenOrCreateInstance("a", store.LSM)
 	fmt.Println("open")
 	for number, problem := 0, ""; err == nil; number++ {
 		if now := node.Health().Problem; now != problem {

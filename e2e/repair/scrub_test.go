@@ -42,7 +42,7 @@ func (c cluster) tamper(agent *rig.Agent, shard *kaisov1.ShardStatus, change fun
 	}
 }
 
-// damage flips a bit among the values in the only copy of an agent's table, and returns the table's name.
+// damage flips a bit among the values in the only copy of an agent's largest table or chunk, and returns its name.
 func (c cluster) damage(agent *rig.Agent, shard *kaisov1.ShardStatus) (name string) {
 	c.t.Helper()
 	c.tamper(agent, shard, func(*store.Writes) {})
@@ -50,7 +50,7 @@ func (c cluster) damage(agent *rig.Agent, shard *kaisov1.ShardStatus) (name stri
 	for _, path := range copies {
 		rig.Must(c.t, os.Remove(path))
 	}
-	tables, _ := filepath.Glob(filepath.Join(filepath.Dir(agent.Fast), "*", fmt.Sprintf("shard-%d-*", shard.ShardId), "*.sst"))
+	tables, _ := filepath.Glob(filepath.Join(filepath.Dir(agent.Fast), "*", fmt.Sprintf("shard-%d-*", shard.ShardId), "*.[sc][sh][tu]*")) // .sst or .chunk
 	var largest []byte
 	for _, path := range tables {
 		content, err := os.ReadFile(path)
@@ -77,8 +77,15 @@ func (c cluster) scrubAll(shard *kaisov1.ShardStatus) {
 }
 
 func TestDamageThatAReadMeetsIsNamedAndRepaired(t *testing.T) {
+	t.Parallel()
+	for _, engine := range []string{"lsm", "vlog"} {
+		t.Run(engine, func(t *testing.T) { meetDamage(t, engine) })
+	}
+}
+
+func meetDamage(t *testing.T, engine string) {
 	c := start(t, rig.Options{Agents: 3})
-	shard, victim := c.create("k", 3, ""), c.Agents[0]
+	shard, victim := c.create("k", 3, "engine: "+engine), c.Agents[0]
 	c.scrubAll(shard)
 	table := c.damage(victim, shard)
 

@@ -2,18 +2,20 @@ package sick
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	kaiso "kaiso.dev/kaiso/client-libs/go"
 	"kaiso.dev/kaiso/e2e/rig"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
 const (
-	// RocksDB holds writes back from this many files in L0 on.
-	stallingFiles = 20
+	// RocksDB would hold writes back from this many files in L0 on. The overflow takes so many more, nearly.
+	stallingFiles, overflowFiles = 20, 120
 	// Longer than an election, and than a device may stay silent.
 	stallFor = 6 * time.Second
 )
@@ -47,14 +49,16 @@ func TestStoppedCompactionsHoldUpOnlyTheWritesOfTheBusyShard(t *testing.T) {
 	go func() {
 		for number := 0; ctx.Err() == nil; number++ {
 			call, cancel := context.WithTimeout(ctx, 2*time.Second)
-			if _, err := busy.Put(call, keyOf(number*5), valueOf(keyOf(number*5), 0)); err != nil && len(heldUp) == 0 {
+			_, err := busy.Put(call, keyOf(number*5), valueOf(keyOf(number*5), 0))
+			if refusal, refused := errors.AsType[*kaiso.Error](err); refused && refusal.Limit == "overflow" && len(heldUp) == 0 {
 				heldUp <- struct{}{}
 			}
 			cancel()
 		}
 	}()
-	awaitStatus(t, c, leader, "writes to stall", func(s *kaisov1.NodeStatus) bool {
-		return level0Files(s) >= stallingFiles && len(heldUp) > 0
+	awaitStatus(t, c, leader, "the overflow to fill and refuse writes", func(s *kaisov1.NodeStatus) bool {
+		overflow := s.GetStorage().GetOverflow()
+		return level0Files(s) >= stallingFiles+overflowFiles && overflow.GetReplicas() == 1 && overflow.GetStallSeconds() > 0 && len(heldUp) > 0
 	})
 
 	health := grpc_health_v1.NewHealthClient(leader.Dial())
@@ -81,6 +85,8 @@ func TestStoppedCompactionsHoldUpOnlyTheWritesOfTheBusyShard(t *testing.T) {
 		rig.Must(t, agent.Faults.Heal())
 	}
 	writeAll(t, busy, 0)
-	awaitStatus(t, c, leader, "compactions to catch up", func(s *kaisov1.NodeStatus) bool { return level0Files(s) < stallingFiles })
+	awaitStatus(t, c, leader, "compactions to catch up", func(s *kaisov1.NodeStatus) bool {
+		return level0Files(s) < stallingFiles && s.GetStorage().GetOverflow().GetReplicas() == 0
+	})
 	readAll(t, busy, 0)
 }

@@ -58,8 +58,8 @@ func validateKeyspace(keyspace *kaisov1.Keyspace) *fieldError {
 	switch {
 	case !slices.Contains([]uint32{1, 3, 5}, keyspace.Replicas):
 		return invalid("spec.replicas", "found %d: %s", keyspace.Replicas, useReplicas)
-	case keyspace.Engine != "lsm":
-		return invalid("spec.engine", "this release has no engine %.64q: use lsm", keyspace.Engine)
+	case keyspace.Engine != "lsm" && keyspace.Engine != "vlog":
+		return invalid("spec.engine", "this release has no engine %.64q: use lsm or vlog", keyspace.Engine)
 	case keyspace.Partitioning != kaisov1.Partitioning_PARTITIONING_RANGE && keyspace.Partitioning != kaisov1.Partitioning_PARTITIONING_HASH:
 		return invalid("spec.partitioning", "found %d: use range or hash", keyspace.Partitioning)
 	case keyspace.Split.GetBytes() > 0 && keyspace.Split.GetBytes() < uint64(minSplitBytes):

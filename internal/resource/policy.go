@@ -61,6 +61,7 @@ func validateScope(policy *kaisov1.TierPolicy) *fieldError {
 	fields := []field{
 		{"spec.log", policy.LogTier != "", false},
 		{"spec.migrationRate", policy.MigrationBytesPerSecond > 0, false},
+		{"spec.overflowSize", policy.OverflowBytes != nil, false},
 		{"spec.keyspacePriority", policy.KeyspacePriority > 0, true},
 		{"spec.placement", policy.Placement != nil, true},
 	}

@@ -29,6 +29,7 @@ type tierPolicySpec struct {
 		MaxSharePercent         *uint32     `yaml:"maxSharePercent"`
 	} `yaml:"tiers"`
 	MigrationRate    *size.Bytes `yaml:"migrationRate"`
+	OverflowSize     *size.Bytes `yaml:"overflowSize"`
 	KeyspacePriority *uint32     `yaml:"keyspacePriority"`
 	Placement        *struct {
 		NodeSelector *selectorSpec `yaml:"nodeSelector"`
@@ -64,7 +65,7 @@ func convertTierPolicy(source yamldoc.Document) (*kaisov1.TierPolicy, error) {
 	spec := parsed.Spec
 	policy := &kaisov1.TierPolicy{
 		Name: parsed.Metadata.Name, Labels: parsed.Metadata.Labels, Priority: spec.Priority, LogTier: spec.Log.Tier,
-		NodeSelector: spec.NodeSelector.convert(), KeyspaceSelector: spec.KeyspaceSelector.convert(),
+		NodeSelector: spec.NodeSelector.convert(), KeyspaceSelector: spec.KeyspaceSelector.convert(), OverflowBytes: (*uint64)(spec.OverflowSize),
 	}
 	if spec.Placement != nil {
 		policy.Placement = &kaisov1.PlacementRule{NodeSelector: spec.Placement.NodeSelector.convert(), LeaderZone: spec.Placement.LeaderZone}

@@ -68,7 +68,7 @@ func TestRefusals(t *testing.T) {
 		{keyspace("partitioning: hash, initialShards: 1025"), "give 1 to 1024"},
 		{keyspace("split: {size: 512}"), "at least 64KiB"},
 		{keyspace("split: {callsPerSecond: 0}"), "at least 1"},
-		{keyspace("engine: vlog"), "use lsm"},
+		{keyspace("engine: btree"), "use lsm or vlog"},
 		{keyspace("partitioning: hash, initialSplits: [a]"), "give a count in initialShards"},
 		{keyspace("partitioning: list"), "use range"},
 		{keyspace("defaultTTL: -1s"), "1ms to 100 years"},
@@ -87,6 +87,7 @@ func TestRefusals(t *testing.T) {
 		{policy("tiers: [{name: a, migrateBelowFreePercent: 1, forceBelowFreePercent: 2}]"), "both marks or neither"},
 		{policy("tiers: [{name: a, migrateBelowFreePercent: 0.1}]"), "a whole number"},
 		{policy("migrationRate: 0"), "at least 1MiB"},
+		{policy("overflowSize: 0, keyspaceSelector: {}"), "a whole node's setting"},
 		{policy("migrationRate: 64"), "at least 1MiB"},
 	} {
 		if _, err := Read("f", strings.NewReader(test.text)); err == nil || !strings.Contains(err.Error(), test.want) {

@@ -62,7 +62,7 @@ func slowWrites(ctx context.Context, l *lab.Lab, ours, baseline *lab.Side) (Resu
 	if err := withoutTechniques(baseline); err != nil {
 		return Result{}, err
 	}
-	result, err := resultOf(l.CompareSlowWrites(ctx, ours, baseline, c))
+	result, err := resultOf(l.CompareSlowWrites(ctx, ours, baseline, c, 1))
 	result.Unit, result.Note = "bytes/op", "its two sides are bytes written to the disk for each update"
 	return result, err
 }

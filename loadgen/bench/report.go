@@ -27,6 +27,8 @@ type Result struct {
 	Met    bool    `json:"met"`
 	Rig    string  `json:"rig"` // "tmpfs", "disk" or "model".
 	Note   string  `json:"note,omitempty"`
+	// Series are operations a second, in each second of a run.
+	Series map[string][]uint64 `json:"series,omitempty"`
 	// Valid says that there are no Doubts: conditions of the row that did not hold.
 	Valid  bool     `json:"valid"`
 	Doubts []string `json:"doubts,omitempty"`

@@ -34,7 +34,7 @@ type row struct {
 type measure func(ctx context.Context, l *lab.Lab, ours, baseline *lab.Side) (Result, error)
 
 // suites list their rows in the order that lets each reuse the most of the earlier ones' work.
-var suites = map[string]func() []row{"core": core, "tiers": tiers, "devices": devices, "cluster": cluster, "control": control, "overload": overload, "bulk": bulk, "sdk": sdk, "telemetry": telemetry, "heat": heat, "library": library}
+var suites = map[string]func() []row{"core": core, "tiers": tiers, "devices": devices, "cluster": cluster, "control": control, "overload": overload, "bulk": bulk, "sdk": sdk, "telemetry": telemetry, "heat": heat, "stall": stall, "vlog": vlog, "library": library}
 
 // Suite is the rows to run.
 type Suite struct {

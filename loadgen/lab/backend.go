@@ -37,7 +37,7 @@ type engine struct {
 }
 
 func (l *Lab) openEngine(ctx context.Context, side *Side) (*engine, error) {
-	opened, err := target.OpenEngine(side.config, max(side.Instances, 1), l.Records)
+	opened, err := target.OpenEngine(side.config, side.Engine, max(side.Instances, 1), l.Records)
 	if err != nil {
 		return nil, err
 	}

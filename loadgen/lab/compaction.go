@@ -18,8 +18,8 @@ func (l *Lab) CompareCompactions(ctx context.Context, side *Side, c Comparison) 
 }
 
 // CompareSlowWrites gives two sides the same operations, as many in each round as there are records, and compares
-// the bytes that each writes to its last tier for one. A first round is left out.
-func (l *Lab) CompareSlowWrites(ctx context.Context, ours, baseline *Side, c Comparison) (Ratio, error) {
+// the bytes that each writes to its last tier for one. The first `skipped` rounds are left out.
+func (l *Lab) CompareSlowWrites(ctx context.Context, ours, baseline *Side, c Comparison, skipped int) (Ratio, error) {
 	ratio := Ratio{Name: c.Mix.String()}
 	written := func(side *Side, label string, bounds runner.Options) (float64, error) {
 		before, errBefore := side.Report()
@@ -31,8 +31,9 @@ func (l *Lab) CompareSlowWrites(ctx context.Context, ours, baseline *Side, c Com
 		last := len(after.Tiers) - 1
 		return float64(after.Tiers[last].WrittenBytes-before.Tiers[last].WrittenBytes) / float64(bounds.Operations), nil
 	}
-	for round := range l.rounds(c.Rounds + 1) {
-		label, bounds := fmt.Sprintf("round %d of %d", round, l.rounds(c.Rounds+1)-1), l.nextRound(runner.Options{Operations: l.Records})
+	rounds := l.rounds(c.Rounds + skipped)
+	for round := range rounds {
+		label, bounds := fmt.Sprintf("round %d of %d", round+1, rounds), l.nextRound(runner.Options{Operations: l.Records})
 		theirs, err := written(baseline, label, bounds)
 		if err != nil {
 			return ratio, err
@@ -41,7 +42,7 @@ func (l *Lab) CompareSlowWrites(ctx context.Context, ours, baseline *Side, c Com
 		if err != nil {
 			return ratio, err
 		}
-		if round > 0 {
+		if round >= min(skipped, rounds-1) {
 			ratio.add(ourBytes, theirs)
 		}
 	}

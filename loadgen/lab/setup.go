@@ -59,6 +59,7 @@ type Setup struct {
 	Name     string
 	Tiers    []Tier         // Fastest first.
 	Baseline store.Baseline // Empty for Kaiso.
+	Engine   store.Engine
 	// Nodes, unless 0, runs the side as so many servers that each hold all the data, and calls
 	// them through their Go client. They are the agents of `kaiso dev`, unless Peer is set.
 	Nodes int

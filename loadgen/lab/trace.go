@@ -26,6 +26,15 @@ func (l *Lab) trace(label string, side *Side, result runner.Result, debt, settli
 		describeScheme(report.Scheme), report.Migrations, report.CacheFills, report.CacheEvictions, report.Spills)
 	l.Console.Printf("      compactions: %d informed, %d reverse, %d staging; %d tables inherited heat",
 		report.InformedCompactions, report.ReverseCompactions, report.StagingCompactions, report.HeatHeirs)
+	if overflow := report.Overflow; overflow.GetSwitches() > 0 || report.CompactionStallSeconds > 0 {
+		l.Console.Printf("      stalls: %.1fs; overflow: %d switches, %s written, %.1fs of slowing",
+			report.CompactionStallSeconds, overflow.GetSwitches(), size.Bytes(overflow.GetWrittenBytes()), overflow.GetStallSeconds())
+	}
+	if values := report.ValueLog; values.GetReclaimedBytes() > 0 {
+		l.Console.Printf("      values: %s in buffers, %s of garbage; %s reclaimed, %s collected, %s regrouped; %s reads in %s batches",
+			size.Bytes(values.BufferBytes), size.Bytes(values.GarbageBytes), size.Bytes(values.ReclaimedBytes), size.Bytes(values.CollectedBytes),
+			size.Bytes(values.RegroupedBytes), console.Count(values.DeviceReads), console.Count(values.ReadBatches))
+	}
 	for _, tier := range report.Tiers {
 		l.Console.Printf("      %s: %s", tier.Name, describeTier(tier))
 	}

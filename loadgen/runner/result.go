@@ -14,6 +14,7 @@ type Result struct {
 	Elapsed    time.Duration
 	Latencies  []Latency     // For each kind of operation that was made.
 	P99        time.Duration // Of all kinds together.
+	BySecond   []uint64      // The operations that ended in each. A load in batches has none.
 }
 
 // Rate is the operations a second.
@@ -51,6 +52,11 @@ func (l *latencies) record(kind workload.Kind, latency time.Duration, count int6
 
 func newResult(workers []*worker, elapsed time.Duration) Result {
 	result := Result{Operations: operationsOf(workers), Elapsed: elapsed}
+	for _, w := range workers {
+		for second, count := range w.bySecond {
+			result.BySecond = addAt(result.BySecond, second, count)
+		}
+	}
 	var all latencies
 	together := newHistogram()
 	for kind := range workload.Kinds {

@@ -21,6 +21,9 @@ type Options struct {
 	Operations uint64
 	// Pause is each thread's rest between two operations.
 	Pause time.Duration
+	// Rate, unless 0, makes the load open: operations are due at so many a second, however long the earlier ones
+	// take, and each one's latency counts from then.
+	Rate float64
 	// Round picks the operations, together with the data set's seed.
 	Round int
 	// Progress, if set, is told ten times a second what share of the run is done.
@@ -69,6 +72,9 @@ func drive(ctx context.Context, store Store, data *workload.Dataset, mix workloa
 	group, ctx := errgroup.WithContext(ctx)
 	for thread, w := range workers {
 		w.epoch, w.pause = start, options.Pause
+		if options.Rate > 0 {
+			w.due, w.interval = seconds(float64(thread)/options.Rate), seconds(float64(options.Threads)/options.Rate)
+		}
 		group.Go(func() error { return w.run(ctx, step, quota(options, thread), &timeUp) })
 	}
 	if options.Progress != nil {
@@ -79,6 +85,8 @@ func drive(ctx context.Context, store Store, data *workload.Dataset, mix workloa
 	err := group.Wait()
 	return newResult(workers, time.Since(start)), err
 }
+
+func seconds(count float64) time.Duration { return time.Duration(count * float64(time.Second)) }
 
 // quota fixes each thread's share beforehand, so that a seed repeats the same operations.
 func quota(options Options, thread int) uint64 {

@@ -14,15 +14,17 @@ const batchBytes = 256 << 10
 
 // worker is one thread of a run.
 type worker struct {
-	session   Session
-	data      *workload.Dataset
-	stream    *workload.Stream
-	epoch     time.Time // Readings since it need the monotonic clock alone.
-	pause     time.Duration
-	key, end  []byte
-	scan      workload.ScanCheck
-	latencies latencies
-	done      atomic.Uint64
+	session       Session
+	data          *workload.Dataset
+	stream        *workload.Stream
+	epoch         time.Time // Readings since it need the monotonic clock alone.
+	pause         time.Duration
+	due, interval time.Duration // Of an open load.
+	bySecond      []uint64
+	key, end      []byte
+	scan          workload.ScanCheck
+	latencies     latencies
+	done          atomic.Uint64
 }
 
 func (w *worker) run(ctx context.Context, step stepFunc, quota uint64, timeUp *atomic.Bool) error {
@@ -49,10 +51,16 @@ func (w *worker) operate(ctx context.Context, _ uint64) (uint64, error) {
 	operation := w.stream.Next()
 	w.key = operation.Key.Append(w.key[:0])
 	began := time.Since(w.epoch)
+	if w.interval > 0 {
+		time.Sleep(w.due - began)
+		began, w.due = w.due, w.due+w.interval
+	}
 	if err := w.perform(ctx, operation); err != nil {
 		return 0, fmt.Errorf("%s of key %s: %w", operation.Kind, operation.Key, err)
 	}
-	w.latencies.record(operation.Kind, time.Since(w.epoch)-began, 1)
+	ended := time.Since(w.epoch)
+	w.latencies.record(operation.Kind, ended-began, 1)
+	w.bySecond = addAt(w.bySecond, int(ended/time.Second), 1)
 	if operation.Kind == workload.Insert {
 		w.data.Acknowledge(operation.Record, 1)
 	}
@@ -104,6 +112,14 @@ func (w *worker) insertBatch(_ context.Context, limit uint64) (uint64, error) {
 	w.latencies.record(workload.Insert, time.Since(w.epoch)-began, int64(count))
 	w.data.Acknowledge(first, count)
 	return count, nil
+}
+
+func addAt(counts []uint64, index int, count uint64) []uint64 {
+	for len(counts) <= index {
+		counts = append(counts, 0)
+	}
+	counts[index] += count
+	return counts
 }
 
 func operationsOf(workers []*worker) (total uint64) {

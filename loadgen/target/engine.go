@@ -33,14 +33,14 @@ func Tier(name, path string, capacityBytes uint64) store.Tier {
 }
 
 // OpenEngine opens or creates a node for a data set of so many records.
-func OpenEngine(config store.Config, instances int, records uint64) (*Engine, error) {
+func OpenEngine(config store.Config, kind store.Engine, instances int, records uint64) (*Engine, error) {
 	node, err := store.Open(config)
 	if err != nil {
 		return nil, err
 	}
 	engine := &Engine{Node: node}
 	for index := range uint64(instances) {
-		instance, err := node.OpenOrCreateInstance(fmt.Sprintf("loadgen-%d", index))
+		instance, err := node.OpenOrCreateInstance(fmt.Sprintf("loadgen-%d", index), kind)
 		if err != nil {
 			engine.Close()
 			return nil, err

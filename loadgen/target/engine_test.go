@@ -12,7 +12,7 @@ import (
 func TestEveryMixVerifiesAcrossInstances(t *testing.T) {
 	shape := workload.Shape{Records: 500, ValueBytes: 200}
 	config := store.Config{SkipProfiling: true, Tiers: []store.Tier{Tier("only", t.TempDir(), 1<<30)}}
-	engine, err := OpenEngine(config, 8, shape.Records)
+	engine, err := OpenEngine(config, store.LSM, 8, shape.Records)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -21,6 +21,7 @@ const (
 	deviceKey = attribute.Key("kaiso.device.id")
 	causeKey  = attribute.Key("kaiso.stall.cause")
 	steerKey  = attribute.Key("kaiso.compaction.technique")
+	moveKey   = attribute.Key("kaiso.vlog.cause")
 	stageKey  = attribute.Key("kaiso.replica.stage")
 )
 
@@ -56,6 +57,19 @@ var (
 	steered        = telemetry.NewCounter("kaiso.compaction.steered", "{compaction}", "Informed, reverse and staging compactions.")
 	deferredTables = telemetry.NewGauge("kaiso.compaction.deferred", "{table}", "Tables of L0 whose compaction is put off.")
 
+	overflowReplicas = telemetry.NewGauge("kaiso.overflow.replicas", "{replica}", "The replicas that are taking writes past a stall.")
+	overflowUsage    = telemetry.NewGauge("kaiso.overflow.usage", "By", "What their overflows hold.")
+	overflowLimit    = telemetry.NewGauge("kaiso.overflow.limit", "By", "The most that the scheme lets them hold.")
+	overflowSwitches = telemetry.NewCounter("kaiso.overflow.switches", "{switch}", "The times that a replica began to use its overflow.")
+	overflowWritten  = telemetry.NewCounter("kaiso.overflow.written", "By", "What went into overflows.")
+	overflowDrained  = telemetry.NewCounter("kaiso.overflow.drained", "By", "What left them.")
+
+	valueBuffers = telemetry.NewGauge("kaiso.vlog.buffer.usage", "By", "The values of vlog replicas that wait on the fastest tier.")
+	valueGarbage = telemetry.NewGauge("kaiso.vlog.garbage", "By", "The dead values that are known to lie in chunks.")
+	valuesMoved  = telemetry.NewCounter("kaiso.vlog.written", "By", "What was written to chunks.")
+	valueReads   = telemetry.NewCounter("kaiso.vlog.reads", "{read}", "Reads of chunks that waited for a device.")
+	valueBatches = telemetry.NewCounter("kaiso.vlog.read.batches", "{batch}", "The submissions that carried them.")
+
 	tierUsage   = telemetry.NewGauge("kaiso.tier.usage", "By", "What a tier holds.")
 	tierLimit   = telemetry.NewGauge("kaiso.tier.limit", "By", "A tier's capacity.")
 	levelUsage  = telemetry.NewGauge("kaiso.level.usage", "By", "The tables of one level that have their home on a tier.")
@@ -75,6 +89,8 @@ func (p *parts) describe(b *telemetry.Batch, calls *meter.Meter) {
 	// The link to etcd reports a failure.
 	if report, err := p.node.Report(); err == nil {
 		describeEngine(b, report)
+		describeOverflow(b, report)
+		describeValueLog(b, report.ValueLog)
 		for _, tier := range report.Tiers {
 			describeTier(b, tier)
 			describeDevices(b, tier, report.Scheme)
@@ -135,6 +151,27 @@ func describeEngine(b *telemetry.Batch, report *kaisov1.StorageReport) {
 	b.Count(steered, float64(report.ReverseCompactions), steerKey.String("reverse"))
 	b.Count(steered, float64(report.StagingCompactions), steerKey.String("staging"))
 	b.Gauge(deferredTables, float64(report.DeferredTables))
+}
+
+func describeOverflow(b *telemetry.Batch, report *kaisov1.StorageReport) {
+	overflow := report.Overflow
+	b.Gauge(overflowReplicas, float64(overflow.GetReplicas()))
+	b.Gauge(overflowUsage, float64(overflow.GetBytes()))
+	b.Gauge(overflowLimit, float64(report.Scheme.GetOverflowBytes()))
+	b.Count(overflowSwitches, float64(overflow.GetSwitches()))
+	b.Count(overflowWritten, float64(overflow.GetWrittenBytes()))
+	b.Count(overflowDrained, float64(overflow.GetDrainedBytes()))
+	b.Count(stallTime, overflow.GetStallSeconds(), causeKey.String("overflow"))
+}
+
+func describeValueLog(b *telemetry.Batch, values *kaisov1.ValueLogReport) {
+	b.Gauge(valueBuffers, float64(values.GetBufferBytes()))
+	b.Gauge(valueGarbage, float64(values.GetGarbageBytes()))
+	b.Count(valuesMoved, float64(values.GetReclaimedBytes()), moveKey.String("reclaim"))
+	b.Count(valuesMoved, float64(values.GetCollectedBytes()), moveKey.String("garbage"))
+	b.Count(valuesMoved, float64(values.GetRegroupedBytes()), moveKey.String("scan"))
+	b.Count(valueReads, float64(values.GetDeviceReads()))
+	b.Count(valueBatches, float64(values.GetReadBatches()))
 }
 
 func describeTier(b *telemetry.Batch, tier *kaisov1.TierReport) {

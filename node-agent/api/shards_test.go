@@ -95,12 +95,12 @@ func TestFeaturesOfALaterReleaseAreRefused(t *testing.T) {
 		shard := keyspace.Shards[0].Shard
 		keyspace.Routes.Id, shard.KeyspaceId, shard.ShardId = uint64(100+i), uint64(100+i), uint64(100+i)
 	}
-	assignment.Keyspaces[0].Engine = "vlog"
+	assignment.Keyspaces[0].Engine = "btree"
 	assignment.Keyspaces[2].Routes.Partitioning = 77
 	r.ok(r.shards.Assign(assignment))
 	r.eventually("both shards to fail", func() bool { return len(r.problems()) == 2 })
-	r.contains(fmt.Sprint(r.problems()), "vlog", "77")
-	r.contains(r.refused("UNAVAILABLE", errorOf(r.Put(r.ctx, &kaisov1.PutRequest{Key: k}))).Message, "vlog")
+	r.contains(fmt.Sprint(r.problems()), "btree", "77")
+	r.contains(r.refused("UNAVAILABLE", errorOf(r.Put(r.ctx, &kaisov1.PutRequest{Key: k}))).Message, "btree")
 }
 
 func TestAFullNodeReadsAndDeletesAndWritesComeBack(t *testing.T) {
@@ -110,7 +110,7 @@ func TestAFullNodeReadsAndDeletesAndWritesComeBack(t *testing.T) {
 	r.put("", "doomed", "v", nil)
 	noise := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	filler := must(r.node.OpenOrCreateInstance("filler"))
+	filler := must(r.node.OpenOrCreateInstance("filler", store.LSM))
 	fillers := 0
 	fill := func() {
 		for ; !r.node.Health().Full; fillers++ {

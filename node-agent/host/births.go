@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -56,7 +55,7 @@ func (h *Host) found(record *kaisov1.ShardRecord, keyspace *kaisov1.KeyspaceAssi
 		return err
 	}
 	entry, opened, err := h.create(record.Shard, func(label string) (*store.Instance, error) {
-		instance, err := h.storage.OpenOrCreateInstance(label)
+		instance, err := h.storage.OpenOrCreateInstance(label, store.Engine(keyspace.Engine))
 		if err != nil {
 			return nil, err
 		}
@@ -72,7 +71,7 @@ func (h *Host) found(record *kaisov1.ShardRecord, keyspace *kaisov1.KeyspaceAssi
 func unsupported(keyspace *kaisov1.KeyspaceAssignment) error {
 	var feature string
 	switch partitioning := keyspace.Routes.GetPartitioning(); {
-	case cmp.Or(keyspace.Engine, "lsm") != "lsm":
+	case !store.Engine(keyspace.Engine).Known():
 		feature = fmt.Sprintf("the engine %q", keyspace.Engine)
 	case partitioning > kaisov1.Partitioning_PARTITIONING_HASH:
 		feature = fmt.Sprintf("partitioning %d", partitioning)

@@ -112,7 +112,7 @@ func TestUnfinishedInstancesAreDroppedButALostRosterIsRefused(t *testing.T) {
 	c := newCluster(t, 1, 1)
 	n := c.nodes[0]
 	c.write(put("k", "kept"))
-	must(n.storage.OpenOrCreateInstance("shard-7-99")).Close()
+	must(n.storage.OpenOrCreateInstance("shard-7-99", store.LSM)).Close()
 	n.stop()
 	n.start()
 	c.equal([]any{n.instances(), n.value("k")}, "[1 kept]")

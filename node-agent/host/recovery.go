@@ -83,7 +83,9 @@ func (h *Host) recoverShard(recovery *kaisov1.Recovery, old slot) error {
 	h.stop(recovery.Shard.ShardId, errRecovering)
 	d := proto.CloneOf(recovery.Shard)
 	entry, opened, err := h.create(d, func(label string) (*store.Instance, error) {
-		open := h.storage.OpenOrCreateInstance
+		open := func(label string) (*store.Instance, error) {
+			return h.storage.OpenOrCreateInstance(label, store.Engine(h.table.Load().assigned[d.KeyspaceId].GetEngine()))
+		}
 		if !recovery.Empty {
 			if err := h.copySurvivor(d, old, label); err != nil {
 				return nil, err

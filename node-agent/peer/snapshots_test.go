@@ -46,7 +46,7 @@ func newTransfer(t *testing.T, adjust ...func(*node)) *transfer {
 	t.Parallel()
 	x := &transfer{t: t, source: t.TempDir(), folder: t.TempDir()}
 	var err error
-	x.instance, err = openStorage(t, x.source).OpenOrCreateInstance("source")
+	x.instance, err = openStorage(t, x.source).OpenOrCreateInstance("source", store.LSM)
 	must(t, err)
 	t.Cleanup(x.instance.Close)
 	var writes store.Writes

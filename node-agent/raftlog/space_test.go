@@ -130,7 +130,7 @@ func TestEntryLargerThanTheBoundPassesThrough(t *testing.T) {
 // fill has an instance take the room that the log does not have yet.
 func (r *rig) fill() {
 	r.Close()
-	instance, err := r.node.OpenOrCreateInstance("ballast")
+	instance, err := r.node.OpenOrCreateInstance("ballast", store.LSM)
 	must(r.t, err)
 	defer instance.Close()
 	for i := uint64(0); !errors.Is(err, store.ErrNoSpace); i++ {

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/size"
 	"kaiso.dev/kaiso/node-agent/shard"
+	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -28,6 +30,7 @@ var (
 	queueFull = apierror.Overloaded("shard_write_queue",
 		"the shard's queue of %d writes or %d MiB is full: send fewer writes at once", maxQueuedWrites, maxQueuedBytes>>20)
 	queuedTooLong = apierror.Overloaded("queue_time", "the write queued for half of its time: send fewer at once")
+	overflowFull  = apierror.Overloaded("overflow", "the shard's overflow is full, since writes have outrun compaction for too long: write more slowly")
 )
 
 func (r *Replica) enqueue(p *Proposal) (refusal *kaisov1.Error) {
@@ -102,6 +105,20 @@ func (l *loop) refuseIfFull(p *Proposal) bool {
 		l.refuse(l.unavailable(errFollowersFull), p)
 	}
 	return full
+}
+
+// refuseIfBackedUp takes the engine's refusal. A full fast tier still takes deletes, which make room in it.
+func (l *loop) refuseIfBackedUp(p *Proposal, cause error) bool {
+	switch {
+	case errors.Is(cause, store.ErrBusy):
+		l.refuse(overflowFull, p)
+	case errors.Is(cause, store.ErrNoSpace) && !shard.OnlyDeletes(p.Command.Call):
+		l.refuse(apierror.New(kaisov1.ErrorCode_ERROR_CODE_NO_SPACE,
+			"%v; writes resume once there is room: delete keys, or raise the tier's capacity", cause), p)
+	default:
+		return false
+	}
+	return true
 }
 
 func (l *loop) needsFullFollower() bool {

@@ -154,12 +154,12 @@ func (l *loop) takeBatch() *batch {
 	b := &batch{Entry: shard.Entry{Position: shard.Position{Index: l.lastIndex + 1, Term: l.term}, StampMs: l.node.Now().UnixMilli()}}
 	b.SessionBytes = l.sessionShare()
 	var ticks []*Proposal
-	now, taken := time.Now(), 0
+	now, taken, backedUp := time.Now(), 0, l.Refusal()
 	for bytes := 0; taken < len(l.queue) && bytes < entryBytes; taken++ {
 		switch p := l.queue[taken]; {
 		case p.Command.Call == nil:
 			b.StampMs, ticks = max(b.StampMs, p.notUntil), append(ticks, p)
-		case !l.refuseIfLate(p, now) && !l.refuseIfOverdue(p, now) && !l.refuseIfFull(p) && !l.refuseIfDamaged(p):
+		case !l.refuseIfLate(p, now) && !l.refuseIfOverdue(p, now) && !l.refuseIfFull(p) && !l.refuseIfBackedUp(p, backedUp) && !l.refuseIfDamaged(p):
 			b.proposals, b.Commands = append(b.proposals, p), append(b.Commands, &p.Command)
 			bytes += p.bytes
 		}

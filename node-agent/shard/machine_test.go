@@ -30,7 +30,7 @@ func newMachines(t *testing.T, count int) (machines []*machine) {
 	check(t, err)
 	t.Cleanup(node.Close)
 	for i := range count {
-		instance, err := node.OpenOrCreateInstance(fmt.Sprint("shard-", i))
+		instance, err := node.OpenOrCreateInstance(fmt.Sprint("shard-", i), []store.Engine{store.LSM, store.ValueLog}[i%2])
 		check(t, err)
 		t.Cleanup(instance.Close)
 		check(t, Found(instance, &kaisov1.ShardDescriptor{ShardId: 1, Epoch: 1}))

@@ -140,6 +140,9 @@ func (s *Shard) Store() error {
 	return nil
 }
 
+// Refusal says why no more values should enter the shard's log for now, or is nil.
+func (s *Shard) Refusal() error { return s.use((*store.Instance).Refusal) }
+
 // Flush makes all that has been stored durable.
 func (s *Shard) Flush() error { return s.use((*store.Instance).Flush) }
 

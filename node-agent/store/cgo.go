@@ -24,7 +24,7 @@ var (
 	ErrNoSpace    = errors.New("no space")    // Clears by itself once there is room.
 	ErrCorrupt    = errors.New("corrupt")     // A failed checksum, or lost files.
 	ErrIO         = errors.New("I/O error")   // After a failed write, reopen the instance.
-	ErrBusy       = errors.New("busy")        // In use by another; or, for one key, past Reads.MaxBytes.
+	ErrBusy       = errors.New("busy")        // In use by another, or overflowing; or, for one key, past Reads.MaxBytes.
 	ErrWouldBlock = errors.New("would block") // Read the key again without NoWait.
 )
 

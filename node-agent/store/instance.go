@@ -3,7 +3,10 @@ package store
 // #include "kaiso/storage.h"
 import "C"
 
-import "encoding/hex"
+import (
+	"encoding/hex"
+	"fmt"
+)
 
 // Space is one of an instance's two ordered maps. One Apply covers both atomically.
 type Space uint8
@@ -30,18 +33,36 @@ type Instance struct {
 // OpenInstance opens a listed instance. It fails with ErrNotFound for a label that the
 // catalogue lacks, and with ErrCorrupt when a listed instance's files are gone.
 func (n *Node) OpenInstance(label string) (*Instance, error) {
-	return n.openInstance(label, 0)
+	return n.openInstance(label, C.KAISO_FAIL)
 }
+
+// Engine is how an instance stores its keys. It keeps the one that it was created with.
+type Engine string
+
+// The engines. The zero value means LSM.
+const (
+	LSM      Engine = "lsm"
+	ValueLog Engine = "vlog"
+)
+
+// Known reports whether this release has the engine.
+func (e Engine) Known() bool { return e == "" || e == LSM || e == ValueLog }
 
 // OpenOrCreateInstance is like OpenInstance, but creates an unlisted instance.
 // A label is 1 to 64 of a-z, 0-9 and "-".
-func (n *Node) OpenOrCreateInstance(label string) (*Instance, error) {
-	return n.openInstance(label, 1)
+func (n *Node) OpenOrCreateInstance(label string, engine Engine) (*Instance, error) {
+	switch {
+	case !engine.Known():
+		return nil, fmt.Errorf("%w: there is no engine %.64q: use lsm or vlog", ErrInvalid, engine)
+	case engine == ValueLog:
+		return n.openInstance(label, C.KAISO_CREATE_VLOG)
+	}
+	return n.openInstance(label, C.KAISO_CREATE_LSM)
 }
 
-func (n *Node) openInstance(label string, create C.int) (*Instance, error) {
+func (n *Node) openInstance(label string, ifAbsent C.kaiso_if_absent) (*Instance, error) {
 	var handle *C.kaiso_instance
-	if err := check(C.kaiso_instance_open(n.handle, view([]byte(label)), create, &handle)); err != nil {
+	if err := check(C.kaiso_instance_open(n.handle, view([]byte(label)), ifAbsent, &handle)); err != nil {
 		return nil, err
 	}
 	return &Instance{handle: handle}, nil

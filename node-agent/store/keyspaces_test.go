@@ -25,7 +25,7 @@ func TestEachKeyspaceFollowsItsOwnLevelsAndSharesAndIsReported(t *testing.T) {
 	must(t, node.ApplyScheme(scheme))
 	for id, label := range map[uint64]string{plain: "plain", packed: "packed", bounded: "bounded"} {
 		must(t, node.SetKeyspace(label, id))
-		instance, err := node.OpenOrCreateInstance(label)
+		instance, err := node.OpenOrCreateInstance(label, store.LSM)
 		must(t, err)
 		t.Cleanup(instance.Close)
 		must(t, node.Settle())

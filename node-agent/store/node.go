@@ -97,6 +97,11 @@ func (n *Node) SetModelDelays(on bool) error {
 	return n.call("set_model_delays", on, nil)
 }
 
+// SetReadCombining says whether the reads of vlog instances' concurrent callers share submissions. It starts on.
+func (n *Node) SetReadCombining(on bool) error {
+	return n.call("set_read_combining", on, nil)
+}
+
 // Event is a line for the log.
 type Event struct {
 	Level   string `json:"level"` // "info", "warn" or "error".

@@ -31,7 +31,7 @@ func open(t *testing.T, config store.Config) (*store.Node, *store.Instance) {
 	node, err := store.Open(config)
 	must(t, err)
 	t.Cleanup(node.Close)
-	instance, err := node.OpenOrCreateInstance("a")
+	instance, err := node.OpenOrCreateInstance("a", store.LSM)
 	must(t, err)
 	t.Cleanup(instance.Close)
 	return node, instance

@@ -56,7 +56,7 @@ func (v *View) Close() {
 	}
 }
 
-// Tables lists the table files in use. It does no I/O.
+// Tables lists the files that hold its keys and values. It does no I/O.
 func (i *Instance) Tables() (tables []File, err error) {
 	err = i.ask("tables", nil, &tables)
 	return tables, err

@@ -70,3 +70,7 @@ func (i *Instance) Apply(w *Writes, timeMs int64) error {
 	return check(C.kaiso_instance_apply(i.handle, unsafe.SliceData(list), C.size_t(len(list)),
 		pointer(w.records.bytes), C.int64_t(timeMs)))
 }
+
+// Refusal says why the caller should accept no more values for now: ErrNoSpace if the fast tier is too full for a
+// vlog index, and ErrBusy if the overflow is full. Apply still takes what has been accepted. It does no I/O.
+func (i *Instance) Refusal() error { return check(C.kaiso_instance_refusal(i.handle)) }

@@ -78,6 +78,10 @@ func (n *Node) examine() (notes []Note) {
 	if n.Status.SchemePaused {
 		notes = append(notes, Notef(Info, "the scheme of node %s is paused", n.Name).Advise("`kaiso scheme resume %s`", quoted(n.Name)))
 	}
+	if overflow := n.Status.Storage.GetOverflow(); overflow.GetReplicas() > 0 {
+		notes = append(notes, Notef(Info, "node %s is absorbing a burst of writes, with %s in its overflow", n.Name, size.Bytes(overflow.Bytes)).
+			Advise("it drains by itself; if this lasts, writes are outrunning compaction, so add devices or nodes"))
+	}
 	for _, problem := range n.Status.Problems {
 		notes = append(notes, Notef(Warning, "node %s: %s", n.Name, problem))
 	}

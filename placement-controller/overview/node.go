@@ -34,6 +34,8 @@ type Node struct {
 	// alone. It is 0 until the node has profiles and has had a load.
 	Gain  float64 `json:"gain"`
 	Tiers []Tier  `json:"tiers"`
+	// Overflowing says that a replica is taking writes past a stall.
+	Overflowing bool `json:"overflowing"`
 
 	Status   *kaisov1.NodeStatus `json:"-"`
 	Findings []Note              `json:"-"`
@@ -58,6 +60,7 @@ func nodeOf(status *kaisov1.NodeStatus, now time.Time, before Node) Node {
 	}
 	calls := status.Calls
 	node.Load = Load{calls.GetCallsPerSecond(), calls.GetMeanLatencyMicros(), calls.GetMigratedBytesPerSecond()}
+	node.Overflowing = status.Storage.GetOverflow().GetReplicas() > 0
 	node.rateReads(before)
 	node.worth = before.worth.with(status.Storage, now)
 	node.Gain = Ratio(node.worth.predicted, node.worth.untiered)

@@ -33,6 +33,9 @@ func (b bindings) overlay(scheme *kaisov1.Scheme, tiers []*kaisov1.TierReport) {
 func overlayNode(scheme *kaisov1.Scheme, policy *kaisov1.TierPolicy) {
 	scheme.LogTier = cmp.Or(policy.LogTier, scheme.LogTier)
 	scheme.MigrationBytesPerSecond = cmp.Or(policy.MigrationBytesPerSecond, scheme.MigrationBytesPerSecond)
+	if policy.OverflowBytes != nil {
+		scheme.OverflowBytes = *policy.OverflowBytes
+	}
 	overlayLevels(scheme.Levels, policy.Levels)
 	for _, keyspace := range scheme.Keyspaces {
 		if keyspace.Levels != nil {

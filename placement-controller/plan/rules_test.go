@@ -28,13 +28,13 @@ func TestAPolicySetsOnlyWhatItNames(t *testing.T) {
 	n.expect(t, "at first", 1, "ffffffs", FirstScheme)
 	proposed := proto.CloneOf(n.node.Report.Storage.ProposedScheme)
 	requireLines(t, n.mustAdmit(t,
-		`node: log: {tier: slow}, migrationRate: 1MiB, levels: [{level: 5, tier: slow}, {level: 6, compression: zstd}],
+		`node: log: {tier: slow}, migrationRate: 1MiB, overflowSize: 2MiB, levels: [{level: 5, tier: slow}, {level: 6, compression: zstd}],
 		 tiers: [{name: fast, cacheSize: 0}, {name: slow, migrateBelowFreePercent: 20, forceBelowFreePercent: 10}]`,
 		"two: "+onlyTwo+"levels: [{level: 5, tier: fast}], tiers: [{name: fast, minSharePercent: 25, maxSharePercent: 50}]"))
 	n.expect(t, "with the policies", 5, "fffffss", PolicyChanged)
 	const upper = `levels: [{tier: "fast"}, {tier: "fast"}, {tier: "fast"}, {tier: "fast"}, {tier: "fast"}, `
 	want := &kaisov1.Scheme{}
-	if err := prototext.Unmarshal([]byte(`log_tier: "slow" migration_bytes_per_second: 1048576 `+upper+`{tier: "slow"}, {tier: "slow" compression: "zstd"}]
+	if err := prototext.Unmarshal([]byte(`log_tier: "slow" migration_bytes_per_second: 1048576 overflow_bytes: 2097152 `+upper+`{tier: "slow"}, {tier: "slow" compression: "zstd"}]
 		tiers: [{name: "fast" writer_limit: 3}, {name: "slow" migrate_below_free: 0.2 force_below_free: 0.1}]
 		keyspaces {keyspace_id: 2 shares {tier: "fast" min_bytes: 67108864 max_bytes: 134217728} `+upper+`{tier: "fast"}, {tier: "slow" compression: "zstd"}]}`), want); err != nil {
 		t.Fatal(err)

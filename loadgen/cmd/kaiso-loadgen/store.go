@@ -21,12 +21,14 @@ import (
 type storeFlags struct {
 	cluster connect.Flags
 	tiers   []string
+	engine  string
 }
 
 func (f *storeFlags) register(command *cobra.Command) {
 	f.cluster.Register(command)
 	command.Flags().StringArrayVar(&f.tiers, "tier", nil,
 		"run the engine in this process, with a tier `NAME=PATH:SIZE`; repeat it, fastest first")
+	command.Flags().StringVar(&f.engine, "engine", "", "with --tier, the `ENGINE` of a new store: lsm, the default, or vlog")
 	for _, other := range []string{"endpoint", "keyspace", "timeout"} {
 		command.MarkFlagsMutuallyExclusive("tier", other)
 	}
@@ -34,6 +36,9 @@ func (f *storeFlags) register(command *cobra.Command) {
 
 func (f *storeFlags) open(records uint64, screen *console.Console) (_ runner.Store, closeStore func(), _ error) {
 	if len(f.tiers) == 0 {
+		if f.engine != "" {
+			return nil, nil, errors.New("--engine needs --tier: a cluster's keyspace has its own")
+		}
 		client, err := f.cluster.Client()
 		if err != nil {
 			return nil, nil, err
@@ -48,7 +53,7 @@ func (f *storeFlags) open(records uint64, screen *console.Console) (_ runner.Sto
 		}
 		config.Tiers = append(config.Tiers, tier)
 	}
-	engine, err := target.OpenEngine(config, 1, records)
+	engine, err := target.OpenEngine(config, store.Engine(f.engine), 1, records)
 	if err != nil {
 		return nil, nil, err
 	}

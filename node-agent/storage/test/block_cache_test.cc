@@ -52,7 +52,7 @@ TEST_P(BlockCacheTest, ServesBatchesAndLookupsThatMayNotWait) {
   for (int number = 0; number < kKeys; number += kHotEvery) names.push_back(KeyOf(number));
   std::vector<Key> keys;
   for (const std::string& name : names) keys.push_back({.bytes = name});
-  const auto answered = [&](Lsm::Waiting waiting) {
+  const auto answered = [&](Engine::Waiting waiting) {
     size_t count = 0;
     for (size_t first = 0; first < keys.size(); first += 10) {
       rig_.db->Get(std::span(keys).subspan(first, 10), waiting,
@@ -66,13 +66,13 @@ TEST_P(BlockCacheTest, ServesBatchesAndLookupsThatMayNotWait) {
     return count;
   };
   for (int pass = 0; pass < 6; ++pass) {
-    EXPECT_EQ(answered(Lsm::Waiting::kAllowed), kHotKeys);
+    EXPECT_EQ(answered(Engine::Waiting::kAllowed), kHotKeys);
     ASSERT_OK(rig_.node->Settle());
   }
   const uint64_t slow_reads = Slow().reads;
-  EXPECT_EQ(answered(Lsm::Waiting::kAllowed), kHotKeys);
+  EXPECT_EQ(answered(Engine::Waiting::kAllowed), kHotKeys);
   EXPECT_LT(Slow().reads - slow_reads, kFewReads);
-  EXPECT_EQ(answered(Lsm::Waiting::kForbidden) > kHotKeys / 2, GetParam() == DriverKind::kPmem);
+  EXPECT_EQ(answered(Engine::Waiting::kForbidden) > kHotKeys / 2, GetParam() == DriverKind::kPmem);
 }
 
 TEST_P(BlockCacheTest, IsWarmAfterARestart) {

@@ -84,7 +84,7 @@ TEST(Engine, FlushesTheLargestMemtableOfAnIdleInstanceNearTheBudget) {
   rig.config.engine.memtable_bytes = 16 * kMiB;
   rig.config.engine.memtable_budget_bytes = 16 * kMiB;
   ASSERT_OK(rig.Open());
-  std::unique_ptr<Lsm> small;
+  std::unique_ptr<Engine> small;
   ASSERT_OK(rig.node->instances().Open("small", Instances::IfAbsent::kCreate, &small));
   Contents contents;
   ASSERT_OK(Load(*rig.db, 0, 8500, &contents));

@@ -296,7 +296,7 @@ TEST_F(Fuzz, ListsOfASnapshotsFiles) {
     import.reset();
     ExpectCause(status);
     if (!status.ok()) continue;
-    std::unique_ptr<Lsm> copy;
+    std::unique_ptr<Engine> copy;
     ASSERT_OK(rig_.node->instances().Open(label, Instances::IfAbsent::kFail, &copy));
     EXPECT_TRUE(Holds(*copy, contents));
     copy.reset();

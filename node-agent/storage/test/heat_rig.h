@@ -39,7 +39,7 @@ class HeatRig : public Rig {
     }
     KAISO_RETURN_IF_ERROR(db->Apply(writes, 0));
     KAISO_RETURN_IF_ERROR(db->Flush());
-    return db->WaitForCompactions(Lsm::Deferred::kLeave);
+    return db->WaitForCompactions(Engine::Deferred::kLeave);
   }
 
   // Gets so many keys of [first, end), far apart so that memory serves none. Returns the share that the slow tier

@@ -97,7 +97,7 @@ TEST(Placement, CountsAndMovesHardLinksTogether) {
   }
   EXPECT_THAT(rig.node->tiers().devices()[1]->space.Used(),
               testing::AllOf(testing::Gt(2'000'000), testing::Lt(2'500'000)));
-  std::unique_ptr<Lsm> copy;
+  std::unique_ptr<Engine> copy;
   ASSERT_OK(rig.node->instances().Open("copy", Instances::IfAbsent::kFail, &copy));
   EXPECT_TRUE(Holds(*copy, contents));
 }
@@ -105,7 +105,7 @@ TEST(Placement, CountsAndMovesHardLinksTogether) {
 TEST(Placement, KeepsEachInstanceToOneDeviceOfATier) {
   Rig rig({{.name = "disks", .devices = 2}});
   ASSERT_OK(rig.Open());
-  std::unique_ptr<Lsm> other;
+  std::unique_ptr<Engine> other;
   ASSERT_OK(rig.node->instances().Open("other", Instances::IfAbsent::kCreate, &other));
   Contents contents;
   ASSERT_OK(Load(*rig.db, 0, 1000, &contents));

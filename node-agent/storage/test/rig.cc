@@ -32,7 +32,7 @@ Rig::Rig(const std::vector<RigTier>& tiers, System& system, const std::string& p
 Status Rig::Open() {
   Close();
   KAISO_RETURN_IF_ERROR(Node::Open(system_, config, &node));
-  return node->instances().Open("db", Instances::IfAbsent::kCreate, &db);
+  return node->instances().Open("db", creating, &db);
 }
 
 void Rig::Close() {
@@ -100,12 +100,12 @@ std::string ValueOf(uint64_t seed, size_t size) {
   return value;
 }
 
-Status Put(Lsm& db, const std::string& key, const std::string& value, const ValueHeader& header) {
+Status Put(Engine& db, const std::string& key, const std::string& value, const ValueHeader& header) {
   const Write write{.key = {.bytes = key}, .value = {header, value}};
   return db.Apply({&write, 1}, header.written_at_ms);
 }
 
-Status Load(Lsm& db, int first, int end, Contents* acknowledged, uint64_t seed) {
+Status Load(Engine& db, int first, int end, Contents* acknowledged, uint64_t seed) {
   constexpr size_t kBatchKeys = 50;
   std::vector<int> numbers(end - first);
   std::iota(numbers.begin(), numbers.end(), first);
@@ -123,17 +123,17 @@ Status Load(Lsm& db, int first, int end, Contents* acknowledged, uint64_t seed) 
   return Status::OK();
 }
 
-std::string Get(Lsm& db, const std::string& key) {
+std::string Get(Engine& db, const std::string& key) {
   std::string result;
   const Key wanted{.bytes = key};
-  db.Get({&wanted, 1}, Lsm::Waiting::kAllowed, [&](size_t, const Status& status, const Value& value) {
+  db.Get({&wanted, 1}, Engine::Waiting::kAllowed, [&](size_t, const Status& status, const Value& value) {
     result = status.ok() ? std::string(value.bytes) : "<" + status.ToString() + ">";
     return true;
   });
   return result;
 }
 
-::testing::AssertionResult Holds(Lsm& db, const Contents& expected) {
+::testing::AssertionResult Holds(Engine& db, const Contents& expected) {
   size_t count = 0;
   std::string wrong;
   const auto check = [&](std::string_view key, const Value& value) {

@@ -37,6 +37,7 @@ class Rig {
   // Closes whatever is open first. The instance is called "db".
   Status Open();
   void Close();
+  Lsm& lsm() const { return dynamic_cast<Lsm&>(*db); }
 
   std::string PathOf(const std::string& tier, int device = 0) const;
   // The files under a tier with the suffix, by path within the device, and their sizes.
@@ -49,8 +50,9 @@ class Rig {
 
   ScratchFolder folder;
   NodeConfig config;
+  Instances::IfAbsent creating = Instances::IfAbsent::kCreate;
   std::unique_ptr<Node> node;
-  std::unique_ptr<Lsm> db;
+  std::unique_ptr<Engine> db;
 
  private:
   System& system_;
@@ -65,12 +67,12 @@ std::string KeyOf(int number);
 // Incompressible, and different for each seed.
 std::string ValueOf(uint64_t seed, size_t size = 1000);
 
-Status Put(Lsm& db, const std::string& key, const std::string& value, const ValueHeader& header = {});
+Status Put(Engine& db, const std::string& key, const std::string& value, const ValueHeader& header = {});
 // Writes the keys [first, end) in a shuffled order, and records the acknowledged ones.
-Status Load(Lsm& db, int first, int end, Contents* acknowledged, uint64_t seed = 0);
+Status Load(Engine& db, int first, int end, Contents* acknowledged, uint64_t seed = 0);
 // The value, or the status in angle brackets.
-std::string Get(Lsm& db, const std::string& key);
+std::string Get(Engine& db, const std::string& key);
 // Checks both a scan and a get of every key.
-::testing::AssertionResult Holds(Lsm& db, const Contents& expected);
+::testing::AssertionResult Holds(Engine& db, const Contents& expected);
 
 }  // namespace kaiso::storage

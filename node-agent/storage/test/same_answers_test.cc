@@ -23,7 +23,7 @@ std::string Describe(std::string_view key, const Value& value) {
 // One seeded run of writes, reads, flushes, compactions and reopens.
 class Script {
  public:
-  Script(uint64_t seed, std::unique_ptr<Lsm>& db) : random_(seed), db_(db) {}
+  Script(uint64_t seed, std::unique_ptr<Engine>& db) : random_(seed), db_(db) {}
 
   Answers Run(const std::function<void()>& reopen, const std::function<void()>& disturb) {
     Answers answers;
@@ -75,7 +75,7 @@ class Script {
     std::vector<Key> keys(1 + random_() % 12);
     for (Key& key : keys) key.bytes = names.emplace_back(KeyOf(AnyNumber()));
     Answers results(keys.size());
-    db_->Get(keys, Lsm::Waiting::kAllowed, [&](size_t index, const Status& status, const Value& value) {
+    db_->Get(keys, Engine::Waiting::kAllowed, [&](size_t index, const Status& status, const Value& value) {
       results[index] += status.ok() ? Describe(names[index], value) : status.ToString();
       return true;
     });
@@ -96,7 +96,7 @@ class Script {
   }
 
   Random random_;
-  std::unique_ptr<Lsm>& db_;
+  std::unique_ptr<Engine>& db_;
 };
 
 Answers OnStockRocksDb(uint64_t seed) {
@@ -104,7 +104,7 @@ Answers OnStockRocksDb(uint64_t seed) {
   rig.config.baseline = "stock";
   std::unique_ptr<Baseline> stock;
   EXPECT_OK(Baseline::Open(rig.config, &stock));
-  std::unique_ptr<Lsm> db;
+  std::unique_ptr<Engine> db;
   const auto reopen = [&] {
     db.reset();
     EXPECT_OK(stock->OpenInstance("db", true, &db));
@@ -142,6 +142,7 @@ Scheme RandomScheme(Random& random, const std::vector<TierConfig>& tiers) {
                    &scheme.reverse_compaction, &scheme.deferred_compaction, &scheme.staging_compaction}) {
     *on = random() % 8 != 0;
   }
+  scheme.overflow_bytes = random() % (8 * kMiB);
   return scheme;
 }
 
@@ -159,6 +160,7 @@ TEST_P(SameAnswers, AsStockRocksDbOnRandomLayoutsWithChangingSchemes) {
     if (round % 3 == 0) layout.front().capacity_bytes = 16 * kMiB;  // Room for a pile.
     Rig rig(layout);
     rig.config.tune_in_background = true;
+    if (round % 3 == 2) rig.creating = Instances::IfAbsent::kCreateVlog;
     ASSERT_OK(rig.Open());
     std::jthread moving;
     const auto tally = [&] {
@@ -174,7 +176,7 @@ TEST_P(SameAnswers, AsStockRocksDbOnRandomLayoutsWithChangingSchemes) {
     };
     const auto disturb = [&] {
       EXPECT_OK(rig.node->ApplyScheme(RandomScheme(random, rig.config.tiers)));
-      rig.db->ReviewCompactions();
+      if (rig.creating == Instances::IfAbsent::kCreate) rig.lsm().ReviewCompactions();
       // A move may lose its room to the writes that race with it.
       moving = std::jthread([&] {
         const Status settled = rig.node->Settle();

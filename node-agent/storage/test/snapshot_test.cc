@@ -46,7 +46,7 @@ class Snapshot : public testing::TestWithParam<bool> {
   }
 
   testing::AssertionResult CopyIsWhole() {
-    std::unique_ptr<Lsm> copy;
+    std::unique_ptr<Engine> copy;
     const Status opened = receiver_.node->instances().Open("copy", Instances::IfAbsent::kFail, &copy);
     return opened.ok() ? Holds(*copy, contents_) : testing::AssertionFailure() << opened.ToString();
   }

@@ -59,7 +59,7 @@ TEST(DeferredCompaction, EndsWithItsSwitch) {
   PileUp(rig, 10, Uniform(TestSeed()));
   rig.scheme.deferred_compaction = false;
   ASSERT_OK(rig.node->ApplyScheme(rig.scheme));
-  ASSERT_OK(rig.db->WaitForCompactions(Lsm::Deferred::kLeave));
+  ASSERT_OK(rig.db->WaitForCompactions(Engine::Deferred::kLeave));
   EXPECT_EQ(rig.TablesIn(0), 0);
   EXPECT_EQ(rig.db->db().GetOptions().level0_slowdown_writes_trigger,
             rocksdb::Options().level0_slowdown_writes_trigger);
@@ -75,7 +75,7 @@ TEST(StagingCompaction, MergesThePileOnTheFastTierOnceReadsHavePaidForIt) {
             rig.db->db().GetOptions().level0_file_num_compaction_trigger);
   const auto slow_tables = rig.FilesOn("slow", ".sst");
   rig.Read(0, kKeys, 2000);
-  ASSERT_OK(rig.db->WaitForCompactions(Lsm::Deferred::kLeave));
+  ASSERT_OK(rig.db->WaitForCompactions(Engine::Deferred::kLeave));
   EXPECT_EQ(rig.TablesIn(0), 0);
   EXPECT_GE(rig.activity().staging_compactions, 1);
   EXPECT_EQ(rig.FilesOn("slow", ".sst"), slow_tables);

@@ -40,7 +40,7 @@ class Unlogged : public testing::Test {
       if (status.ok()) steps = std::stoi(std::string(value.bytes));
       return true;
     };
-    rig_.db->Get({&key, 1}, Lsm::Waiting::kAllowed, visit, Lsm::Seeing::kDurable);
+    rig_.db->Get({&key, 1}, Engine::Waiting::kAllowed, visit, Engine::Seeing::kDurable);
     return steps;
   }
 
@@ -114,7 +114,7 @@ TEST_F(Unlogged, ReclaimsWhatHasExpiredWhileIdle) {
   rig_.config.engine.reclaim_within = std::chrono::seconds(1);
   ASSERT_OK(rig_.Open());
   ASSERT_OK(Put(*rig_.db, "key", "value", {.expires_at_ms = 100}));
-  ASSERT_TRUE(Eventually([&] { return rig_.db->MemtableBytes() == 0; }));
+  ASSERT_TRUE(Eventually([&] { return rig_.lsm().MemtableBytes() == 0; }));
   ASSERT_OK(Put(*rig_.db, "tick", "", {.written_at_ms = 100}));
   EXPECT_TRUE(Eventually([&] { return Holds(*rig_.db, {{"tick", ""}}); }));
 }
@@ -187,7 +187,7 @@ TEST_F(Unlogged, AHungCheckpointHoldsUpNoOtherInstance) {
   auto checkpoint = std::async(std::launch::async, [&] { return instances.Checkpoint("db", *rig_.db, "child"); });
   system_.WaitUntilHung();
 
-  std::unique_ptr<Lsm> other;
+  std::unique_ptr<Engine> other;
   EXPECT_OK(instances.Open("other", kCreate, &other));
   other.reset();
   EXPECT_OK(instances.Open("other", kCreate, &other));
@@ -201,7 +201,7 @@ TEST_F(Unlogged, ManyInstancesShareTheMemtableBudget) {
   constexpr uint64_t kBudget = 8 * kMiB;
   rig_.config.engine = {.memtable_budget_bytes = kBudget, .unlogged = true};
   ASSERT_OK(rig_.Open());
-  std::vector<std::unique_ptr<Lsm>> all(40);
+  std::vector<std::unique_ptr<Engine>> all(40);
   for (size_t i = 0; i < all.size(); ++i) {
     ASSERT_OK(rig_.node->instances().Open(std::format("i{}", i), kCreate, &all[i]));
     ASSERT_OK(Put(*all[i], "key", "value"));

@@ -39,8 +39,9 @@ type KeyspaceSpec struct {
 	// Copies of the data, each on its own node. Left out, the stored count stays, and a new keyspace has 1.
 	// +kubebuilder:validation:Enum=1;3;5
 	Replicas int32 `json:"replicas,omitempty"`
+	// lsm, or vlog for values of 1 KiB and more that are seldom scanned.
 	// +kubebuilder:default=lsm
-	// +kubebuilder:validation:Enum=lsm
+	// +kubebuilder:validation:Enum=lsm;vlog
 	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="is fixed at creation"
 	Engine string `json:"engine,omitempty"`
 	// By range, or by hash of the group, which keeps order only within a group.

@@ -33,6 +33,7 @@ type TierPolicyList struct {
 // TierPolicySpec fixes only what it sets. The rest stays automatic.
 // +kubebuilder:validation:XValidation:rule=`!has(self.keyspaceSelector) || self.?log.?tier.orValue("") == ""`,fieldPath=".log",message="is a whole node's setting: move it to a policy without keyspaceSelector"
 // +kubebuilder:validation:XValidation:rule=`!has(self.keyspaceSelector) || !has(self.migrationRate)`,fieldPath=".migrationRate",message="is a whole node's setting: move it to a policy without keyspaceSelector"
+// +kubebuilder:validation:XValidation:rule=`!has(self.keyspaceSelector) || !has(self.overflowSize)`,fieldPath=".overflowSize",message="is a whole node's setting: move it to a policy without keyspaceSelector"
 // +kubebuilder:validation:XValidation:rule=`!has(self.keyspaceSelector) || !has(self.tiers) || self.tiers.all(t, !has(t.cacheSize) && t.?migrateBelowFreePercent.orValue(0) == 0)`,fieldPath=".tiers",message="cacheSize and the free-space marks are a whole node's settings: move them to a policy without keyspaceSelector"
 // +kubebuilder:validation:XValidation:rule=`has(self.keyspaceSelector) || !has(self.keyspacePriority)`,fieldPath=".keyspacePriority",message="is a keyspace's setting: add keyspaceSelector, where {} selects every keyspace"
 // +kubebuilder:validation:XValidation:rule=`has(self.keyspaceSelector) || !has(self.placement)`,fieldPath=".placement",message="is a keyspace's setting: add keyspaceSelector, where {} selects every keyspace"
@@ -57,6 +58,8 @@ type TierPolicySpec struct {
 	// The most bytes a second that a node migrates. Left out, 256MiB.
 	// +kubebuilder:validation:XValidation:rule=`type(self) == int ? self >= 1048576 : !quantity(self.upperAscii().replace(' ', "").replace('B', "").replace('I', 'i').replace('K', 'k').replace('ki', 'Ki')).isLessThan(quantity('1Mi'))`,message="must be at least 1MiB"
 	MigrationRate Size `json:"migrationRate,omitempty"`
+	// The most that a node takes past a write stall. 0 turns that off. Left out, a quarter of its largest tier, up to 16GiB.
+	OverflowSize Size `json:"overflowSize,omitempty"`
 	// How many times a keyspace's gain counts when the fast tier is divided. Left out, 1.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100

@@ -37,7 +37,7 @@ func TestAResourceMeansWhatItsDocumentDoes(t *testing.T) {
 	for _, spec := range []string{
 		"keyspaceSelector: {}, placement: {}, keyspacePriority: 3, tiers: [{name: a, maxSharePercent: 0}, {name: b, minSharePercent: 4}]",
 		"keyspaceSelector: {matchExpressions: [{key: a, operator: In, values: [b]}]}, placement: {leaderZone: z, nodeSelector: {matchLabels: {a: b}}}",
-		`nodeSelector: {}, priority: -1, log: {tier: a}, migrationRate: 2Mi, levels: [{level: 0, tier: a, compression: lz4}],
+		`nodeSelector: {}, priority: -1, log: {tier: a}, migrationRate: 2Mi, overflowSize: 0, levels: [{level: 0, tier: a, compression: lz4}],
 		tiers: [{name: a, cacheSize: 0, migrateBelowFreePercent: 9, forceBelowFreePercent: 3}]`,
 	} {
 		sameAsKaisoApply(t, TierPolicy, "TierPolicy", managedLabel+": 'true'", spec)

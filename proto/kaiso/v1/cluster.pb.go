@@ -298,7 +298,7 @@ type Keyspace struct {
 	Labels map[string]string      `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// 1, 3 or 5. 0 keeps the stored count, and means 1 for a new keyspace.
 	Replicas uint32 `protobuf:"varint,3,opt,name=replicas,proto3" json:"replicas,omitempty"`
-	// Empty means "lsm".
+	// "lsm" or "vlog". Empty means "lsm".
 	Engine       string       `protobuf:"bytes,4,opt,name=engine,proto3" json:"engine,omitempty"`
 	Partitioning Partitioning `protobuf:"varint,5,opt,name=partitioning,proto3,enum=kaiso.v1.Partitioning" json:"partitioning,omitempty"`
 	Groups       *GroupRule   `protobuf:"bytes,6,opt,name=groups,proto3" json:"groups,omitempty"`

@@ -37,13 +37,15 @@ type TierPolicy struct {
 	Tiers   []*TierRule  `protobuf:"bytes,7,rep,name=tiers,proto3" json:"tiers,omitempty"`
 	// Not with a keyspace selector.
 	MigrationBytesPerSecond uint64 `protobuf:"varint,8,opt,name=migration_bytes_per_second,json=migrationBytesPerSecond,proto3" json:"migration_bytes_per_second,omitempty"`
-	// Set, even if empty, it makes this a policy for keyspaces. The fields below need it.
+	// Set, even if empty, it makes this a policy for keyspaces. The next two fields need it.
 	KeyspaceSelector *LabelSelector `protobuf:"bytes,9,opt,name=keyspace_selector,json=keyspaceSelector,proto3" json:"keyspace_selector,omitempty"`
 	// 1 to 100: how many times a keyspace's gain counts when a tier is divided. 0 means 1.
 	KeyspacePriority uint32         `protobuf:"varint,10,opt,name=keyspace_priority,json=keyspacePriority,proto3" json:"keyspace_priority,omitempty"`
 	Placement        *PlacementRule `protobuf:"bytes,11,opt,name=placement,proto3" json:"placement,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The most that a node's overflows hold together. 0 turns them off. Not with a keyspace selector.
+	OverflowBytes *uint64 `protobuf:"varint,12,opt,name=overflow_bytes,json=overflowBytes,proto3,oneof" json:"overflow_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TierPolicy) Reset() {
@@ -151,6 +153,13 @@ func (x *TierPolicy) GetPlacement() *PlacementRule {
 		return x.Placement
 	}
 	return nil
+}
+
+func (x *TierPolicy) GetOverflowBytes() uint64 {
+	if x != nil && x.OverflowBytes != nil {
+		return *x.OverflowBytes
+	}
+	return 0
 }
 
 // LabelSelector is that of Kubernetes: all of its terms must hold.
@@ -475,7 +484,7 @@ var File_kaiso_v1_policy_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x15kaiso/v1/policy.proto\x12\bkaiso.v1\"\xc8\x04\n" +
+	"\x15kaiso/v1/policy.proto\x12\bkaiso.v1\"\x87\x05\n" +
 	"\n" +
 	"TierPolicy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x128\n" +
@@ -489,10 +498,12 @@ const file_kaiso_v1_policy_proto_rawDesc = "" +
 	"\x11keyspace_selector\x18\t \x01(\v2\x17.kaiso.v1.LabelSelectorR\x10keyspaceSelector\x12+\n" +
 	"\x11keyspace_priority\x18\n" +
 	" \x01(\rR\x10keyspacePriority\x125\n" +
-	"\tplacement\x18\v \x01(\v2\x17.kaiso.v1.PlacementRuleR\tplacement\x1a9\n" +
+	"\tplacement\x18\v \x01(\v2\x17.kaiso.v1.PlacementRuleR\tplacement\x12*\n" +
+	"\x0eoverflow_bytes\x18\f \x01(\x04H\x00R\roverflowBytes\x88\x01\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe5\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x11\n" +
+	"\x0f_overflow_bytes\"\xe5\x01\n" +
 	"\rLabelSelector\x12K\n" +
 	"\fmatch_labels\x18\x01 \x03(\v2(.kaiso.v1.LabelSelector.MatchLabelsEntryR\vmatchLabels\x12G\n" +
 	"\x11match_expressions\x18\x02 \x03(\v2\x1a.kaiso.v1.LabelRequirementR\x10matchExpressions\x1a>\n" +
@@ -568,6 +579,7 @@ func file_kaiso_v1_policy_proto_init() {
 	if File_kaiso_v1_policy_proto != nil {
 		return
 	}
+	file_kaiso_v1_policy_proto_msgTypes[0].OneofWrappers = []any{}
 	file_kaiso_v1_policy_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -115,8 +115,10 @@ type Scheme struct {
 	DeferredCompaction bool `protobuf:"varint,15,opt,name=deferred_compaction,json=deferredCompaction,proto3" json:"deferred_compaction,omitempty"`
 	// They are merged there, and its last level grows into the room that is left.
 	StagingCompaction bool `protobuf:"varint,16,opt,name=staging_compaction,json=stagingCompaction,proto3" json:"staging_compaction,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The most that the node's overflows hold together, while compaction is behind. 0 turns them off.
+	OverflowBytes uint64 `protobuf:"varint,17,opt,name=overflow_bytes,json=overflowBytes,proto3" json:"overflow_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Scheme) Reset() {
@@ -259,6 +261,13 @@ func (x *Scheme) GetStagingCompaction() bool {
 		return x.StagingCompaction
 	}
 	return false
+}
+
+func (x *Scheme) GetOverflowBytes() uint64 {
+	if x != nil {
+		return x.OverflowBytes
+	}
+	return 0
 }
 
 // SchemeBasis says what a scheme was planned for.
@@ -811,7 +820,9 @@ type StorageReport struct {
 	// Merges of the tables that had piled up in L0.
 	StagingCompactions uint64 `protobuf:"varint,19,opt,name=staging_compactions,json=stagingCompactions,proto3" json:"staging_compactions,omitempty"`
 	// The tables in L0 now, beyond the three of each replica that RocksDB would leave there.
-	DeferredTables uint64 `protobuf:"varint,20,opt,name=deferred_tables,json=deferredTables,proto3" json:"deferred_tables,omitempty"`
+	DeferredTables uint64          `protobuf:"varint,20,opt,name=deferred_tables,json=deferredTables,proto3" json:"deferred_tables,omitempty"`
+	Overflow       *OverflowReport `protobuf:"bytes,21,opt,name=overflow,proto3" json:"overflow,omitempty"`
+	ValueLog       *ValueLogReport `protobuf:"bytes,22,opt,name=value_log,json=valueLog,proto3" json:"value_log,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -986,6 +997,204 @@ func (x *StorageReport) GetDeferredTables() uint64 {
 	return 0
 }
 
+func (x *StorageReport) GetOverflow() *OverflowReport {
+	if x != nil {
+		return x.Overflow
+	}
+	return nil
+}
+
+func (x *StorageReport) GetValueLog() *ValueLogReport {
+	if x != nil {
+		return x.ValueLog
+	}
+	return nil
+}
+
+// OverflowReport is of the tables that replicas took past the point at which their writers would have stalled.
+type OverflowReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The replicas that are using an overflow, and what they hold there.
+	Replicas uint32 `protobuf:"varint,1,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	Bytes    uint64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The times that a replica began to.
+	Switches     uint64 `protobuf:"varint,3,opt,name=switches,proto3" json:"switches,omitempty"`
+	WrittenBytes uint64 `protobuf:"varint,4,opt,name=written_bytes,json=writtenBytes,proto3" json:"written_bytes,omitempty"`
+	DrainedBytes uint64 `protobuf:"varint,5,opt,name=drained_bytes,json=drainedBytes,proto3" json:"drained_bytes,omitempty"`
+	// The time that finished writes were held back because it was nearly full, summed over replicas.
+	StallSeconds  float64 `protobuf:"fixed64,6,opt,name=stall_seconds,json=stallSeconds,proto3" json:"stall_seconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OverflowReport) Reset() {
+	*x = OverflowReport{}
+	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OverflowReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OverflowReport) ProtoMessage() {}
+
+func (x *OverflowReport) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OverflowReport.ProtoReflect.Descriptor instead.
+func (*OverflowReport) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *OverflowReport) GetReplicas() uint32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *OverflowReport) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *OverflowReport) GetSwitches() uint64 {
+	if x != nil {
+		return x.Switches
+	}
+	return 0
+}
+
+func (x *OverflowReport) GetWrittenBytes() uint64 {
+	if x != nil {
+		return x.WrittenBytes
+	}
+	return 0
+}
+
+func (x *OverflowReport) GetDrainedBytes() uint64 {
+	if x != nil {
+		return x.DrainedBytes
+	}
+	return 0
+}
+
+func (x *OverflowReport) GetStallSeconds() float64 {
+	if x != nil {
+		return x.StallSeconds
+	}
+	return 0
+}
+
+// ValueLogReport is of the replicas with the engine vlog.
+type ValueLogReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The values that wait on the fastest tier, and the dead ones that are known to lie in chunks.
+	BufferBytes  uint64 `protobuf:"varint,1,opt,name=buffer_bytes,json=bufferBytes,proto3" json:"buffer_bytes,omitempty"`
+	GarbageBytes uint64 `protobuf:"varint,2,opt,name=garbage_bytes,json=garbageBytes,proto3" json:"garbage_bytes,omitempty"`
+	// What was written to chunks: out of buffers, out of other chunks to free them, and for the sake of scans.
+	ReclaimedBytes uint64 `protobuf:"varint,3,opt,name=reclaimed_bytes,json=reclaimedBytes,proto3" json:"reclaimed_bytes,omitempty"`
+	CollectedBytes uint64 `protobuf:"varint,4,opt,name=collected_bytes,json=collectedBytes,proto3" json:"collected_bytes,omitempty"`
+	RegroupedBytes uint64 `protobuf:"varint,5,opt,name=regrouped_bytes,json=regroupedBytes,proto3" json:"regrouped_bytes,omitempty"`
+	// Reads of chunks that had to wait for a device, and the submissions that carried them.
+	DeviceReads   uint64 `protobuf:"varint,6,opt,name=device_reads,json=deviceReads,proto3" json:"device_reads,omitempty"`
+	ReadBatches   uint64 `protobuf:"varint,7,opt,name=read_batches,json=readBatches,proto3" json:"read_batches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ValueLogReport) Reset() {
+	*x = ValueLogReport{}
+	mi := &file_kaiso_v1_storage_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ValueLogReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ValueLogReport) ProtoMessage() {}
+
+func (x *ValueLogReport) ProtoReflect() protoreflect.Message {
+	mi := &file_kaiso_v1_storage_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ValueLogReport.ProtoReflect.Descriptor instead.
+func (*ValueLogReport) Descriptor() ([]byte, []int) {
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ValueLogReport) GetBufferBytes() uint64 {
+	if x != nil {
+		return x.BufferBytes
+	}
+	return 0
+}
+
+func (x *ValueLogReport) GetGarbageBytes() uint64 {
+	if x != nil {
+		return x.GarbageBytes
+	}
+	return 0
+}
+
+func (x *ValueLogReport) GetReclaimedBytes() uint64 {
+	if x != nil {
+		return x.ReclaimedBytes
+	}
+	return 0
+}
+
+func (x *ValueLogReport) GetCollectedBytes() uint64 {
+	if x != nil {
+		return x.CollectedBytes
+	}
+	return 0
+}
+
+func (x *ValueLogReport) GetRegroupedBytes() uint64 {
+	if x != nil {
+		return x.RegroupedBytes
+	}
+	return 0
+}
+
+func (x *ValueLogReport) GetDeviceReads() uint64 {
+	if x != nil {
+		return x.DeviceReads
+	}
+	return 0
+}
+
+func (x *ValueLogReport) GetReadBatches() uint64 {
+	if x != nil {
+		return x.ReadBatches
+	}
+	return 0
+}
+
 // TableMove is a table that is being copied to another device.
 type TableMove struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1001,7 +1210,7 @@ type TableMove struct {
 
 func (x *TableMove) Reset() {
 	*x = TableMove{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1222,7 @@ func (x *TableMove) String() string {
 func (*TableMove) ProtoMessage() {}
 
 func (x *TableMove) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[9]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1235,7 @@ func (x *TableMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableMove.ProtoReflect.Descriptor instead.
 func (*TableMove) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{9}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TableMove) GetFromTier() string {
@@ -1099,7 +1308,7 @@ type TierReport struct {
 
 func (x *TierReport) Reset() {
 	*x = TierReport{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[10]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1111,7 +1320,7 @@ func (x *TierReport) String() string {
 func (*TierReport) ProtoMessage() {}
 
 func (x *TierReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[10]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1124,7 +1333,7 @@ func (x *TierReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierReport.ProtoReflect.Descriptor instead.
 func (*TierReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{10}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TierReport) GetName() string {
@@ -1276,7 +1485,7 @@ type DeviceReport struct {
 
 func (x *DeviceReport) Reset() {
 	*x = DeviceReport{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[11]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +1497,7 @@ func (x *DeviceReport) String() string {
 func (*DeviceReport) ProtoMessage() {}
 
 func (x *DeviceReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[11]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1301,7 +1510,7 @@ func (x *DeviceReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceReport.ProtoReflect.Descriptor instead.
 func (*DeviceReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{11}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DeviceReport) GetId() string {
@@ -1404,7 +1613,7 @@ type WorkloadReport struct {
 
 func (x *WorkloadReport) Reset() {
 	*x = WorkloadReport{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[12]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1416,7 +1625,7 @@ func (x *WorkloadReport) String() string {
 func (*WorkloadReport) ProtoMessage() {}
 
 func (x *WorkloadReport) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[12]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1429,7 +1638,7 @@ func (x *WorkloadReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkloadReport.ProtoReflect.Descriptor instead.
 func (*WorkloadReport) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{12}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *WorkloadReport) GetReadsPerSecond() float64 {
@@ -1551,7 +1760,7 @@ type KeyspaceWorkload struct {
 
 func (x *KeyspaceWorkload) Reset() {
 	*x = KeyspaceWorkload{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[13]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1563,7 +1772,7 @@ func (x *KeyspaceWorkload) String() string {
 func (*KeyspaceWorkload) ProtoMessage() {}
 
 func (x *KeyspaceWorkload) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[13]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1576,7 +1785,7 @@ func (x *KeyspaceWorkload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyspaceWorkload.ProtoReflect.Descriptor instead.
 func (*KeyspaceWorkload) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{13}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *KeyspaceWorkload) GetKeyspaceId() uint64 {
@@ -1654,7 +1863,7 @@ type LevelWorkload struct {
 
 func (x *LevelWorkload) Reset() {
 	*x = LevelWorkload{}
-	mi := &file_kaiso_v1_storage_proto_msgTypes[14]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1666,7 +1875,7 @@ func (x *LevelWorkload) String() string {
 func (*LevelWorkload) ProtoMessage() {}
 
 func (x *LevelWorkload) ProtoReflect() protoreflect.Message {
-	mi := &file_kaiso_v1_storage_proto_msgTypes[14]
+	mi := &file_kaiso_v1_storage_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1679,7 +1888,7 @@ func (x *LevelWorkload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelWorkload.ProtoReflect.Descriptor instead.
 func (*LevelWorkload) Descriptor() ([]byte, []int) {
-	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{14}
+	return file_kaiso_v1_storage_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *LevelWorkload) GetBytes() uint64 {
@@ -1728,7 +1937,7 @@ var File_kaiso_v1_storage_proto protoreflect.FileDescriptor
 
 const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\n" +
-	"\x16kaiso/v1/storage.proto\x12\bkaiso.v1\"\x9f\x05\n" +
+	"\x16kaiso/v1/storage.proto\x12\bkaiso.v1\"\xc6\x05\n" +
 	"\x06Scheme\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x19\n" +
 	"\blog_tier\x18\x02 \x01(\tR\alogTier\x12-\n" +
@@ -1747,7 +1956,8 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\x13informed_compaction\x18\r \x01(\bR\x12informedCompaction\x12-\n" +
 	"\x12reverse_compaction\x18\x0e \x01(\bR\x11reverseCompaction\x12/\n" +
 	"\x13deferred_compaction\x18\x0f \x01(\bR\x12deferredCompaction\x12-\n" +
-	"\x12staging_compaction\x18\x10 \x01(\bR\x11stagingCompaction\"_\n" +
+	"\x12staging_compaction\x18\x10 \x01(\bR\x11stagingCompaction\x12%\n" +
+	"\x0eoverflow_bytes\x18\x11 \x01(\x04R\roverflowBytes\"_\n" +
 	"\vSchemeBasis\x12\x1a\n" +
 	"\bpolicies\x18\x01 \x01(\x06R\bpolicies\x12\x18\n" +
 	"\adevices\x18\x02 \x01(\x06R\adevices\x12\x1a\n" +
@@ -1791,7 +2001,7 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\vconcurrency\x18\x01 \x01(\rR\vconcurrency\x12$\n" +
 	"\x0eops_per_second\x18\x02 \x01(\x01R\fopsPerSecond\x12.\n" +
 	"\x13mean_latency_micros\x18\x03 \x01(\x01R\x11meanLatencyMicros\x12,\n" +
-	"\x12p99_latency_micros\x18\x04 \x01(\x01R\x10p99LatencyMicros\"\xe3\x06\n" +
+	"\x12p99_latency_micros\x18\x04 \x01(\x01R\x10p99LatencyMicros\"\xd0\a\n" +
 	"\rStorageReport\x12(\n" +
 	"\x06scheme\x18\x01 \x01(\v2\x10.kaiso.v1.SchemeR\x06scheme\x129\n" +
 	"\x0fproposed_scheme\x18\x02 \x01(\v2\x10.kaiso.v1.SchemeR\x0eproposedScheme\x12*\n" +
@@ -1819,7 +2029,24 @@ const file_kaiso_v1_storage_proto_rawDesc = "" +
 	"\x14informed_compactions\x18\x11 \x01(\x04R\x13informedCompactions\x12/\n" +
 	"\x13reverse_compactions\x18\x12 \x01(\x04R\x12reverseCompactions\x12/\n" +
 	"\x13staging_compactions\x18\x13 \x01(\x04R\x12stagingCompactions\x12'\n" +
-	"\x0fdeferred_tables\x18\x14 \x01(\x04R\x0edeferredTables\"\x8c\x01\n" +
+	"\x0fdeferred_tables\x18\x14 \x01(\x04R\x0edeferredTables\x124\n" +
+	"\boverflow\x18\x15 \x01(\v2\x18.kaiso.v1.OverflowReportR\boverflow\x125\n" +
+	"\tvalue_log\x18\x16 \x01(\v2\x18.kaiso.v1.ValueLogReportR\bvalueLog\"\xcd\x01\n" +
+	"\x0eOverflowReport\x12\x1a\n" +
+	"\breplicas\x18\x01 \x01(\rR\breplicas\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\x12\x1a\n" +
+	"\bswitches\x18\x03 \x01(\x04R\bswitches\x12#\n" +
+	"\rwritten_bytes\x18\x04 \x01(\x04R\fwrittenBytes\x12#\n" +
+	"\rdrained_bytes\x18\x05 \x01(\x04R\fdrainedBytes\x12#\n" +
+	"\rstall_seconds\x18\x06 \x01(\x01R\fstallSeconds\"\x99\x02\n" +
+	"\x0eValueLogReport\x12!\n" +
+	"\fbuffer_bytes\x18\x01 \x01(\x04R\vbufferBytes\x12#\n" +
+	"\rgarbage_bytes\x18\x02 \x01(\x04R\fgarbageBytes\x12'\n" +
+	"\x0freclaimed_bytes\x18\x03 \x01(\x04R\x0ereclaimedBytes\x12'\n" +
+	"\x0fcollected_bytes\x18\x04 \x01(\x04R\x0ecollectedBytes\x12'\n" +
+	"\x0fregrouped_bytes\x18\x05 \x01(\x04R\x0eregroupedBytes\x12!\n" +
+	"\fdevice_reads\x18\x06 \x01(\x04R\vdeviceReads\x12!\n" +
+	"\fread_batches\x18\a \x01(\x04R\vreadBatches\"\x8c\x01\n" +
 	"\tTableMove\x12\x1b\n" +
 	"\tfrom_tier\x18\x01 \x01(\tR\bfromTier\x12\x17\n" +
 	"\ato_tier\x18\x02 \x01(\tR\x06toTier\x12\x14\n" +
@@ -1929,7 +2156,7 @@ func file_kaiso_v1_storage_proto_rawDescGZIP() []byte {
 }
 
 var file_kaiso_v1_storage_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_kaiso_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_kaiso_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_kaiso_v1_storage_proto_goTypes = []any{
 	(DeviceState)(0),         // 0: kaiso.v1.DeviceState
 	(*Scheme)(nil),           // 1: kaiso.v1.Scheme
@@ -1941,12 +2168,14 @@ var file_kaiso_v1_storage_proto_goTypes = []any{
 	(*DeviceProfile)(nil),    // 7: kaiso.v1.DeviceProfile
 	(*ProfilePoint)(nil),     // 8: kaiso.v1.ProfilePoint
 	(*StorageReport)(nil),    // 9: kaiso.v1.StorageReport
-	(*TableMove)(nil),        // 10: kaiso.v1.TableMove
-	(*TierReport)(nil),       // 11: kaiso.v1.TierReport
-	(*DeviceReport)(nil),     // 12: kaiso.v1.DeviceReport
-	(*WorkloadReport)(nil),   // 13: kaiso.v1.WorkloadReport
-	(*KeyspaceWorkload)(nil), // 14: kaiso.v1.KeyspaceWorkload
-	(*LevelWorkload)(nil),    // 15: kaiso.v1.LevelWorkload
+	(*OverflowReport)(nil),   // 10: kaiso.v1.OverflowReport
+	(*ValueLogReport)(nil),   // 11: kaiso.v1.ValueLogReport
+	(*TableMove)(nil),        // 12: kaiso.v1.TableMove
+	(*TierReport)(nil),       // 13: kaiso.v1.TierReport
+	(*DeviceReport)(nil),     // 14: kaiso.v1.DeviceReport
+	(*WorkloadReport)(nil),   // 15: kaiso.v1.WorkloadReport
+	(*KeyspaceWorkload)(nil), // 16: kaiso.v1.KeyspaceWorkload
+	(*LevelWorkload)(nil),    // 17: kaiso.v1.LevelWorkload
 }
 var file_kaiso_v1_storage_proto_depIdxs = []int32{
 	5,  // 0: kaiso.v1.Scheme.levels:type_name -> kaiso.v1.LevelScheme
@@ -1959,20 +2188,22 @@ var file_kaiso_v1_storage_proto_depIdxs = []int32{
 	8,  // 7: kaiso.v1.DeviceProfile.writes:type_name -> kaiso.v1.ProfilePoint
 	1,  // 8: kaiso.v1.StorageReport.scheme:type_name -> kaiso.v1.Scheme
 	1,  // 9: kaiso.v1.StorageReport.proposed_scheme:type_name -> kaiso.v1.Scheme
-	11, // 10: kaiso.v1.StorageReport.tiers:type_name -> kaiso.v1.TierReport
-	13, // 11: kaiso.v1.StorageReport.workload:type_name -> kaiso.v1.WorkloadReport
-	10, // 12: kaiso.v1.StorageReport.moves:type_name -> kaiso.v1.TableMove
-	12, // 13: kaiso.v1.TierReport.devices:type_name -> kaiso.v1.DeviceReport
-	7,  // 14: kaiso.v1.DeviceReport.profile:type_name -> kaiso.v1.DeviceProfile
-	0,  // 15: kaiso.v1.DeviceReport.state:type_name -> kaiso.v1.DeviceState
-	15, // 16: kaiso.v1.WorkloadReport.levels:type_name -> kaiso.v1.LevelWorkload
-	14, // 17: kaiso.v1.WorkloadReport.keyspaces:type_name -> kaiso.v1.KeyspaceWorkload
-	15, // 18: kaiso.v1.KeyspaceWorkload.levels:type_name -> kaiso.v1.LevelWorkload
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	13, // 10: kaiso.v1.StorageReport.tiers:type_name -> kaiso.v1.TierReport
+	15, // 11: kaiso.v1.StorageReport.workload:type_name -> kaiso.v1.WorkloadReport
+	12, // 12: kaiso.v1.StorageReport.moves:type_name -> kaiso.v1.TableMove
+	10, // 13: kaiso.v1.StorageReport.overflow:type_name -> kaiso.v1.OverflowReport
+	11, // 14: kaiso.v1.StorageReport.value_log:type_name -> kaiso.v1.ValueLogReport
+	14, // 15: kaiso.v1.TierReport.devices:type_name -> kaiso.v1.DeviceReport
+	7,  // 16: kaiso.v1.DeviceReport.profile:type_name -> kaiso.v1.DeviceProfile
+	0,  // 17: kaiso.v1.DeviceReport.state:type_name -> kaiso.v1.DeviceState
+	17, // 18: kaiso.v1.WorkloadReport.levels:type_name -> kaiso.v1.LevelWorkload
+	16, // 19: kaiso.v1.WorkloadReport.keyspaces:type_name -> kaiso.v1.KeyspaceWorkload
+	17, // 20: kaiso.v1.KeyspaceWorkload.levels:type_name -> kaiso.v1.LevelWorkload
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_kaiso_v1_storage_proto_init() }
@@ -1987,7 +2218,7 @@ func file_kaiso_v1_storage_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kaiso_v1_storage_proto_rawDesc), len(file_kaiso_v1_storage_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

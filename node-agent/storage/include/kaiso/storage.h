@@ -20,7 +20,7 @@ typedef enum {
   KAISO_NO_SPACE,     // Clears by itself once there is room.
   KAISO_CORRUPT,      // Bytes failed a checksum, or something that must exist is missing.
   KAISO_IO_ERROR,     // After a failed write, the instance takes no more until it is reopened.
-  KAISO_BUSY,         // Another process holds the devices, or the instance is open.
+  KAISO_BUSY,         // Another process holds the devices, the instance is open, or its overflow is full.
   KAISO_WOULD_BLOCK,  // The key was not read, since that would wait for a slow device.
 } kaiso_code;
 
@@ -56,9 +56,12 @@ kaiso_result kaiso_node_get_record(kaiso_node* node, kaiso_bytes name);
 // An instance is one engine: an ordered map of data keys, and another of state keys.
 typedef struct kaiso_instance kaiso_instance;
 
-// Without `create`, a label that the catalogue does not list is KAISO_NOT_FOUND.
+typedef enum { KAISO_FAIL = 0, KAISO_CREATE_LSM, KAISO_CREATE_VLOG } kaiso_if_absent;
+
+// With KAISO_FAIL, a label that the catalogue does not list is KAISO_NOT_FOUND.
 // A listed instance whose files are missing is KAISO_CORRUPT, never an empty one.
-kaiso_result kaiso_instance_open(kaiso_node* node, kaiso_bytes label, int create, kaiso_instance** instance);
+kaiso_result kaiso_instance_open(kaiso_node* node, kaiso_bytes label, kaiso_if_absent if_absent,
+                                 kaiso_instance** instance);
 void kaiso_instance_close(kaiso_instance* instance);
 // Like kaiso_node_call, for an instance.
 kaiso_result kaiso_instance_call(kaiso_instance* instance, kaiso_bytes command, kaiso_bytes arguments);
@@ -86,6 +89,9 @@ typedef struct {
 // nothing. Once they are durable, compaction may drop keys that expire at or before `time_ms`.
 kaiso_result kaiso_instance_apply(kaiso_instance* instance, const kaiso_record* writes, size_t count, const char* bytes,
                                   int64_t time_ms);
+
+// Fails if the host should accept no more values for now. It does no I/O.
+kaiso_result kaiso_instance_refusal(kaiso_instance* instance);
 
 // Reads put keys and values in the caller's `bytes`. When `capacity` is too small, all
 // of them are in kaiso_result.data instead, and offsets refer to that.

@@ -54,12 +54,17 @@ kaiso_result kaiso_node_get_record(kaiso_node* node, kaiso_bytes name) {
   });
 }
 
-kaiso_result kaiso_instance_open(kaiso_node* node, kaiso_bytes label, int create, kaiso_instance** instance) {
+kaiso_result kaiso_instance_open(kaiso_node* node, kaiso_bytes label, kaiso_if_absent if_absent,
+                                 kaiso_instance** instance) {
   return Guarded([&](std::string*) {
     auto opened = std::make_unique<kaiso_instance>(node, std::string(ViewOf(label)));
-    const auto if_absent = create != 0 ? Instances::IfAbsent::kCreate : Instances::IfAbsent::kFail;
-    KAISO_RETURN_IF_ERROR(node->node ? node->node->instances().Open(opened->label, if_absent, &opened->lsm)
-                                     : node->baseline->OpenInstance(opened->label, create != 0, &opened->lsm));
+    static_assert(KAISO_CREATE_VLOG == static_cast<int>(Instances::IfAbsent::kCreateVlog));
+    if (node->node == nullptr && if_absent == KAISO_CREATE_VLOG)
+      return Status::InvalidArgument("a baseline is plain RocksDB");
+    KAISO_RETURN_IF_ERROR(
+        node->node
+            ? node->node->instances().Open(opened->label, static_cast<Instances::IfAbsent>(if_absent), &opened->engine)
+            : node->baseline->OpenInstance(opened->label, if_absent != KAISO_FAIL, &opened->engine));
     *instance = opened.release();
     return Status::OK();
   });

@@ -18,7 +18,7 @@ struct kaiso_node {
 struct kaiso_instance {
   kaiso_node* owner;
   std::string label;
-  std::unique_ptr<kaiso::storage::Lsm> lsm;
+  std::unique_ptr<kaiso::storage::Engine> engine;
 };
 
 namespace kaiso::storage {

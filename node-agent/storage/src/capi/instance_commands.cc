@@ -1,42 +1,39 @@
 #include "base/json.h"
 #include "capi/handles.h"
-#include "engine/view.h"
 
 namespace kaiso::storage {
 namespace {
 
-Status ListTables(Lsm& lsm, std::string* reply) {
-  std::vector<rocksdb::LiveFileMetaData> tables;
-  lsm.db().GetLiveFilesMetaData(&tables);
+Status ListTables(Engine& engine, std::string* reply) {
   Json list = Json::array();
-  for (const auto& table : tables) {
-    list.push_back({{"name", table.relative_filename}, {"bytes", table.size}, {"level", table.level}});
+  for (const auto& table : engine.Tables()) {
+    list.push_back({{"name", table.name}, {"bytes", table.bytes}, {"level", table.level}});
   }
   *reply = Dump(list);
   return Status::OK();
 }
 
 // Keys are any bytes, so they come in hex.
-Status CompactRange(Lsm& lsm, const Json& argument) {
+Status CompactRange(Engine& engine, const Json& argument) {
   std::string start;
   std::string end;
   if (!rocksdb::Slice(argument.at("start").get<std::string>()).DecodeHex(&start) ||
       !rocksdb::Slice(argument.at("end").get<std::string>()).DecodeHex(&end)) {
     return Status::InvalidArgument("a range's keys must be in hex");
   }
-  return lsm.Compact({.start = start, .end = end});
+  return engine.Compact({.start = start, .end = end});
 }
 
 Status Run(kaiso_instance& instance, std::string_view command, const Json& argument, std::string* reply) {
-  if (command == "tables") return ListTables(*instance.lsm, reply);
-  if (command == "verify_table") return VerifyTable(*instance.lsm, argument.get<std::string>());
-  if (command == "flush") return instance.lsm->Flush();
-  if (command == "compact") return instance.lsm->Compact();
-  if (command == "compact_range") return CompactRange(*instance.lsm, argument);
-  if (command == "wait_for_compactions") return instance.lsm->WaitForCompactions();
+  if (command == "tables") return ListTables(*instance.engine, reply);
+  if (command == "verify_table") return instance.engine->VerifyTable(argument.get<std::string>());
+  if (command == "flush") return instance.engine->Flush();
+  if (command == "compact") return instance.engine->Compact();
+  if (command == "compact_range") return CompactRange(*instance.engine, argument);
+  if (command == "wait_for_compactions") return instance.engine->WaitForCompactions();
   if (command != "checkpoint") return Status::InvalidArgument(std::format("unknown command {}", command));
   if (instance.owner->node == nullptr) return NotForBaselines();
-  return instance.owner->node->instances().Checkpoint(instance.label, *instance.lsm, argument.get<std::string>());
+  return instance.owner->node->instances().Checkpoint(instance.label, *instance.engine, argument.get<std::string>());
 }
 
 }  // namespace

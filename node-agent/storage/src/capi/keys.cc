@@ -3,14 +3,12 @@
 #include <vector>
 
 #include "capi/handles.h"
-#include "engine/ingest.h"
-#include "engine/view.h"
 #include "fs/read_scope.h"
 #include "kaiso/ingest.h"
 #include "kaiso/view.h"
 
-struct kaiso_view : kaiso::storage::View {
-  using View::View;
+struct kaiso_view {
+  std::unique_ptr<kaiso::storage::Engine::View> view;
 };
 
 namespace kaiso::storage {
@@ -71,6 +69,8 @@ class Output {
   size_t size_ = 0;
 };
 
+Parts PartsOf(int flags) { return (flags & KAISO_READ_NO_VALUES) != 0 ? Parts::kHeader : Parts::kWhole; }
+
 kaiso_record ResultRecord(Output& output, const Status& status, const Value& value, int flags) {
   if (status.ok())
     return output.Add({}, value.header, (flags & KAISO_READ_NO_VALUES) != 0 ? "" : value.bytes, KAISO_OK);
@@ -80,10 +80,13 @@ kaiso_record ResultRecord(Output& output, const Status& status, const Value& val
 }
 
 template <typename Source>
-Status FillPage(Source& source, const Range& range, int flags, size_t max_bytes, std::span<kaiso_record> results,
+Status FillPage(Source& source, Range range, int flags, size_t max_bytes, std::span<kaiso_record> results,
                 Output output, kaiso_page* page) {
   *page = {};
   if (results.empty()) return Status::InvalidArgument("a scan needs room for at least one entry");
+  range.parts = PartsOf(flags);
+  range.most_entries = results.size();
+  range.most_bytes = max_bytes;
   size_t count = 0;
   const auto visit = [&](std::string_view key, const Value& value) {
     results[count++] = output.Add(key, value.header, (flags & KAISO_READ_NO_VALUES) != 0 ? "" : value.bytes, KAISO_OK);
@@ -102,12 +105,16 @@ using namespace kaiso::storage;
 
 kaiso_result kaiso_instance_apply(kaiso_instance* instance, const kaiso_record* writes, size_t count, const char* bytes,
                                   int64_t time_ms) {
-  return Guarded([&](std::string*) { return instance->lsm->Apply(WritesOf({writes, count}, bytes), time_ms); });
+  return Guarded([&](std::string*) { return instance->engine->Apply(WritesOf({writes, count}, bytes), time_ms); });
 }
 
 kaiso_result kaiso_instance_ingest(kaiso_instance* instance, const kaiso_record* writes, size_t count,
                                    const char* bytes, uint64_t load_bytes) {
-  return Guarded([&](std::string*) { return Ingest(*instance->lsm, WritesOf({writes, count}, bytes), load_bytes); });
+  return Guarded([&](std::string*) { return instance->engine->Ingest(WritesOf({writes, count}, bytes), load_bytes); });
+}
+
+kaiso_result kaiso_instance_refusal(kaiso_instance* instance) {
+  return Guarded([&](std::string*) { return instance->engine->Refusal(); });
 }
 
 kaiso_result kaiso_instance_get(kaiso_instance* instance, const kaiso_record* keys, size_t count, const char* key_bytes,
@@ -125,9 +132,9 @@ kaiso_result kaiso_instance_get(kaiso_instance* instance, const kaiso_record* ke
       if (tier) results[index].tier = static_cast<uint8_t>(*tier + 1);
       return output.size() < max_bytes;
     };
-    const auto waiting = (flags & KAISO_READ_NO_WAIT) != 0 ? Lsm::Waiting::kForbidden : Lsm::Waiting::kAllowed;
-    const auto seeing = (flags & KAISO_READ_FLUSHED) != 0 ? Lsm::Seeing::kDurable : Lsm::Seeing::kAll;
-    instance->lsm->Get(list, waiting, std::cref(visit), seeing);
+    const auto waiting = (flags & KAISO_READ_NO_WAIT) != 0 ? Engine::Waiting::kForbidden : Engine::Waiting::kAllowed;
+    const auto seeing = (flags & KAISO_READ_FLUSHED) != 0 ? Engine::Seeing::kDurable : Engine::Seeing::kAll;
+    instance->engine->Get(list, waiting, std::cref(visit), seeing, PartsOf(flags));
     return Status::OK();
   });
 }
@@ -137,13 +144,14 @@ kaiso_result kaiso_instance_scan(kaiso_instance* instance, int space, kaiso_byte
                                  size_t capacity, kaiso_page* page) {
   return Guarded([&](std::string* overflow) {
     const Range range{static_cast<KeySpace>(space), ViewOf(start), ViewOf(end), (flags & KAISO_READ_REVERSE) != 0};
-    return FillPage(*instance->lsm, range, flags, max_bytes, {results, max_count}, {{bytes, capacity}, overflow}, page);
+    return FillPage(*instance->engine, range, flags, max_bytes, {results, max_count}, {{bytes, capacity}, overflow},
+                    page);
   });
 }
 
 kaiso_result kaiso_view_open(kaiso_instance* instance, kaiso_view** view) {
   return Guarded([&](std::string*) {
-    *view = std::make_unique<kaiso_view>(*instance->lsm).release();
+    *view = std::make_unique<kaiso_view>(instance->engine->NewView()).release();
     return Status::OK();
   });
 }
@@ -152,7 +160,7 @@ kaiso_result kaiso_view_scan(kaiso_view* view, int space, kaiso_bytes start, kai
                              kaiso_record* results, size_t max_count, char* bytes, size_t capacity, kaiso_page* page) {
   return Guarded([&](std::string* overflow) {
     const Range range{static_cast<KeySpace>(space), ViewOf(start), ViewOf(end)};
-    return FillPage(*view, range, 0, max_bytes, {results, max_count}, {{bytes, capacity}, overflow}, page);
+    return FillPage(*view->view, range, 0, max_bytes, {results, max_count}, {{bytes, capacity}, overflow}, page);
   });
 }
 
@@ -160,11 +168,11 @@ void kaiso_view_close(kaiso_view* view) { delete view; }
 
 kaiso_result kaiso_instance_estimate(kaiso_instance* instance, kaiso_bytes start, kaiso_bytes end, uint64_t* bytes) {
   return Guarded([&](std::string*) {
-    *bytes = instance->lsm->Estimate(ViewOf(start), ViewOf(end));
+    *bytes = instance->engine->Estimate(ViewOf(start), ViewOf(end));
     return Status::OK();
   });
 }
 
 kaiso_result kaiso_instance_middle(kaiso_instance* instance, kaiso_bytes start, kaiso_bytes end) {
-  return Guarded([&](std::string* key) { return instance->lsm->Middle(ViewOf(start), ViewOf(end), key); });
+  return Guarded([&](std::string* key) { return instance->engine->Middle(ViewOf(start), ViewOf(end), key); });
 }

@@ -20,7 +20,7 @@ kaiso_result kaiso_export_open(kaiso_instance* instance, kaiso_export** out) {
     if (instance->owner->node == nullptr) return NotForBaselines();
     auto opened = std::make_unique<kaiso_export>();
     KAISO_RETURN_IF_ERROR(
-        instance->owner->node->instances().BeginExport(instance->label, *instance->lsm, &opened->pinned));
+        instance->owner->node->instances().BeginExport(instance->label, *instance->engine, &opened->pinned));
     *files = Dump(opened->pinned.files());
     *out = opened.release();
     return Status::OK();

@@ -7,7 +7,7 @@
 
 namespace kaiso::storage {
 
-void ReadBatch(std::span<BatchedRead> reads) {
+bool ReadBatch(std::span<BatchedRead> reads) {
   size_t bounce_bytes = 0;
   for (const BatchedRead& read : reads) bounce_bytes += RoundUp(read.buffer.size(), kPageBytes) + kPageBytes;
   AlignedBuffer memory;
@@ -29,7 +29,7 @@ void ReadBatch(std::span<BatchedRead> reads) {
     owners.push_back(&read);
     bounce = bounce.subspan(RoundUp(size, kPageBytes));
   }
-  if (system == nullptr) return;
+  if (system == nullptr) return true;
 
   system->ReadMany(raw);
   for (size_t i = 0; i < raw.size(); ++i) {
@@ -42,6 +42,7 @@ void ReadBatch(std::span<BatchedRead> reads) {
       read.status = read.reader->Read(read.offset, read.buffer);  // Which also names the cause.
     }
   }
+  return std::ranges::any_of(raw, [](const RawRead& read) { return read.got > 0; });
 }
 
 }  // namespace kaiso::storage

@@ -14,7 +14,7 @@ struct BatchedRead {
 };
 
 // Runs reads of any files together, in one io_uring submission where the readers and
-// the kernel allow it, and one by one otherwise.
-void ReadBatch(std::span<BatchedRead> reads);
+// the kernel allow it, and one by one otherwise. False if a submission delivered nothing.
+bool ReadBatch(std::span<BatchedRead> reads);
 
 }  // namespace kaiso::storage

@@ -20,7 +20,7 @@ inline constexpr uint8_t kValueFormat = 1;
 using StoredHeader = std::array<char, 1 + sizeof(ValueHeader)>;
 static_assert(sizeof(ValueHeader) == 24 && std::endian::native == std::endian::little);
 
-constexpr char PrefixOf(KeySpace space) { return space == KeySpace::kData ? 'd' : 's'; }
+constexpr char PrefixOf(KeySpace space) { return "dsv"[static_cast<size_t>(space)]; }
 
 inline void EncodeKey(const Key& key, std::string* stored) { stored->assign(1, PrefixOf(key.space)).append(key.bytes); }
 

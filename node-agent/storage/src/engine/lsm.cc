@@ -95,15 +95,16 @@ rocksdb::Status AddTo(rocksdb::WriteBatch& batch, const Write& write, std::strin
 
 }  // namespace
 
-Lsm::Lsm(LsmPool& pool, KeyspaceActivity& keyspace, std::shared_ptr<rocksdb::Env> env)
+Lsm::Lsm(LsmPool& pool, KeyspaceActivity& keyspace, std::shared_ptr<rocksdb::Env> env, Role role)
     : pool_(pool),
       keyspace_(keyspace),
+      role_(role),
       env_(std::make_shared<WakeOnClose>(std::move(env), closing_)),
       expiry_filter_(NewExpiryFilter(expiry_time_.ms())) {}
 
 Status Lsm::Open(LsmPool& pool, KeyspaceActivity& keyspace, rocksdb::Options options, std::shared_ptr<rocksdb::Env> env,
-                 const std::string& path, std::unique_ptr<Lsm>* lsm, std::shared_ptr<Steering> steering) {
-  std::unique_ptr<Lsm> opened(new Lsm(pool, keyspace, std::move(env)));
+                 const std::string& path, std::unique_ptr<Lsm>* lsm, std::shared_ptr<Steering> steering, Role role) {
+  std::unique_ptr<Lsm> opened(new Lsm(pool, keyspace, std::move(env), role));
   options.env = opened->env_.get();
   options.compaction_filter = opened->expiry_filter_.get();
   options.listeners.push_back(std::make_shared<SpaceListener>(opened->out_of_space_));
@@ -118,26 +119,32 @@ Status Lsm::Open(LsmPool& pool, KeyspaceActivity& keyspace, rocksdb::Options opt
   opened->expiry_time_.OnDurable(opened->db_->GetLatestSequenceNumber());
   opened->FollowCompression();
   // The pool's upkeep compacts, and a trial's tables must stay as they came.
-  if (!options.disable_auto_compactions) opened->seat_ = pool.Join(*opened);
+  if (!options.disable_auto_compactions) pool.members().Join(*opened);
   *lsm = std::move(opened);
   return Status::OK();
 }
 
 Lsm::~Lsm() {
   closing_ = true;
-  if (seat_ != nullptr) pool_.Leave(seat_);
+  pool_.members().Leave(*this);
   if (steering_ != nullptr) steering_->Stop();
 }
 
 Status Lsm::Apply(std::span<const Write> writes, int64_t time_ms) {
   const WriterMeter::Sample timed(keyspace_.callers);
+  KAISO_RETURN_IF_ERROR(Store(writes, time_ms));
+  keyspace_.writes.fetch_add(CountData(writes), std::memory_order_relaxed);
+  return Status::OK();
+}
+
+Status Lsm::Refusal() const { return steering_ == nullptr ? Status::OK() : steering_->overflow().Refusal(); }
+
+Status Lsm::Store(std::span<const Write> writes, int64_t time_ms) {
   size_t bytes = 16;  // The batch's header and its end mark.
-  size_t data_writes = 0;
   bool garbage = false;
   for (const Write& write : writes) {
     constexpr size_t kFramingBytes = 16 + sizeof(StoredHeader);
     bytes += write.key.bytes.size() + write.value.bytes.size() + kFramingBytes;
-    if (write.key.space == KeySpace::kData) ++data_writes;
     garbage |= write.kind != Write::Kind::kPut || write.value.header.expires_at_ms != 0;
   }
   rocksdb::WriteBatch batch(bytes);
@@ -149,6 +156,7 @@ Status Lsm::Apply(std::span<const Write> writes, int64_t time_ms) {
   rocksdb::WriteOptions options;
   options.disableWAL = pool_.config().unlogged;
   options.sync = !options.disableWAL;
+  if (steering_ != nullptr) steering_->overflow().Pace(writes.size(), bytes);
   if (const auto waited = pool_.WaitForMemory().count(); waited > 0) keyspace_.memory_stall_nanos += waited;
   rocksdb::SetPerfLevel(rocksdb::PerfLevel::kEnableWait);
   const Status written = FromRocksDb(db_->Write(options, &batch));
@@ -159,7 +167,6 @@ Status Lsm::Apply(std::span<const Write> writes, int64_t time_ms) {
   if (written.IsNoSpace()) out_of_space_ = true;
   KAISO_RETURN_IF_ERROR(written);
 
-  keyspace_.writes.fetch_add(data_writes, std::memory_order_relaxed);
   if (garbage) memtable_has_garbage_ = true;
   expiry_time_.OnApplied(options.sync ? 0 : db_->GetLatestSequenceNumber(), time_ms);
   return Status::OK();

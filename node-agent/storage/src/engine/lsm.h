@@ -3,7 +3,6 @@
 #include <rocksdb/db.h>
 
 #include <atomic>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -12,59 +11,52 @@
 #include <vector>
 
 #include "base/status.h"
+#include "engine/engine.h"
 #include "engine/expiry_time.h"
 #include "engine/lsm_pool.h"
-#include "engine/records.h"
 #include "tier/activity.h"
 
 namespace kaiso::storage {
 
 class Steering;
 
-// One instance of the lsm engine: unpatched RocksDB. Threading: any thread.
-class Lsm {
+// The lsm engine, which is unpatched RocksDB. The vlog engine has one as its index.
+class Lsm final : public Engine {
  public:
-  enum class Waiting : uint8_t { kAllowed, kForbidden };
-  enum class Seeing : uint8_t { kAll, kDurable };
-  enum class Deferred : uint8_t { kWorkOff, kLeave };
-
-  // Gets a key's position and result: OK, NotFound, Busy if it would have had to wait, or an
-  // error. The value, and the lookup's ReadScope, are valid during the call. Returning false skips the remaining keys.
-  using GetVisitor = std::function<bool(size_t index, const Status& status, const Value& value)>;
-  // Returning false ends the scan after this entry.
-  using ScanVisitor = std::function<bool(std::string_view key, const Value& value)>;
+  enum class Role : uint8_t { kEngine, kIndex };
 
   // `options` are the pool's, with the caller's choice of where files go. The instance keeps `env` alive.
   // Without `steering`, compaction is RocksDB's alone.
   static Status Open(LsmPool& pool, KeyspaceActivity& keyspace, rocksdb::Options options,
                      std::shared_ptr<rocksdb::Env> env, const std::string& path, std::unique_ptr<Lsm>* lsm,
-                     std::shared_ptr<Steering> steering = nullptr);
-  ~Lsm();
+                     std::shared_ptr<Steering> steering = nullptr, Role role = Role::kEngine);
+  ~Lsm() override;
 
-  // Durability: atomic, and synced on OK. In an unlogged pool it is durable only once flushed, and
-  // a crash or closing leaves a prefix of the calls. Once it is durable, compaction may drop
-  // values that expire by `time_ms`.
-  // After NoSpace, writes work again by themselves once there is room;
-  // after any other I/O error, only once the instance has been reopened.
-  Status Apply(std::span<const Write> writes, int64_t time_ms);
+  Status Apply(std::span<const Write> writes, int64_t time_ms) override;
+  // It writes one table for each space, at the deepest level that has nothing in their way. Neither the memtable nor
+  // the block cache sees them. The last level passes over a tier without room for `load_bytes`.
+  Status Ingest(std::span<const Write> writes, uint64_t load_bytes) override;
+  Status Refusal() const override;
+  void Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visit, Seeing seeing, Parts parts) override;
+  Status Scan(const Range& range, const ScanVisitor& visit, bool* more) override;
+  // It pins no memtable and no table: compaction keeps what it sees.
+  std::unique_ptr<View> NewView() override;
+  uint64_t Estimate(std::string_view start, std::string_view end) override;
+  Status Middle(std::string_view start, std::string_view end, std::string* key) override;
+  Status Flush() override;
+  Status Compact() override;
+  Status Compact(const Range& range) override;
+  Status WaitForCompactions(Deferred deferred) override;
+  std::vector<CheckpointFile> Tables() override;
+  Status VerifyTable(const std::string& name) override;
+  Status VisitCheckpoint(const Folder& folder, const FileVisitor& visit) override;
+  rocksdb::DB& db() const override { return *db_; }
 
-  // Visits each key once, in any order. Blocks on slow devices are fetched together.
-  void Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visit, Seeing seeing = Seeing::kAll);
-
-  // Reads from one snapshot. `more` says whether the visitor stopped before the end.
-  Status Scan(const Range& range, const ScanVisitor& visit, bool* more);
-
-  // These two are of data keys in [start, end), where an empty `end` means no end.
-  // The bytes in tables and memtables, garbage included. It does no I/O.
-  uint64_t Estimate(std::string_view start, std::string_view end);
-  // A key near the middle by bytes, and never the first of several. NotFound if there is none. It may flush.
-  Status Middle(std::string_view start, std::string_view end, std::string* key);
-
-  // It waits for compactions only behind an Apply that is waiting for them.
-  Status Flush();
-  Status Compact();
-  Status Compact(const Range& range);
-  Status WaitForCompactions(Deferred deferred = Deferred::kWorkOff);
+  // Apply and Get, without counting towards the keyspace's load.
+  Status Store(std::span<const Write> writes, int64_t time_ms);
+  void Find(std::span<const Key> keys, Waiting waiting, const GetVisitor& visit, Seeing seeing = Seeing::kAll);
+  // Values that expire by then may be dropped.
+  int64_t expiry_time_ms() const { return expiry_time_.ms(); }
 
   // For the pool's upkeep.
   uint64_t MemtableBytes() const;  // 0 if a flush would free nothing.
@@ -75,15 +67,15 @@ class Lsm {
   void Reclaim(std::chrono::milliseconds least_age);
 
   const KeyspaceActivity& keyspace() const { return keyspace_; }
-  rocksdb::DB& db() const { return *db_; }
 
  private:
-  Lsm(LsmPool& pool, KeyspaceActivity& keyspace, std::shared_ptr<rocksdb::Env> env);
+  Lsm(LsmPool& pool, KeyspaceActivity& keyspace, std::shared_ptr<rocksdb::Env> env, Role role);
 
   Status CompactRange(const rocksdb::Slice* first, const rocksdb::Slice* last);
 
   LsmPool& pool_;
   KeyspaceActivity& keyspace_;
+  const Role role_;
   const std::shared_ptr<rocksdb::Env> env_;
   ExpiryTime expiry_time_;
   std::atomic<bool> out_of_space_ = false;
@@ -92,7 +84,6 @@ class Lsm {
   const std::unique_ptr<rocksdb::CompactionFilter> expiry_filter_;
   std::unique_ptr<rocksdb::DB> db_;
   std::shared_ptr<Steering> steering_;  // Or null.
-  std::shared_ptr<LsmPool::Seat> seat_;
 
   std::mutex compression_mutex_;
   std::string compression_;  // As last given to RocksDB; empty for none.

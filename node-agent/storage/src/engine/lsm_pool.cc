@@ -121,15 +121,15 @@ LsmPool::LsmPool(const EngineConfig& config, Events& events)
     : config_(config),
       events_(events),
       options_(SharedOptions(config, events)),
+      reviewer_(500ms, [this](const std::stop_token&) { members_.ForEach(&Lsm::ReviewCompactions); }),
       memory_keeper_(100ms, [this](const std::stop_token&) { FlushLargestIfOverBudget(); }),
       repairer_(500ms,
                 [this, trimmer = HeapTrimmer()](const std::stop_token&) mutable {
                   uint64_t calls = 0;
-                  ForEach([&](Lsm& lsm) {
+                  members_.ForEach([&](Lsm& lsm) {
                     calls += lsm.keyspace().reads + lsm.keyspace().writes;
                     lsm.ResumeIfOutOfSpace();
                     lsm.FollowCompression();
-                    lsm.ReviewCompactions();
                   });
                   if (config_.unlogged) trimmer.TrimIfDue(calls);
                 }),
@@ -140,49 +140,17 @@ LsmPool::LsmPool(const EngineConfig& config, Events& events)
   if (config.unlogged) mallopt(M_MMAP_THRESHOLD, static_cast<int>(128 * kKiB));
 }
 
-std::shared_ptr<LsmPool::Seat> LsmPool::Join(Lsm& lsm) {
-  auto seat = std::make_shared<Seat>();
-  seat->lsm = &lsm;
-  std::scoped_lock lock(mutex_);
-  seats_.push_back(seat);
-  return seat;
-}
-
-void LsmPool::Leave(const std::shared_ptr<Seat>& seat) {
-  {
-    std::scoped_lock lock(mutex_);
-    std::erase(seats_, seat);
-  }
-  std::scoped_lock lock(seat->mutex);
-  seat->lsm = nullptr;
-}
-
-size_t LsmPool::size() const {
-  std::scoped_lock lock(mutex_);
-  return seats_.size();
-}
-
 void LsmPool::FollowCompression(std::shared_ptr<const Scheme> scheme) {
   {
     std::scoped_lock lock(mutex_);
     scheme_ = std::move(scheme);
   }
-  ForEach([](Lsm& lsm) { lsm.FollowCompression(); });
+  members_.ForEach([](Lsm& lsm) { lsm.FollowCompression(); });
 }
 
 std::array<Compression, kLevels> LsmPool::CompressionOf(KeyspaceId keyspace) const {
   std::scoped_lock lock(mutex_);
   return scheme_->CompressionOf(keyspace);
-}
-
-void LsmPool::ForEach(const std::function<void(Lsm&)>& visit) const {
-  std::unique_lock lock(mutex_);
-  const std::vector<std::shared_ptr<Seat>> seats = seats_;
-  lock.unlock();
-  for (const auto& seat : seats) {
-    const std::shared_lock seated(seat->mutex);
-    if (seat->lsm != nullptr) visit(*seat->lsm);
-  }
 }
 
 void LsmPool::ReclaimNow() {
@@ -193,7 +161,7 @@ void LsmPool::ReclaimNow() {
 // Runs at least every quarter of the limit and takes what is half the limit old, which leaves a quarter for the work.
 void LsmPool::Reclaim() {
   const auto age = reclaim_all_.exchange(false) ? 0ms : std::chrono::milliseconds(config_.reclaim_within) / 2;
-  ForEach([&](Lsm& lsm) { lsm.Reclaim(age); });
+  members_.ForEach([&](Lsm& lsm) { lsm.Reclaim(age); });
 }
 
 // At seven eighths of the budget RocksDB flushes whichever instance is being written, however
@@ -205,11 +173,11 @@ void LsmPool::FlushLargestIfOverBudget() {
   };
   if (!over()) return;
   std::vector<std::pair<uint64_t, const Lsm*>> sizes;
-  ForEach([&](Lsm& lsm) { sizes.emplace_back(lsm.MemtableBytes(), &lsm); });
+  members_.ForEach([&](Lsm& lsm) { sizes.emplace_back(lsm.MemtableBytes(), &lsm); });
   std::ranges::sort(sizes, std::greater());
   for (const auto& [bytes, largest] : sizes) {
     if (bytes == 0 || !over()) return;
-    ForEach([&](Lsm& lsm) {  // It may have closed meanwhile.
+    members_.ForEach([&](Lsm& lsm) {  // It may have closed meanwhile.
       if (&lsm == largest) lsm.StartFlush();
     });
   }

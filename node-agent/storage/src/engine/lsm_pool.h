@@ -4,14 +4,12 @@
 
 #include <array>
 #include <atomic>
-#include <functional>
 #include <memory>
 #include <mutex>
-#include <shared_mutex>
-#include <vector>
 
 #include "base/events.h"
 #include "base/periodic.h"
+#include "base/roster.h"
 #include "engine/engines.h"
 #include "plan/scheme.h"
 
@@ -23,12 +21,6 @@ class Lsm;
 // RocksDB leaves to its host. Threading: any thread. Ownership: it outlives its instances.
 class LsmPool final : public Engines {
  public:
-  // An instance's place in the pool. Upkeep holds it shared, so the instance cannot close meanwhile.
-  struct Seat {
-    std::shared_mutex mutex;
-    Lsm* lsm = nullptr;
-  };
-
   LsmPool(const EngineConfig& config, Events& events);
 
   const EngineConfig& config() const override { return config_; }
@@ -36,13 +28,15 @@ class LsmPool final : public Engines {
   // The same for Kaiso and for the benchmarks' baselines.
   const rocksdb::Options& options() const { return options_; }
 
-  std::shared_ptr<Seat> Join(Lsm& lsm);
-  void Leave(const std::shared_ptr<Seat>& seat);
-  size_t size() const override;
+  // The instances that it looks after.
+  Roster<Lsm>& members() { return members_; }
+  size_t size() const override { return members_.size(); }
 
   // Holds a writer back, for a second at most, while the memtables are over their budget. Returns for how long.
   std::chrono::nanoseconds WaitForMemory();
 
+  // Has the instances' compactions reviewed soon. It does not block.
+  void CallReview() { reviewer_.Wake(); }
   // Starts to reclaim all garbage, whatever its age. It does not block.
   void ReclaimNow();
 
@@ -50,7 +44,6 @@ class LsmPool final : public Engines {
   std::array<Compression, kLevels> CompressionOf(KeyspaceId keyspace) const;
 
  private:
-  void ForEach(const std::function<void(Lsm&)>& visit) const;
   void FlushLargestIfOverBudget();
   void Reclaim();
 
@@ -58,12 +51,13 @@ class LsmPool final : public Engines {
   Events& events_;
   const rocksdb::Options options_;
 
+  Roster<Lsm> members_;
   mutable std::mutex mutex_;
-  std::vector<std::shared_ptr<Seat>> seats_;
   std::shared_ptr<const Scheme> scheme_ = std::make_shared<Scheme>();
   std::atomic<bool> reclaim_all_ = false;
 
-  // Three threads, since resuming and reclaiming block for long.
+  // Each has a thread, since resuming and reclaiming block for long.
+  Periodic reviewer_;
   Periodic memory_keeper_;
   Periodic repairer_;
   Periodic reclaimer_;

@@ -24,14 +24,24 @@ class Lookups {
     if (seeing == Lsm::Seeing::kDurable) options_.read_tier = rocksdb::kPersistedTier;
   }
 
-  bool stopped() const { return stopped_; }
-
-  void AddTo(KeyspaceActivity& keyspace) const {
-    keyspace.reads.fetch_add(from_memory_ + from_devices_, std::memory_order_relaxed);
-    if (from_memory_ > 0) keyspace.memory_gets.fetch_add(from_memory_, std::memory_order_relaxed);
-    if (from_devices_ > 0) keyspace.device_gets.fetch_add(from_devices_, std::memory_order_relaxed);
+  void Run(Lsm::Waiting waiting) {
+    rocksdb::SetPerfLevel(rocksdb::PerfLevel::kDisable);
+    const bool wait_at_once = waiting == Lsm::Waiting::kAllowed && keys_.size() == 1;
+    for (size_t index = 0; index < keys_.size() && !stopped_; ++index) {
+      std::optional<WantedBlock> wanted = Try(index, wait_at_once);
+      if (!wanted) continue;
+      if (waiting == Lsm::Waiting::kForbidden) {
+        stopped_ = !visit_(index, Status::Busy(), {});
+      } else {
+        Defer(index, std::move(*wanted));
+      }
+    }
+    FinishDeferred();
   }
 
+  void AddTo(KeyspaceActivity& keyspace) const { keyspace.CountGets(from_memory_, from_devices_); }
+
+ private:
   // Visits the key, or returns the block that it would have had to wait for.
   std::optional<WantedBlock> Try(size_t index, bool may_wait, const WantedBlock* fetched = nullptr) {
     EncodeKey(keys_[index], &key_);
@@ -45,8 +55,6 @@ class Lookups {
     if (keys_[index].space == KeySpace::kData) ++(scope.slowest_tier() ? from_devices_ : from_memory_);
     return std::nullopt;
   }
-
-  void Refuse(size_t index) { stopped_ = !visit_(index, Status::Busy(), {}); }
 
   void Defer(size_t index, WantedBlock block) {
     deferred_.emplace_back(index, std::move(block));
@@ -78,7 +86,6 @@ class Lookups {
     deferred_.clear();
   }
 
- private:
   rocksdb::DB& db_;
   WriterMeter& readers_;
   const std::span<const Key> keys_;
@@ -94,21 +101,14 @@ class Lookups {
 
 }  // namespace
 
-void Lsm::Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visit, Seeing seeing) {
+void Lsm::Find(std::span<const Key> keys, Waiting waiting, const GetVisitor& visit, Seeing seeing) {
+  Lookups(*db_, keyspace_.readers, keys, seeing, visit).Run(waiting);
+}
+
+void Lsm::Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visit, Seeing seeing, Parts /*parts*/) {
   const WriterMeter::Sample timed(keyspace_.callers);
-  rocksdb::SetPerfLevel(rocksdb::PerfLevel::kDisable);
   Lookups lookups(*db_, keyspace_.readers, keys, seeing, visit);
-  const bool wait_at_once = waiting == Waiting::kAllowed && keys.size() == 1;
-  for (size_t index = 0; index < keys.size() && !lookups.stopped(); ++index) {
-    std::optional<WantedBlock> wanted = lookups.Try(index, wait_at_once);
-    if (!wanted) continue;
-    if (waiting == Waiting::kForbidden) {
-      lookups.Refuse(index);
-    } else {
-      lookups.Defer(index, std::move(*wanted));
-    }
-  }
-  lookups.FinishDeferred();
+  lookups.Run(waiting);
   lookups.AddTo(keyspace_);
   if (steering_ != nullptr) steering_->CountGets(keys.size());
 }

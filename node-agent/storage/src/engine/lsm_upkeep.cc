@@ -49,6 +49,7 @@ void Lsm::ResumeIfOutOfSpace() {
 
 // Schemes name absolute levels, but RocksDB's list goes L0, then from the base level on, which moves.
 void Lsm::FollowCompression() {
+  if (role_ == Role::kIndex) return;  // Its tables are small, and every read needs them.
   std::scoped_lock lock(compression_mutex_);
   const std::array<Compression, kLevels> by_level = pool_.CompressionOf(keyspace_.id);
   if (compression_.empty() && by_level == decltype(by_level){}) return;

@@ -7,6 +7,7 @@
 
 #include "engine/cuts.h"
 #include "engine/leeway.h"
+#include "fs/placement_listener.h"
 
 namespace kaiso::storage {
 namespace {
@@ -17,6 +18,13 @@ constexpr Clock::duration kRestAfter = 1s;
 constexpr Clock::duration kWrittenWithin = 1min;
 // RocksDB's own distances from the trigger to slowing writers, and from there to stopping them.
 constexpr size_t kFilesToSlowDown = 16;
+
+size_t TriggerFiles(const TreeShape& shape) { return (shape.stage == 0 ? 1 : 2) * shape.pile_files + kUsualPileFiles; }
+
+// A pile that outgrew its room would push the stage onto the slow tier, where each merge would rewrite it.
+size_t SlowdownFiles(const TreeShape& shape) {
+  return shape.stage == 0 ? TriggerFiles(shape) + kFilesToSlowDown : shape.pile_files * 3 / 2;
+}
 
 }  // namespace
 
@@ -34,6 +42,7 @@ void Steering::Stop() {
   rocksdb::DB* db = std::exchange(db_, nullptr);
   ClaimShare(0);
   SetPile(0);
+  overflow_.End();
   if (Idle()) return;
   for (Lane* lane : {&merging_, &shedding_}) {
     if (rocksdb::Env::Default()->UnSchedule(lane, rocksdb::Env::LOW) > 0) lane->job.reset();
@@ -46,7 +55,7 @@ void Steering::Stop() {
 
 bool Steering::Wanted(const Scheme& scheme) const {
   return scheme.informed_compaction || scheme.deferred_compaction || scheme.staging_compaction ||
-         shape_ != TreeShape() || shape_in_doubt_;
+         scheme.overflow_bytes > 0 || shape_ != TreeShape() || mode_ != Overflow::Mode::kOff || shape_in_doubt_;
 }
 
 Tree Steering::ReadTree() const {
@@ -98,7 +107,7 @@ void Steering::Review() {
   const uint64_t reads = probes_ + seeks_;
   const bool read = std::exchange(reviewed_reads_, reads) != reads;
   const bool new_scheme = std::exchange(reviewed_scheme_, scheme) != scheme;
-  if (!changed_.exchange(false) && !read && !new_scheme && !resting) return;
+  if (!changed_.exchange(false) && !read && !new_scheme && !resting && mode_ == Overflow::Mode::kOff) return;
   if (resting) rests_at_.reset();
   resting_ |= resting;
 
@@ -110,10 +119,14 @@ void Steering::Review() {
   const double share = ClaimShare(bytes);
   if (!written) ClaimShare(0);
   leeway_ = LeewayOf(*folder_, *scheme, config_, share);
-  if (const TreeShape shape = ShapeFor(tree, leeway_, shape_); shape != shape_ || shape_in_doubt_) {
+  // The overflow takes the room that the shape goes by, but only for a while.
+  const TreeShape shape = mode_ == Overflow::Mode::kOff ? ShapeFor(tree, leeway_, shape_) : shape_;
+  const Overflow::Mode mode = overflow_.Review(*db_, tree, SlowdownFiles(shape), hurried_.exchange(false));
+  if (shape != shape_ || mode != mode_ || shape_in_doubt_) {
     lock.unlock();
-    const Status reshaped = Reshape(shape);
+    const Status reshaped = Reshape(shape, mode);
     lock.lock();
+    if (std::exchange(mode_, mode) != mode) changed_ = true;
     shape_ = shape;
     shape_in_doubt_ = !reshaped.ok();
     if (shape_in_doubt_) changed_ = true;
@@ -122,21 +135,41 @@ void Steering::Review() {
   Steer();
 }
 
-Status Steering::Reshape(const TreeShape& shape) {
-  const size_t trigger = (shape.stage == 0 ? 1 : 2) * shape.pile_files + kUsualPileFiles;
-  // A pile that outgrew its room would push the stage onto the slow tier, where each merge would rewrite it.
-  const size_t slowdown = shape.stage == 0 ? trigger + kFilesToSlowDown : shape.pile_files * 3 / 2;
+// While the overflow is in use, it slows the writers, and RocksDB only stops them far past its bound.
+Status Steering::Reshape(const TreeShape& shape, Overflow::Mode mode) {
+  const bool lifted = mode != Overflow::Mode::kOff;
+  const size_t stop = TriggerFiles(shape) + 2 * kFilesToSlowDown + (lifted ? kMostOverflowFiles : 0);
   return FromRocksDb(db_->SetOptions({
       {"max_bytes_for_level_base", std::to_string(std::max(shape.base_bytes, config_.base_level_bytes))},
-      {"level0_file_num_compaction_trigger", std::to_string(trigger)},
-      {"level0_slowdown_writes_trigger", std::to_string(slowdown)},
-      {"level0_stop_writes_trigger", std::to_string(trigger + 2 * kFilesToSlowDown)},
+      {"level0_file_num_compaction_trigger", std::to_string(TriggerFiles(shape))},
+      {"level0_slowdown_writes_trigger", std::to_string(lifted ? stop : SlowdownFiles(shape))},
+      {"level0_stop_writes_trigger", std::to_string(stop)},
+      {"soft_pending_compaction_bytes_limit",
+       std::to_string(lifted ? Overflow::kStopPendingBytes : Overflow::kSlowdownPendingBytes)},
+      {"disable_auto_compactions", mode == Overflow::Mode::kLazy ? "true" : "false"},
   }));
 }
 
-void Steering::OnFlushCompleted(rocksdb::DB* /*db*/, const rocksdb::FlushJobInfo& /*flush*/) {
+void Steering::OnFlushBegin(rocksdb::DB* /*db*/, const rocksdb::FlushJobInfo& /*flush*/) {
+  std::unique_lock lock(mutex_);
+  const uint64_t merge_bytes = shape_.pile_bytes;
+  lock.unlock();
+  DivertFlush(overflow_.ChooseTier(merge_bytes));
+}
+
+// With two memtables, RocksDB stops the writers when both are full, and has no reason to while L0 is short.
+void Steering::OnStallConditionsChanged(const rocksdb::WriteStallInfo& stall) {
+  if (stall.condition.cur != rocksdb::WriteStallCondition::kStopped || !overflow_.NoteLateFlush()) return;
+  changed_ = true;
+  call_review_();
+}
+
+void Steering::OnFlushCompleted(rocksdb::DB* db, const rocksdb::FlushJobInfo& /*flush*/) {
   flushed_at_ = Clock::now();
   changed_ = true;
+  std::string files = "0";
+  db->GetProperty(rocksdb::DB::Properties::kNumFilesAtLevelPrefix + "0", &files);
+  if (overflow_.IsUrgent(std::stoul(files))) call_review_();
   std::scoped_lock lock(mutex_);
   resting_ = false;
   Steer();
@@ -150,6 +183,10 @@ void Steering::Nudge() {
 
 void Steering::Steer() {
   if (db_ == nullptr || halted_) return;
+  if (mode_ == Overflow::Mode::kLazy) {
+    if (!shedding_.job) Launch(shedding_, PlanCatchUp(ReadTree(), leeway_, shape_));
+    return;
+  }
   if (shape_ == TreeShape()) SetPile(0);
   if (shape_ == TreeShape() && !leeway_.informed) return;
   const Tree tree = ReadTree();
@@ -175,6 +212,7 @@ void Steering::Run(Lane& lane) {
   std::unique_lock lock(mutex_);
   rocksdb::DB* db = db_;
   const Compaction job = lane.job.value_or(Compaction());
+  const bool catching_up = mode_ == Overflow::Mode::kLazy;
   lock.unlock();
   const Cuts cuts(job.cuts);
   rocksdb::CompactionOptions options;
@@ -187,7 +225,7 @@ void Steering::Run(Lane& lane) {
   if (done) {
     ++steps_;
     Activity& activity = folder_->tiers().activity();
-    ++(&lane == &merging_ ? activity.staging_compactions : activity.informed_compactions);
+    if (!catching_up) ++(&lane == &merging_ ? activity.staging_compactions : activity.informed_compactions);
     if (&lane == &merging_) probes_ = seeks_ = 0;
     Steer();
   }
@@ -195,6 +233,7 @@ void Steering::Run(Lane& lane) {
 }
 
 void Steering::Await(bool resting) {
+  if (resting && overflow_.mode() != Overflow::Mode::kOff) hurried_ = true;
   Review();
   std::unique_lock lock(mutex_);
   resting_ |= resting;

@@ -5,21 +5,29 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 
 #include "engine/engine_config.h"
+#include "engine/overflow.h"
 #include "fs/folder.h"
 #include "plan/compactions.h"
 
 namespace kaiso::storage {
 
-// Carries out one instance's informed, deferred and staging compactions, on RocksDB's own threads. RocksDB's triggers
-// stay in force, only further out, so the tree is kept in shape whatever happens here. Threading: any thread.
+// Carries out one instance's informed, deferred and staging compactions, and the switches of its overflow, on RocksDB's
+// own threads. RocksDB's triggers stay in force, only further out, so the tree is kept in shape whatever happens here.
+// Threading: any thread.
 class Steering : public rocksdb::EventListener {
  public:
-  Steering(std::shared_ptr<Folder> folder, const EngineConfig& config) : folder_(std::move(folder)), config_(config) {}
+  // `call_review` must have Review run soon, on another thread.
+  Steering(std::shared_ptr<Folder> folder, const EngineConfig& config, std::function<void()> call_review)
+      : folder_(std::move(folder)),
+        config_(config),
+        call_review_(std::move(call_review)),
+        overflow_(*folder_, config_) {}
 
   // It must be among the database's listeners. After Stop, which aborts all compactions, it touches the database no
   // more.
@@ -35,9 +43,19 @@ class Steering : public rocksdb::EventListener {
   // After a failed write, it starts nothing until this.
   void Resume() { halted_ = false; }
 
-  void CountGets(uint64_t gets) { Count(probes_, gets); }
-  void CountScan() { Count(seeks_, 1); }
+  void CountGets(uint64_t gets) {
+    Count(probes_, gets);
+    overflow_.CountReads(gets);
+  }
+  void CountScan() {
+    constexpr uint64_t kGetsPerScan = 32;  // It reads from every table of the overflow, where a get asks a filter.
+    Count(seeks_, 1);
+    overflow_.CountReads(kGetsPerScan);
+  }
+  Overflow& overflow() { return overflow_; }
 
+  void OnFlushBegin(rocksdb::DB* /*db*/, const rocksdb::FlushJobInfo& /*flush*/) override;
+  void OnStallConditionsChanged(const rocksdb::WriteStallInfo& stall) override;
   void OnFlushCompleted(rocksdb::DB* /*db*/, const rocksdb::FlushJobInfo& /*flush*/) override;
   void OnCompactionCompleted(rocksdb::DB* /*db*/, const rocksdb::CompactionJobInfo& /*job*/) override { Nudge(); }
   void OnExternalFileIngested(rocksdb::DB* /*db*/, const rocksdb::ExternalFileIngestionInfo& /*file*/) override {
@@ -70,12 +88,15 @@ class Steering : public rocksdb::EventListener {
   void Launch(Lane& lane, std::optional<Compaction> job);
   bool Idle() const { return !merging_.job && !shedding_.job; }
 
-  Status Reshape(const TreeShape& shape);
+  Status Reshape(const TreeShape& shape, Overflow::Mode mode);
 
   const std::shared_ptr<Folder> folder_;
   const EngineConfig config_;
+  const std::function<void()> call_review_;
+  Overflow overflow_;
 
   std::atomic<bool> halted_ = false;
+  std::atomic<bool> hurried_ = false;
   std::atomic<bool> changed_ = true;  // The tree, since the last review.
   std::atomic<Clock::time_point> flushed_at_;
   std::atomic<uint64_t> pile_files_ = 0;  // 0 while L0 is left to RocksDB.
@@ -93,8 +114,9 @@ class Steering : public rocksdb::EventListener {
   rocksdb::DB* db_ = nullptr;  // Null unless it is started.
   Leeway leeway_;
   TreeShape shape_;
-  bool shape_in_doubt_ = false;  // RocksDB takes new options even if it then fails to write their file.
-  bool resting_ = false;         // Writes have paused.
+  Overflow::Mode mode_ = Overflow::Mode::kOff;  // As RocksDB knows it.
+  bool shape_in_doubt_ = false;                 // RocksDB takes new options even if it then fails to write their file.
+  bool resting_ = false;                        // Writes have paused.
   uint64_t claimed_bytes_ = 0;
   Lane merging_{*this};
   Lane shedding_{*this};

@@ -1,7 +1,6 @@
 #include "fs/checkpoint.h"
 
 #include <algorithm>
-#include <functional>
 #include <limits>
 
 #include "fs/placed_writer.h"
@@ -9,10 +8,6 @@
 
 namespace kaiso::storage {
 namespace {
-
-// Gets a table, or else the contents of a small file.
-using FileVisitor =
-    std::function<Status(const std::string& name, const std::shared_ptr<StoredFile>& table, std::string contents)>;
 
 Status ReadContents(const Folder& source, const rocksdb::LiveFileStorageInfo& file, std::string* contents) {
   *contents = file.replacement_contents;
@@ -45,6 +40,8 @@ Status VisitWhileKept(rocksdb::DB& db, const Folder& source, const FileVisitor& 
   return Status::OK();
 }
 
+}  // namespace
+
 Status VisitLiveFiles(rocksdb::DB& db, const Folder& source, const FileVisitor& visit) {
   KAISO_RETURN_IF_ERROR(FromRocksDb(db.DisableFileDeletions()));
   const Status visited = VisitWhileKept(db, source, visit);
@@ -52,29 +49,23 @@ Status VisitLiveFiles(rocksdb::DB& db, const Folder& source, const FileVisitor& 
   return visited.ok() ? enabled : visited;
 }
 
-}  // namespace
-
-Status WriteCheckpoint(rocksdb::DB& db, const Folder& source, Folder& target) {
+Status WriteCheckpoint(const CheckpointSource& source, Folder& target) {
   const auto add = [&](const std::string& name, const std::shared_ptr<StoredFile>& table, const std::string& contents) {
     if (table != nullptr) return target.Link(name, table);
-    std::unique_ptr<rocksdb::FSWritableFile> writer;
-    KAISO_RETURN_IF_ERROR(NewPlacedWriter(target, name, {}, &writer));
-    KAISO_RETURN_IF_ERROR(writer->Append(contents, {}, nullptr));
-    KAISO_RETURN_IF_ERROR(writer->Sync({}, nullptr));
-    return writer->Close({}, nullptr);
+    return WritePlacedFile(target, name, {}, contents);
   };
-  KAISO_RETURN_IF_ERROR(VisitLiveFiles(db, source, add));
+  KAISO_RETURN_IF_ERROR(source(add));
   return target.SyncDirectories();
 }
 
-Status Export::Pin(rocksdb::DB& db, const Folder& source) {
+Status Export::Pin(const CheckpointSource& source) {
   const auto add = [&](const std::string& name, const std::shared_ptr<StoredFile>& table, std::string contents) {
     files_.push_back(table == nullptr ? CheckpointFile{name, contents.size()}
                                       : CheckpointFile{name, table->size, table->LevelOrLast()});
     unread_.push_back({table, std::move(contents)});
     return table == nullptr ? Status::OK() : table->OpenHome();
   };
-  return VisitLiveFiles(db, source, add);
+  return source(add);
 }
 
 Status Export::Read(std::span<char> buffer) {

@@ -3,6 +3,7 @@
 #include <rocksdb/db.h>
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -13,8 +14,17 @@
 // Copies of a database as it would be found after a crash. Writes to it may go on meanwhile.
 namespace kaiso::storage {
 
+// Gets a table, or else the contents of a small file.
+using FileVisitor =
+    std::function<Status(const std::string& name, const std::shared_ptr<StoredFile>& table, std::string contents)>;
+// Calls a visitor with each file of a checkpoint.
+using CheckpointSource = std::function<Status(const FileVisitor&)>;
+
+// Visits what RocksDB has made durable.
+Status VisitLiveFiles(rocksdb::DB& db, const Folder& source, const FileVisitor& visit);
+
 // Fills an empty folder on the same devices: hard links to the tables, and copies of the rest. Durable on OK.
-Status WriteCheckpoint(rocksdb::DB& db, const Folder& source, Folder& target);
+Status WriteCheckpoint(const CheckpointSource& source, Folder& target);
 
 struct CheckpointFile {
   std::string name;
@@ -27,7 +37,7 @@ struct CheckpointFile {
 class Export {
  public:
   // Call once.
-  Status Pin(rocksdb::DB& db, const Folder& source);
+  Status Pin(const CheckpointSource& source);
 
   const std::vector<CheckpointFile>& files() const { return files_; }
   // Fills the buffer with the next bytes of the files, which follow each other with nothing between.

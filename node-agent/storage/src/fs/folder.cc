@@ -6,19 +6,20 @@
 
 namespace kaiso::storage {
 
-FileKind KindOf(std::string_view name) {
-  if (name.ends_with(".sst") || name.ends_with(".blob") || name.ends_with(".ldb")) return FileKind::kTable;
-  return name.ends_with(".log") || name.starts_with("MANIFEST-") ? FileKind::kLog : FileKind::kMetadata;
+DeviceByTier Route::DevicesFor(std::string_view name, const StoredFile& file) const {
+  DeviceByTier devices = by_tier;
+  if (stripes.empty() || !IsChunk(name)) return devices;
+  const Device* stripe = &file.home()->device;
+  if (std::ranges::count(stripes, stripe) == 0) stripe = stripes[std::hash<std::string_view>()(name) % stripes.size()];
+  devices[stripe->tier_index] = stripe->index;
+  return devices;
 }
 
-Use UseOf(std::string_view name) {
-  if (KindOf(name) == FileKind::kTable) return Use::kTable;
-  return name.ends_with(".log") ? Use::kLog : Use::kMetadata;
-}
-
-Folder::Folder(TierSet& tiers, std::string directory, Route route)
+Folder::Folder(TierSet& tiers, std::string directory, Route route, EngineKind engine)
     : tiers_(tiers),
       directory_(std::move(directory)),
+      engine_(engine),
+      stripe_turns_(std::hash<std::string>()(directory_)),
       keyspace_(&tiers.activity().Of(0)),
       route_(std::make_shared<const Route>(std::move(route))) {
   ++keyspace().instances;
@@ -75,6 +76,11 @@ std::shared_ptr<const Route> Folder::route() const {
   return route_;
 }
 
+const Device* Folder::NextStripe() {
+  const std::shared_ptr<const Route> held = route();
+  return held->stripes.empty() ? nullptr : held->stripes[stripe_turns_++ % held->stripes.size()];
+}
+
 std::map<std::string, std::shared_ptr<StoredFile>> Folder::Files() const {
   std::scoped_lock lock(mutex_);
   return files_;
@@ -97,7 +103,10 @@ std::vector<std::string> Folder::Names() const {
 void Folder::Add(const std::string& name, const std::shared_ptr<StoredFile>& file) {
   std::scoped_lock lock(file->links_mutex, mutex_);
   file->links.push_back(LinkOf(name));
-  file->SetDevices(route_->by_tier);
+  file->SetDevices(route_->DevicesFor(name, *file));
+  file->pinned = Pins(name);
+  file->holds_values = IsChunk(name);
+  if (engine_ == EngineKind::kVlog && file->kind == FileKind::kTable) file->level = file->pinned ? 0 : kLastLevel;
   files_[name] = file;
 }
 

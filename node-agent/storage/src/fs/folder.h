@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -10,22 +11,23 @@
 #include <utility>
 #include <vector>
 
+#include "fs/file_names.h"
 #include "tier/stored_file.h"
 #include "tier/tier_set.h"
 
 namespace kaiso::storage {
 
-// What RocksDB's name for a file says about it.
-FileKind KindOf(std::string_view name);
-Use UseOf(std::string_view name);
-
 // Where an instance's files go.
 struct Route {
   Devices homes;  // The devices with a directory. The first takes the metadata.
   DeviceByTier by_tier{};
+  Devices stripes;  // The homes in the last data tier that take a vlog instance's chunks in turn.
 
   // False for a home that the instance is moving off.
-  bool KeepsTo(const Device& device) const { return by_tier[device.tier_index] == device.index; }
+  bool KeepsTo(const Device& device) const { return IsMain(device) || std::ranges::count(stripes, &device) > 0; }
+  bool IsMain(const Device& device) const { return by_tier[device.tier_index] == device.index; }
+  // The file's device in each tier.
+  DeviceByTier DevicesFor(std::string_view name, const StoredFile& file) const;
   bool operator==(const Route&) const = default;
 };
 
@@ -50,7 +52,7 @@ class Folder {
   // Only the logs of Kaiso's own engine can be measured. Any other engine judges its logs itself.
   enum class Logs : uint8_t { kMeasure, kShowWhole };
 
-  Folder(TierSet& tiers, std::string directory, Route route);
+  Folder(TierSet& tiers, std::string directory, Route route, EngineKind engine = EngineKind::kLsm);
   ~Folder() { --keyspace().instances; }
 
   KeyspaceActivity& keyspace() const { return *keyspace_; }
@@ -66,6 +68,13 @@ class Folder {
   Status Destroy();
 
   TierSet& tiers() const { return tiers_; }
+  EngineKind engine() const { return engine_; }
+  // Whether the file belongs on the fastest data tier, whatever the scheme says of levels.
+  bool Pins(std::string_view name) const {
+    return engine_ == EngineKind::kVlog && (IsBuffer(name) || name.ends_with(".sst"));
+  }
+  // Null if the route has no stripes.
+  const Device* NextStripe();
   const std::string& directory() const { return directory_; }
   // Whoever chooses a device by it holds it until the file is there.
   std::shared_ptr<const Route> route() const;
@@ -114,6 +123,8 @@ class Folder {
 
   TierSet& tiers_;
   const std::string directory_;
+  const EngineKind engine_;
+  std::atomic<size_t> stripe_turns_ = 0;
   std::atomic<KeyspaceActivity*> keyspace_;
 
   std::shared_mutex moving_mutex_;

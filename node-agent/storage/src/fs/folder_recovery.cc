@@ -96,7 +96,7 @@ Status Folder::Recover(Inodes* inodes, Logs logs) {
   }
   // Last, so that a damaged instance's files are still charged.
   for (const auto& [name, found] : found_files) {
-    if (KindOf(name) != FileKind::kLog || logs == Logs::kShowWhole) continue;
+    if (KindOf(name) != FileKind::kLog || IsBuffer(name) || logs == Logs::kShowWhole) continue;
     uint64_t whole_bytes = 0;
     KAISO_RETURN_IF_ERROR(MeasureLog(system, PathOn(*found.device, name), found.info.size, &whole_bytes));
     Find(name)->size = whole_bytes;

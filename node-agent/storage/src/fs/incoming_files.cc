@@ -23,18 +23,19 @@ bool IsNumbered(std::string_view name, std::string_view prefix, std::string_view
 bool IsTable(const CheckpointFile& file) { return IsNumbered(file.name, "", ".sst"); }
 
 // 0 for a name that no checkpoint has.
-uint64_t MostBytesOf(const CheckpointFile& file) {
+uint64_t MostBytesOf(const CheckpointFile& file, EngineKind engine) {
+  if (engine == EngineKind::kVlog && ParseValueFileName(file.name)) return UINT32_MAX;
   if (IsTable(file)) return kMaxTableBytes;
   if (IsNumbered(file.name, "MANIFEST-", "") || IsNumbered(file.name, "", ".log")) return kMaxOtherBytes;
-  return file.name == "CURRENT" ? kPageBytes : 0;
+  return file.name == "CURRENT" || file.name == kVlogMarker ? kPageBytes : 0;
 }
 
-Status CheckFile(const CheckpointFile& file, std::set<std::string_view>& names) {
+Status CheckFile(const CheckpointFile& file, EngineKind engine, std::set<std::string_view>& names) {
   const auto refuse = [&](const std::string& cause) {
     return Status::InvalidArgument(
         std::format("the snapshot's file \"{}\" {}", file.name.substr(0, kMaxShownNameBytes), cause));
   };
-  const uint64_t most = MostBytesOf(file);
+  const uint64_t most = MostBytesOf(file, engine);
   if (most == 0) return refuse("is not a table, a log, a MANIFEST or CURRENT");
   if (!names.insert(file.name).second) return refuse("is listed twice");
   if (file.bytes == 0 || file.bytes > most) return refuse(std::format("has {} bytes, not 1 to {}", file.bytes, most));
@@ -53,7 +54,7 @@ Status IncomingFiles::Check(const std::vector<CheckpointFile>& files, const Fold
   std::set<std::string_view> names;
   uint64_t bytes = 0;
   for (const CheckpointFile& file : files) {
-    KAISO_RETURN_IF_ERROR(CheckFile(file, names));
+    KAISO_RETURN_IF_ERROR(CheckFile(file, folder.engine(), names));
     bytes += file.bytes;
   }
   if (!names.contains("CURRENT")) return Status::InvalidArgument("the snapshot has no file called CURRENT");
@@ -61,6 +62,10 @@ Status IncomingFiles::Check(const std::vector<CheckpointFile>& files, const Fold
     return Status::NoSpace(std::format("the snapshot has {} bytes, and the tiers have room for {}", bytes, room));
   }
   return Status::OK();
+}
+
+EngineKind IncomingFiles::EngineOf(const std::vector<CheckpointFile>& files) {
+  return std::ranges::count(files, kVlogMarker, &CheckpointFile::name) > 0 ? EngineKind::kVlog : EngineKind::kLsm;
 }
 
 Status IncomingFiles::Write(std::string_view bytes) {

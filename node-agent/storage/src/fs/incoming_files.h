@@ -19,6 +19,8 @@ class IncomingFiles {
   // InvalidArgument unless a checkpoint could have these files, and NoSpace if the folder cannot hold them.
   static Status Check(const std::vector<CheckpointFile>& files, const Folder& folder);
 
+  static EngineKind EngineOf(const std::vector<CheckpointFile>& files);
+
   // The files must have passed Check.
   IncomingFiles(Folder& folder, std::vector<CheckpointFile> files) : folder_(folder), files_(std::move(files)) {}
 

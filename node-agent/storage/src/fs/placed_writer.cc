@@ -29,7 +29,9 @@ class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
         urgency_(!is_table() ? Urgency::kLog : (use_ == Use::kFlush ? Urgency::kFlush : Urgency::kCompaction)),
         level_(is_table() ? &folder.keyspace().levels[purpose.level] : nullptr),
         expected_bytes_(is_table() ? purpose.expected_bytes : kLeastStep),
-        load_bytes_(purpose.load_bytes) {
+        load_bytes_(purpose.load_bytes),
+        tier_(purpose.tier),
+        stripe_(IsChunk(name_) ? folder.NextStripe() : nullptr) {
     if (is_table()) file_->level = purpose.level;
   }
 
@@ -79,6 +81,15 @@ class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
     });
   }
 
+  Status Allocate(uint64_t offset, uint64_t size, const IOOptions& /*options*/, IODebugContext* /*debug*/) override {
+    Status grown;
+    KAISO_RETURN_IF_ERROR(Run([&] {
+      if (offset + size > room_bytes_) grown = Grow(offset + size);
+      return grown.IsNoSpace() && !sync_failed_ ? Status::OK() : grown;
+    }));
+    return grown;
+  }
+
   Status Sync(const IOOptions& /*options*/, IODebugContext* /*debug*/) override {
     return Run([&] { return SyncWriter(); });
   }
@@ -115,10 +126,13 @@ class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
   }
 
   Status SyncWriter() {
-    return Admit(0, [&] { return writer_->Sync(); });
+    Status synced = Admit(0, [&] { return writer_->Sync(); });
+    sync_failed_ = !synced.ok();
+    return synced;
   }
 
   TierIndex WantedTier() const {
+    if (tier_) return *tier_;
     const std::shared_ptr<const Scheme> scheme = tiers_.scheme();
     return is_table() ? scheme->TierOf(file_->keyspace().id, file_->level) : scheme->log_tier;
   }
@@ -141,8 +155,10 @@ class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
     // Metadata is replaced by renaming, which cannot cross devices.
     if (file_->kind == FileKind::kMetadata) return {route.homes.front()};
     Devices devices = route.homes;
-    std::erase_if(devices, [&](const Device* device) { return !route.KeepsTo(*device); });
-    std::ranges::sort(devices, {}, &Device::tier_index);
+    std::erase_if(devices, [&](const Device* device) {
+      return !(stripe_ != nullptr ? route.KeepsTo(*device) : route.IsMain(*device));
+    });
+    std::ranges::sort(devices, {}, [&](const Device* d) { return std::pair(d->tier_index, d != stripe_); });
     const auto wanted = std::ranges::find(devices, WantedTier(), &Device::tier_index);
     std::stable_partition(wanted, devices.end(), [&](const Device* device) { return HoldsLoad(*device); });
     std::reverse(devices.begin(), wanted);
@@ -239,12 +255,15 @@ class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
   KeyspaceActivity::Level* const level_;
   const uint64_t expected_bytes_;
   const uint64_t load_bytes_;
+  const std::optional<TierIndex> tier_;
+  const Device* const stripe_;
 
   std::mutex mutex_;
   std::shared_ptr<Copy> copy_;
   std::unique_ptr<Writer> writer_;
   uint64_t room_bytes_ = 0;
   uint64_t foreseen_bytes_ = 0;  // For a log, RocksDB says about one memtable.
+  bool sync_failed_ = false;
   Status failure_;
 };
 
@@ -257,10 +276,22 @@ Status NewPlacedWriter(Folder& folder, const std::string& name, TablePurpose pur
     KAISO_RETURN_IF_ERROR(
         SyncDirectory(folder.tiers().system(), DirectoryOf(folder.PathOn(old->home()->device, name))));
   }
+  if (folder.Pins(name)) purpose = {.expected_bytes = purpose.expected_bytes, .tier = folder.tiers().FirstDataTier()};
   auto created = std::make_unique<PlacedWriter>(folder, name, purpose);
   KAISO_RETURN_IF_ERROR(created->Create());
   *writer = std::move(created);
   return Status::OK();
+}
+
+Status WritePlacedFile(Folder& folder, const std::string& name, TablePurpose purpose, std::string_view contents) {
+  std::unique_ptr<rocksdb::FSWritableFile> writer;
+  KAISO_RETURN_IF_ERROR(NewPlacedWriter(folder, name, purpose, &writer));
+  KAISO_RETURN_IF_ERROR(writer->Allocate(0, contents.size(), {}, nullptr));
+  // In pieces, so that an urgent writer does not wait at the gate for the whole file.
+  for (size_t at = 0; at < contents.size(); at += kMiB)
+    KAISO_RETURN_IF_ERROR(writer->Append(contents.substr(at, kMiB), {}, nullptr));
+  KAISO_RETURN_IF_ERROR(writer->Sync({}, nullptr));
+  return writer->Close({}, nullptr);
 }
 
 }  // namespace kaiso::storage

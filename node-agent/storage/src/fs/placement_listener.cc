@@ -11,6 +11,7 @@ namespace kaiso::storage {
 namespace {
 
 thread_local std::optional<CompactionUnderway> compaction;
+thread_local std::optional<TierIndex> diverted_tier;
 
 std::shared_ptr<StoredFile> TableAt(const Folder& folder, const std::string& path) {
   return folder.Find(path.substr(path.rfind('/') + 1));
@@ -19,7 +20,7 @@ std::shared_ptr<StoredFile> TableAt(const Folder& folder, const std::string& pat
 // Tables only move down, and reports of their moves may arrive out of order.
 void RaiseLevel(const Folder& folder, const std::string& path, int level) {
   const std::shared_ptr<StoredFile> table = TableAt(folder, path);
-  if (table == nullptr) return;
+  if (table == nullptr || table->pinned) return;
   int known = table->level;
   while (known < level && !table->level.compare_exchange_weak(known, level)) {
   }
@@ -49,9 +50,13 @@ class PlacementListener : public rocksdb::EventListener {
   // These two run on the thread that writes the subcompaction's files.
   void OnSubcompactionBegin(const rocksdb::SubcompactionJobInfo& job) override {
     compaction = {job.base_input_level, job.output_level, Clock::now()};
+    diverted_tier.reset();
   }
   void OnSubcompactionCompleted(const rocksdb::SubcompactionJobInfo& /*job*/) override { compaction.reset(); }
-  void OnFlushBegin(rocksdb::DB* /*db*/, const rocksdb::FlushJobInfo& /*job*/) override { compaction.reset(); }
+  void OnFlushBegin(rocksdb::DB* /*db*/, const rocksdb::FlushJobInfo& /*job*/) override {
+    compaction.reset();
+    diverted_tier.reset();
+  }
 
   void OnTableFileCreated(const rocksdb::TableFileCreationInfo& table) override {
     if (!table.status.ok()) return;
@@ -83,6 +88,9 @@ class PlacementListener : public rocksdb::EventListener {
 }  // namespace
 
 int LevelBeingWritten() { return compaction ? compaction->output_level : 0; }
+
+void DivertFlush(std::optional<TierIndex> tier) { diverted_tier = tier; }
+std::optional<TierIndex> DivertedTier() { return diverted_tier; }
 
 std::shared_ptr<rocksdb::EventListener> NewPlacementListener(std::shared_ptr<Folder> folder) {
   return std::make_shared<PlacementListener>(std::move(folder));

@@ -4,6 +4,7 @@
 #include <rocksdb/listener.h>
 
 #include <memory>
+#include <optional>
 
 #include "fs/folder.h"
 
@@ -13,6 +14,10 @@ namespace kaiso::storage {
 // The output level of the compaction that runs on this thread. Otherwise 0, which is right
 // for flushes and for recovery.
 int LevelBeingWritten();
+
+// The tier of the flush that runs on this thread, in place of the scheme's. It holds until the thread's next job.
+void DivertFlush(std::optional<TierIndex> tier);
+std::optional<TierIndex> DivertedTier();
 
 // Sets the level above, and follows tables' levels, unique IDs and heat.
 std::shared_ptr<rocksdb::EventListener> NewPlacementListener(std::shared_ptr<Folder> folder);

@@ -57,7 +57,7 @@ class TierFileSystem : public rocksdb::FileSystem {
     if (name.empty()) return Outside(path);
     const std::optional<int> ingested = IngestLevel(name);
     const TablePurpose purpose{ingested.value_or(LevelBeingWritten()), config_.table_file_bytes, ingested.has_value(),
-                               IngestLoadBytes(name)};
+                               IngestLoadBytes(name), name.ends_with(".sst") ? DivertedTier() : std::nullopt};
     KAISO_RETURN_IF_ERROR(NewPlacedWriter(*folder_, name, purpose, file));
     if (config_.unlogged && name.starts_with("MANIFEST-")) *file = WitnessSyncs(*folder_, name, std::move(*file));
     return Status::OK();

@@ -101,18 +101,17 @@ class BlockKeeper::Division {
     while (shift < kLeastCellShift || tracked_bytes >> shift > cells) ++shift;
     while (shift > kLeastCellShift && tracked_bytes >> shift < cells / 3) --shift;
 
-    uint64_t reads = 0;
-    for (size_t device = 0; device < devices_.size(); ++device) reads += tiers_.DeviceAt(device).reads;
-    const bool halve = reads - keeper_.reads_at_halving_ >= (cache_bytes >> shift) * kReadsPerHalving;
-    if (halve) keeper_.reads_at_halving_ = reads;
+    const bool halve = keeper_.reads_since_halving_ >= (cache_bytes >> shift) * kReadsPerHalving;
+    if (halve) keeper_.reads_since_halving_ = 0;
 
     std::map<std::pair<KeyspaceId, int>, std::pair<double, double>> pairs_by_level;
     for (const size_t index : tracked) {
       const TableView& view = views_[index];
       BlockIndex& blocks = *tables_[index]->blocks;
+      const int finer = tables_[index]->holds_values ? kFinerForValues : 0;
       measured_[index] = {.bytes = view.bytes,
                           .heat = view.heat,
-                          .spread = blocks.Track(tables_[index]->size, shift, halve),
+                          .spread = blocks.Track(tables_[index]->size, shift - finer, halve),
                           .keyspace = view.keyspace,
                           .had_blocks = blocks.TakesBlocks(),
                           .unearned_heat = view.unearned_heat};

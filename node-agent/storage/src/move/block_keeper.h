@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "plan/moves.h"
+#include "tier/block_index.h"
 #include "tier/tier_set.h"
 
 namespace kaiso::storage {
@@ -24,6 +25,11 @@ class BlockKeeper {
   // Leaves the blocks what the copies will not need once the moves are made, and caches the tails that are due.
   void Fit(const TableList& tables, std::span<const TableView> views, std::span<const Move> moves);
 
+  // Tells it of reads of a table. A chunk's count for less, since the cache holds more of its blocks.
+  void CountReads(const StoredFile& table, uint64_t reads) {
+    if (!table.pinned) reads_since_halving_ += table.holds_values ? reads >> kFinerForValues : reads;
+  }
+
  private:
   struct Tail {
     size_t table;
@@ -35,7 +41,7 @@ class BlockKeeper {
 
   TierSet& tiers_;
   int cell_shift_ = 0;
-  uint64_t reads_at_halving_ = 0;
+  uint64_t reads_since_halving_ = 0;
   // From Divide to Fit. The budgets are by device, and empty while the block cache is not in use.
   std::vector<uint64_t> budgets_;
   std::vector<uint64_t> most_block_bytes_;

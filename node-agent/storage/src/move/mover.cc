@@ -80,6 +80,7 @@ void Mover::AgeHeat(const TableList& tables) {
   const double kept = std::exp2(-std::min(by_time, by_reads));
   for (const auto& table : tables) {
     const auto recent = static_cast<double>(table->recent_reads.exchange(0));
+    blocks_.CountReads(*table, static_cast<uint64_t>(recent));
     if (recent > 0) table->ranges.Age(table->heat * kept);
     // By a change, since a new table may be given its heat at this moment.
     for (std::atomic<double>* heat : {&table->heat, &table->inherited_heat, &table->unearned_heat}) {
@@ -109,6 +110,7 @@ std::vector<Move> Mover::Plan(const TableList& tables, Patience patience) {
         .young = patience == Patience::kLeaveYoungTables && now - table->created < kYoungFor,
         .keyspace = table->keyspace().id,
         .unearned_heat = table->unearned_heat,
+        .pinned_to = table->pinned ? std::optional(tiers_.FirstDataTier()) : std::nullopt,
     });
     if (cached != nullptr) cached_bytes[{views.back().keyspace, cached->device.tier_index}] += table->size;
   }

@@ -60,7 +60,7 @@ Status Baseline::Open(const NodeConfig& config, std::unique_ptr<Baseline>* basel
   return Status::OK();
 }
 
-Status Baseline::OpenInstance(const std::string& label, bool create, std::unique_ptr<Lsm>* lsm) {
+Status Baseline::OpenInstance(const std::string& label, bool create, std::unique_ptr<Engine>* engine) {
   KAISO_RETURN_IF_ERROR(CheckName("the instance label", label));
   const auto folder = [&](const Tier& tier) { return JoinPath(tier.config.devices.front().path, label); };
   const Tier& bulk = kind_ == "all-fast" ? tiers_.front() : tiers_.back();
@@ -85,8 +85,11 @@ Status Baseline::OpenInstance(const std::string& label, bool create, std::unique
   }
   std::shared_ptr<rocksdb::FileSystem> files = std::make_shared<DirectOnDisksOnly>();
   if (!modelled.empty()) files = NewModelFileSystem(files, std::move(modelled));
-  return Lsm::Open(pool_, activity_, options, rocksdb::NewCompositeEnv(files),
-                   folder(kind_ == "stock" ? bulk : tiers_.front()), lsm);
+  std::unique_ptr<Lsm> lsm;
+  const Status opened = Lsm::Open(pool_, activity_, options, rocksdb::NewCompositeEnv(files),
+                                  folder(kind_ == "stock" ? bulk : tiers_.front()), &lsm);
+  *engine = std::move(lsm);
+  return opened;
 }
 
 void Baseline::SetModelDelays(bool on) {

@@ -17,7 +17,7 @@ class Baseline {
  public:
   static Status Open(const NodeConfig& config, std::unique_ptr<Baseline>* baseline);
 
-  Status OpenInstance(const std::string& label, bool create, std::unique_ptr<Lsm>* lsm);
+  Status OpenInstance(const std::string& label, bool create, std::unique_ptr<Engine>* engine);
   void SetModelDelays(bool on);
   // The parts of a StorageReport that apply.
   std::string Report();

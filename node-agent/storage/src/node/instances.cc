@@ -12,6 +12,7 @@
 #include "fs/placement_listener.h"
 #include "fs/tier_file_system.h"
 #include "tier/block_cache.h"
+#include "vlog/vlog.h"
 
 namespace kaiso::storage {
 namespace {
@@ -178,7 +179,7 @@ Status Instances::CoverNewTiers(const std::string& label, Listing listing) {
 }
 
 // In each data tier, the device with the fewest instances for its size. The last tier comes first.
-std::vector<std::string> Instances::ChooseDevices() const {
+std::vector<std::string> Instances::ChooseDevices(EngineKind engine) const {
   const auto crowding = [&](const Device* device) {
     const size_t instances = CountOn(*device);  // With those being made, since many are founded at once.
     return std::pair(Unfitness(device),
@@ -188,6 +189,9 @@ std::vector<std::string> Instances::ChooseDevices() const {
   for (TierIndex tier = tiers_.tiers().size(); tier-- > 0;) {
     if (tiers_.tiers()[tier].role != TierRole::kData) continue;
     chosen.push_back(std::ranges::min(tiers_.DevicesOf(tier), {}, crowding)->id);
+  }
+  for (const Device* stripe : tiers_.DevicesOf(tiers_.LastDataTier())) {
+    if (engine == EngineKind::kVlog && stripe->usable() && stripe->id != chosen.front()) chosen.push_back(stripe->id);
   }
   return chosen;
 }
@@ -199,13 +203,17 @@ Status Instances::RouteOf(const std::string& label, const Listing& listing, Rout
   }
   for (TierIndex tier = 0; tier < tiers_.tiers().size(); ++tier)
     route->by_tier[tier] = DeviceFor(tiers_, listing, tier)->index;
+  for (Device* device : tiers_.DevicesOf(tiers_.LastDataTier())) {
+    if (listing.vlog && Lists(listing, *device) && !device->leaving()) route->stripes.push_back(device);
+  }
   return Status::OK();
 }
 
 Status Instances::NewFolder(const std::string& label, const Listing& listing, std::shared_ptr<Folder>* folder) const {
   Route route;
   KAISO_RETURN_IF_ERROR(RouteOf(label, listing, &route));
-  *folder = std::make_shared<Folder>(tiers_, DirectoryName(label, listing.serial), std::move(route));
+  *folder = std::make_shared<Folder>(tiers_, DirectoryName(label, listing.serial), std::move(route),
+                                     listing.vlog ? EngineKind::kVlog : EngineKind::kLsm);
   return Status::OK();
 }
 
@@ -244,20 +252,21 @@ Status Instances::Claim(const std::string& label, Entry* entry, std::shared_ptr<
   return Status::OK();
 }
 
-Status Instances::Open(const std::string& label, IfAbsent if_absent, std::unique_ptr<Lsm>* lsm) {
+Status Instances::Open(const std::string& label, IfAbsent if_absent, std::unique_ptr<Engine>* engine) {
   Entry entry;
   std::shared_ptr<void> claim;
   if (Status claimed = Claim(label, &entry, &claim); !claimed.ok()) {
-    return claimed.IsNotFound() && if_absent == IfAbsent::kCreate ? Create(label, lsm) : claimed;
+    if (!claimed.IsNotFound() || if_absent == IfAbsent::kFail) return claimed;
+    return Create(label, if_absent == IfAbsent::kCreateVlog ? EngineKind::kVlog : EngineKind::kLsm, engine);
   }
   Status opened = RequireDevices(*entry.folder);
   if (opened.ok()) opened = entry.recovered ? entry.health : Status::IOError("its device has only just come back");
   if (opened.ok()) opened = CheckWitness(*entry.folder);
   if (opened.ok()) {
-    opened = OpenEngine(entry.folder, Opening::kExisting, claim, lsm);
+    opened = OpenEngine(entry.folder, Opening::kExisting, claim, engine);
     // The tail of an earlier table with the same name and size fails RocksDB's check of the unique ID.
     if (opened.IsCorruption() && DistrustTails(*entry.folder))
-      opened = OpenEngine(entry.folder, Opening::kExisting, claim, lsm);
+      opened = OpenEngine(entry.folder, Opening::kExisting, claim, engine);
   }
   {
     std::scoped_lock lock(mutex_);
@@ -270,7 +279,7 @@ Status Instances::Open(const std::string& label, IfAbsent if_absent, std::unique
 }
 
 Status Instances::OpenEngine(const std::shared_ptr<Folder>& folder, Opening opening, std::shared_ptr<void> claim,
-                             std::unique_ptr<Lsm>* lsm) {
+                             std::unique_ptr<Engine>* engine) {
   // The engine lets go of its environment last, and so of the claim.
   const auto kept = std::make_shared<std::pair<std::shared_ptr<void>, std::unique_ptr<rocksdb::Env>>>(
       std::move(claim), rocksdb::NewCompositeEnv(NewTierFileSystem(folder, pool_.config())));
@@ -279,13 +288,21 @@ Status Instances::OpenEngine(const std::shared_ptr<Folder>& folder, Opening open
   options.disable_auto_compactions = opening == Opening::kTrial;
   options.listeners.push_back(NewPlacementListener(folder));
   options.table_properties_collector_factories.push_back(NewKeyBoundsRecorder());
-  const auto steering = opening == Opening::kTrial ? nullptr : std::make_shared<Steering>(folder, pool_.config());
-  std::unique_ptr<Lsm> opened;
-  KAISO_RETURN_IF_ERROR(Lsm::Open(pool_, folder->keyspace(), options, {kept, kept->second.get()}, DatabasePath(*folder),
-                                  &opened, steering));
+  const std::shared_ptr<rocksdb::Env> env(kept, kept->second.get());
+  std::unique_ptr<Engine> opened;
+  if (folder->engine() == EngineKind::kVlog) {
+    KAISO_RETURN_IF_ERROR(Vlog::Open(values_, folder, options, env, &opened));
+  } else {
+    const auto steering = opening == Opening::kTrial
+                              ? nullptr
+                              : std::make_shared<Steering>(folder, pool_.config(), [this] { pool_.CallReview(); });
+    std::unique_ptr<Lsm> lsm;
+    KAISO_RETURN_IF_ERROR(Lsm::Open(pool_, folder->keyspace(), options, env, DatabasePath(*folder), &lsm, steering));
+    opened = std::move(lsm);
+  }
   if (!pool_.config().unlogged) KAISO_RETURN_IF_ERROR(WitnessNewestLog(*folder));
   KAISO_RETURN_IF_ERROR(DescribeTables(opened->db(), *folder));
-  *lsm = std::move(opened);
+  *engine = std::move(opened);
   return Status::OK();
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,16 +15,18 @@
 
 namespace kaiso::storage {
 
+class ValuePool;
+
 // Creates, opens and drops a node's instances. One exists exactly while the catalogue lists it.
 // Threading: any thread. Calls for different labels wait for each other only to write the catalogue,
 // and a call for a label that another is working on is Busy.
 class Instances {
  public:
-  enum class IfAbsent : uint8_t { kFail, kCreate };
+  enum class IfAbsent : uint8_t { kFail, kCreate, kCreateVlog };
   class Import;
 
-  Instances(TierSet& tiers, LsmPool& pool, Catalogue catalogue)
-      : tiers_(tiers), pool_(pool), catalogue_(std::move(catalogue)) {}
+  Instances(TierSet& tiers, LsmPool& pool, ValuePool& values, Catalogue catalogue)
+      : tiers_(tiers), pool_(pool), values_(values), catalogue_(std::move(catalogue)) {}
 
   // Removes unlisted directories and recovers the listed ones. An instance that has lost
   // files does not fail this; it fails Open. No other call may come before it returns.
@@ -35,13 +38,13 @@ class Instances {
   Status SetKeyspace(const std::string& label, KeyspaceId keyspace);
   // NotFound when unlisted, Corruption when files are lost, Busy when already open.
   // Durability: a new instance is listed, durably, on OK.
-  Status Open(const std::string& label, IfAbsent if_absent, std::unique_ptr<Lsm>* lsm);
+  Status Open(const std::string& label, IfAbsent if_absent, std::unique_ptr<Engine>* engine);
   Status Drop(const std::string& label);
 
   // Flushes an open instance, and creates a closed one that shares its tables. Durable on OK.
-  Status Checkpoint(const std::string& source_label, Lsm& source, const std::string& label);
+  Status Checkpoint(const std::string& source_label, Engine& source, const std::string& label);
   // Flushes an open instance, and pins what it holds.
-  Status BeginExport(const std::string& source_label, Lsm& source, Export* pinned);
+  Status BeginExport(const std::string& source_label, Engine& source, Export* pinned);
   Status BeginImport(const std::string& label, std::vector<CheckpointFile> files, std::unique_ptr<Import>* import);
 
   // Takes instances off the devices that are leaving, and evens out the devices of each tier. It moves all but their
@@ -91,18 +94,19 @@ class Instances {
   enum class Opening : uint8_t { kNew, kExisting, kTrial };
 
   Status CoverNewTiers(const std::string& label, Listing listing);
-  std::vector<std::string> ChooseDevices() const;
+  std::vector<std::string> ChooseDevices(EngineKind engine) const;
   Status RouteOf(const std::string& label, const Listing& listing, Route* route) const;
   Status NewFolder(const std::string& label, const Listing& listing, std::shared_ptr<Folder>* folder) const;
   Entry EntryOf(const std::string& label) const;
   Status Claim(const std::string& label, Entry* entry, std::shared_ptr<void>* claim);
   Status OpenEngine(const std::shared_ptr<Folder>& folder, Opening opening, std::shared_ptr<void> claim,
-                    std::unique_ptr<Lsm>* lsm);
+                    std::unique_ptr<Engine>* engine);
   void DropUnclaimedCopies();
 
   std::map<std::string, Entry> Entries() const;
   Status RecoverLate(const std::string& label, Entry entry);
   std::vector<Group> GroupsOn(const Device& device) const;
+  std::set<uint64_t> FamiliesHeldBack(const std::function<bool(const Entry&)>& matters) const;
   std::vector<Group> MovableGroupsOn(const Device& device) const;
   std::map<const Device*, uint64_t> Loads() const;
   Status Shift(const Group& group, const Device& from, const Device& to, std::map<std::string, Listing>* listings);
@@ -110,15 +114,18 @@ class Instances {
   Status Leave(const Device& device);
   Status Tidy(const std::string& label, const Entry& entry);
   Status Balance(TierIndex tier);
+  Status Restripe();
 
-  // It gets the devices of the source, or new ones if that is empty.
-  Status NewDraft(const std::string& label, const std::string& source_label, std::unique_ptr<Draft>* draft);
-  Status Create(const std::string& label, std::unique_ptr<Lsm>* lsm);
-  Status Prove(const Draft& draft, const std::function<Status(rocksdb::DB&)>& verify);
+  // It gets the engine and the devices of the source, unless that is empty.
+  Status NewDraft(const std::string& label, const std::string& source_label, EngineKind kind,
+                  std::unique_ptr<Draft>* draft);
+  Status Create(const std::string& label, EngineKind kind, std::unique_ptr<Engine>* engine);
+  Status Prove(const Draft& draft, const std::function<Status(Engine&)>& verify);
   Status List(Draft& draft, const std::shared_ptr<void>& claim);
 
   TierSet& tiers_;
   LsmPool& pool_;
+  ValuePool& values_;
 
   std::mutex catalogue_mutex_;
   Catalogue catalogue_;

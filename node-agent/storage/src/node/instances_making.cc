@@ -10,7 +10,8 @@ Instances::Draft::~Draft() {
   owner.drafts_.erase(label);
 }
 
-Status Instances::NewDraft(const std::string& label, const std::string& source_label, std::unique_ptr<Draft>* draft) {
+Status Instances::NewDraft(const std::string& label, const std::string& source_label, EngineKind kind,
+                           std::unique_ptr<Draft>* draft) {
   KAISO_RETURN_IF_ERROR(CheckName("the instance label", label));
   KeyspaceId keyspace = 0;
   {
@@ -23,7 +24,8 @@ Status Instances::NewDraft(const std::string& label, const std::string& source_l
   {
     std::scoped_lock lock(catalogue_mutex_);
     Listing& listing = made->listing;
-    listing = source_label.empty() ? Listing{.devices = ChooseDevices()} : catalogue_.instances().at(source_label);
+    listing = source_label.empty() ? Listing{.devices = ChooseDevices(kind), .vlog = kind == EngineKind::kVlog}
+                                   : catalogue_.instances().at(source_label);
     KAISO_RETURN_IF_ERROR(catalogue_.IssueSerial(&listing.serial));
     if (listing.family == 0) listing.family = listing.serial;
     std::scoped_lock drafts_lock(mutex_);
@@ -51,43 +53,43 @@ Status Instances::List(Draft& draft, const std::shared_ptr<void>& claim) {
   return Status::OK();
 }
 
-Status Instances::Prove(const Draft& draft, const std::function<Status(rocksdb::DB&)>& verify) {
-  std::unique_ptr<Lsm> trial;
+Status Instances::Prove(const Draft& draft, const std::function<Status(Engine&)>& verify) {
+  std::unique_ptr<Engine> trial;
   KAISO_RETURN_IF_ERROR(OpenEngine(draft.folder, Opening::kTrial, nullptr, &trial));
-  return verify(trial->db());
+  return verify(*trial);
 }
 
-Status Instances::Create(const std::string& label, std::unique_ptr<Lsm>* lsm) {
+Status Instances::Create(const std::string& label, EngineKind kind, std::unique_ptr<Engine>* engine) {
   std::unique_ptr<Draft> draft;
-  KAISO_RETURN_IF_ERROR(NewDraft(label, "", &draft));
+  KAISO_RETURN_IF_ERROR(NewDraft(label, "", kind, &draft));
   const auto claim = std::make_shared<bool>();
-  std::unique_ptr<Lsm> created;
+  std::unique_ptr<Engine> created;
   KAISO_RETURN_IF_ERROR(OpenEngine(draft->folder, Opening::kNew, claim, &created));
   KAISO_RETURN_IF_ERROR(List(*draft, claim));
-  *lsm = std::move(created);
+  *engine = std::move(created);
   return Status::OK();
 }
 
-Status Instances::Checkpoint(const std::string& source_label, Lsm& source, const std::string& label) {
+Status Instances::Checkpoint(const std::string& source_label, Engine& source, const std::string& label) {
   const Entry parent = EntryOf(source_label);
   std::unique_ptr<Draft> draft;
-  KAISO_RETURN_IF_ERROR(NewDraft(label, source_label, &draft));
+  KAISO_RETURN_IF_ERROR(NewDraft(label, source_label, parent.folder->engine(), &draft));
   draft->folder->SetKeyspace(parent.folder->keyspace().id);
-  KAISO_RETURN_IF_ERROR(source.Flush());
-  KAISO_RETURN_IF_ERROR(WriteCheckpoint(source.db(), *parent.folder, *draft->folder));
-  KAISO_RETURN_IF_ERROR(Prove(*draft, [](rocksdb::DB&) { return Status::OK(); }));
+  const auto files = [&](const FileVisitor& visit) { return source.VisitCheckpoint(*parent.folder, visit); };
+  KAISO_RETURN_IF_ERROR(WriteCheckpoint(files, *draft->folder));
+  KAISO_RETURN_IF_ERROR(Prove(*draft, [](Engine&) { return Status::OK(); }));
   return List(*draft, nullptr);
 }
 
-Status Instances::BeginExport(const std::string& source_label, Lsm& source, Export* pinned) {
-  KAISO_RETURN_IF_ERROR(source.Flush());
-  return pinned->Pin(source.db(), *EntryOf(source_label).folder);
+Status Instances::BeginExport(const std::string& source_label, Engine& source, Export* pinned) {
+  const Entry entry = EntryOf(source_label);
+  return pinned->Pin([&](const FileVisitor& visit) { return source.VisitCheckpoint(*entry.folder, visit); });
 }
 
 Status Instances::BeginImport(const std::string& label, std::vector<CheckpointFile> files,
                               std::unique_ptr<Import>* import) {
   std::unique_ptr<Draft> draft;
-  KAISO_RETURN_IF_ERROR(NewDraft(label, "", &draft));
+  KAISO_RETURN_IF_ERROR(NewDraft(label, "", IncomingFiles::EngineOf(files), &draft));
   KAISO_RETURN_IF_ERROR(IncomingFiles::Check(files, *draft->folder));
   *import = std::make_unique<Import>(std::move(draft), std::move(files));
   return Status::OK();
@@ -96,7 +98,13 @@ Status Instances::BeginImport(const std::string& label, std::vector<CheckpointFi
 Status Instances::Import::Finish() {
   if (std::exchange(finished_, true)) return Status::InvalidArgument("the import is over");
   KAISO_RETURN_IF_ERROR(files_.RequireWhole());
-  KAISO_RETURN_IF_ERROR(draft_->owner.Prove(*draft_, [&](rocksdb::DB& db) { return files_.Verify(db); }));
+  const auto verify = [&](Engine& trial) {
+    for (const CheckpointFile& file : trial.Tables()) {
+      if (IsChunk(file.name) || IsBuffer(file.name)) KAISO_RETURN_IF_ERROR(trial.VerifyTable(file.name));
+    }
+    return files_.Verify(trial.db());
+  };
+  KAISO_RETURN_IF_ERROR(draft_->owner.Prove(*draft_, verify));
   return draft_->owner.List(*draft_, nullptr);
 }
 

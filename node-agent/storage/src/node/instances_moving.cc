@@ -87,6 +87,7 @@ Status Instances::Rehome() {
     note(Tidy(label, entry));
     settled = settled && !IsMoving(*entry.folder);
   }
+  note(Restripe());
   for (TierIndex tier = 0; settled && tier < tiers_.tiers().size(); ++tier) note(Balance(tier));
   return outcome;
 }
@@ -103,7 +104,8 @@ std::vector<Instances::Group> Instances::GroupsOn(const Device& device) const {
     merged_into.push_back(own);
     for (const auto& [name, file] : entry.folder->Files()) {
       const auto [holder, is_first] = first_holders.emplace(file, own);
-      if (is_first && file->home()->device.tier_index == device.tier_index) groups[own].bytes += file->size;
+      const bool moves_with_it = file->home()->device.tier_index == device.tier_index && !file->holds_values;
+      if (is_first && moves_with_it) groups[own].bytes += file->size;
       size_t other = holder->second;
       while (merged_into[other] != other) other = merged_into[other];
       if (other == own) continue;
@@ -125,15 +127,21 @@ uint64_t Instances::LargestGroupOn(const Device& device) const {
 
 // A relative whose files are not all known may share tables unseen, and holds its family back.
 // It needs catalogue_mutex_, so that no checkpoint begins.
-std::vector<Instances::Group> Instances::MovableGroupsOn(const Device& device) const {
+std::set<uint64_t> Instances::FamiliesHeldBack(const std::function<bool(const Entry&)>& matters) const {
   std::set<uint64_t> held_back;
   {
     std::scoped_lock lock(mutex_);
     for (const auto& [label, listing] : drafts_) held_back.insert(listing.family);
   }
   for (const auto& [label, entry] : Entries()) {
-    if (!entry.movable() && entry.folder->route()->KeepsTo(device)) held_back.insert(entry.listing.family);
+    if (!entry.movable() && matters(entry)) held_back.insert(entry.listing.family);
   }
+  return held_back;
+}
+
+// It needs catalogue_mutex_.
+std::vector<Instances::Group> Instances::MovableGroupsOn(const Device& device) const {
+  const auto held_back = FamiliesHeldBack([&](const Entry& entry) { return entry.folder->route()->KeepsTo(device); });
   std::vector<Group> groups = GroupsOn(device);
   std::erase_if(groups,
                 [&](const Group& group) { return held_back.contains(EntryOf(group.labels.front()).listing.family); });
@@ -230,6 +238,31 @@ Status Instances::Tidy(const std::string& label, const Entry& entry) {
   return Status::OK();
 }
 
+// Gives vlog instances the devices that the last tier has gained. Relatives get them at once, since they share chunks.
+Status Instances::Restripe() {
+  const Devices devices = UsableOf(tiers_, tiers_.LastDataTier());
+  const auto lacked_by = [&](const Listing& listing) {
+    Devices lacked = listing.vlog ? devices : Devices();
+    std::erase_if(lacked, [&](const Device* device) { return std::ranges::count(listing.devices, device->id) > 0; });
+    return lacked;
+  };
+  if (std::scoped_lock lock(mutex_);
+      std::ranges::all_of(entries_, [&](const auto& entry) { return lacked_by(entry.second.listing).empty(); })) {
+    return Status::OK();
+  }
+  std::scoped_lock lock(catalogue_mutex_);
+  const auto held_back = FamiliesHeldBack([](const Entry&) { return true; });
+  std::map<std::string, Listing> listings;
+  for (const auto& [label, listing] : catalogue_.instances()) {
+    for (const Device* device : held_back.contains(listing.family) ? Devices() : lacked_by(listing)) {
+      KAISO_RETURN_IF_ERROR(
+          MakeDirectory(tiers_.system(), JoinPath(device->path, DirectoryName(label, listing.serial))));
+      listings.try_emplace(label, listing).first->second.devices.push_back(device->id);
+    }
+  }
+  return Relist(std::move(listings));
+}
+
 // Moves the one group that does most for the fullest device. That is how an added device comes into use.
 Status Instances::Balance(TierIndex tier) {
   const Devices devices = UsableOf(tiers_, tier);
@@ -246,7 +279,10 @@ Status Instances::Balance(TierIndex tier) {
 
   const auto target_fill = [&](const Group& group) { return Fill(to, loads[&to] + group.bytes); };
   std::vector<Group> groups = MovableGroupsOn(from);
-  std::erase_if(groups, [&](const Group& group) { return target_fill(group) > fill(&from) - kFillGap / 2; });
+  std::erase_if(groups, [&](const Group& group) {
+    return target_fill(group) > fill(&from) - kFillGap / 2 ||
+           (EntryOf(group.labels.front()).listing.vlog && tier == tiers_.LastDataTier());
+  });
   if (groups.empty()) return Status::OK();
   const Group best = std::ranges::min(groups, {}, [&](const Group& group) {
     return std::max(Fill(from, SubtractOrZero(loads[&from], group.bytes)), target_fill(group));

@@ -164,6 +164,7 @@ Status ParseScheme(const Json& json, const std::vector<TierConfig>& tiers, Schem
   }
   SetUnlessZero(json, "migrationBytesPerSecond", &scheme->migration_bytes_per_second);
   for (const auto& [name, on] : kSwitches) scheme->*on = json.value(name, false);
+  SetUnlessZero(json, "overflowBytes", &scheme->overflow_bytes);
   SetUnlessZero(json, "cacheHitTarget", &scheme->cache_hit_target);
   if (scheme->migration_bytes_per_second < kLeastMigrationRate)
     return Refuse("needs a migration rate of at least 64 KiB");
@@ -176,6 +177,7 @@ Json SchemeJson(const Scheme& scheme, const std::vector<TierConfig>& tiers) {
                {"logTier", tiers[scheme.log_tier].name},
                {"migrationBytesPerSecond", scheme.migration_bytes_per_second},
                {"cacheHitTarget", scheme.cache_hit_target},
+               {"overflowBytes", scheme.overflow_bytes},
                {"levels", LevelsJson(scheme, tiers)},
                {"reason", scheme.reason}};
   for (const auto& [name, on] : kSwitches) json[name] = scheme.*on;

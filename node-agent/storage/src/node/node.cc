@@ -52,7 +52,7 @@ Status Node::Recover(Membership found) {
     if (!device->left_out()) KAISO_RETURN_IF_ERROR(device->Excuse(profiles_.Load(*device)));
   }
   heat_.Load();
-  KAISO_RETURN_IF_ERROR(instances_.emplace(*tiers_, pool_, std::move(catalogue)).Recover());
+  KAISO_RETURN_IF_ERROR(instances_.emplace(*tiers_, pool_, values_, std::move(catalogue)).Recover());
   for (const Device* device : tiers_->devices()) {
     const bool may_have_been_home =
         device->tier.role == TierRole::kData && !device->gone() && device != &tiers_->home().device();
@@ -88,6 +88,7 @@ void Node::StartThreads(const NodeConfig& config) {
   }
   if (!config.tune_in_background) return;
   tiers_->tables().blocks().StartWriter();
+  values_.StartCollecting();
   watch_.emplace(
       *tiers_, profiles_, config.probe_interval, [this](Device& cache) { return Rejoin(cache); },
       [this] {

@@ -14,6 +14,7 @@
 #include "node/profiles.h"
 #include "node/tuner.h"
 #include "tier/markers.h"
+#include "vlog/value_pool.h"
 
 namespace kaiso::storage {
 
@@ -38,6 +39,7 @@ class Node {
   TierSet& tiers() { return *tiers_; }
   Instances& instances() { return *instances_; }
   DeviceKeeper& devices() { return *keeper_; }
+  ValuePool& values() { return values_; }
   Tuner& tuner() { return *tuner_; }
 
   Identity identity() const;
@@ -66,6 +68,7 @@ class Node {
       : tiers_(std::move(tiers)),
         markers_(*tiers_),
         pool_(engine, tiers_->events()),
+        values_(*tiers_, pool_),
         profiles_(*tiers_),
         mover_(*tiers_),
         heat_(*tiers_) {}
@@ -80,6 +83,7 @@ class Node {
   const std::unique_ptr<TierSet> tiers_;
   MarkerSet markers_;
   LsmPool pool_;
+  ValuePool values_;
   Profiles profiles_;
   Mover mover_;
   HeatKeeper heat_;

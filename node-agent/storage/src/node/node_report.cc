@@ -84,6 +84,24 @@ Json EngineJson(const std::vector<KeyspaceActivity*>& keyspaces) {
           {"compactionStallSeconds", seconds(sum(&KeyspaceActivity::compaction_stall_nanos))}};
 }
 
+Json OverflowJson(const Activity& activity) {
+  const auto& overflow = activity.overflow;
+  return {{"replicas", overflow.replicas.load()},
+          {"bytes", overflow.bytes.load()},
+          {"switches", overflow.switches.load()},
+          {"writtenBytes", overflow.written_bytes.load()},
+          {"drainedBytes", overflow.drained_bytes.load()},
+          {"stallSeconds", Seconds(std::chrono::nanoseconds(overflow.stall_nanos)).count()}};
+}
+
+Json ValueLogJson(const Activity& activity) {
+  const auto& values = activity.values;
+  return {{"bufferBytes", values.buffer_bytes.load()},       {"garbageBytes", values.garbage_bytes.load()},
+          {"reclaimedBytes", values.reclaimed_bytes.load()}, {"collectedBytes", values.collected_bytes.load()},
+          {"regroupedBytes", values.regrouped_bytes.load()}, {"deviceReads", values.device_reads.load()},
+          {"readBatches", values.read_batches.load()}};
+}
+
 }  // namespace
 
 std::string Node::Report() {
@@ -111,7 +129,9 @@ std::string Node::Report() {
                  {"informedCompactions", activity.informed_compactions.load()},
                  {"reverseCompactions", activity.reverse_compactions.load()},
                  {"stagingCompactions", activity.staging_compactions.load()},
-                 {"deferredTables", activity.deferred_tables.load()}});
+                 {"deferredTables", activity.deferred_tables.load()},
+                 {"overflow", OverflowJson(activity)},
+                 {"valueLog", ValueLogJson(activity)}});
   report.update(EngineJson(tiers_->activity().Keyspaces()));
   for (const Mover::Underway& copy : mover_.CopiesUnderway()) {
     report["moves"].push_back({{"fromTier", configs[copy.from].name},

@@ -176,4 +176,26 @@ std::optional<Compaction> PlanShed(const Tree& tree, const Leeway& leeway, const
   return Compaction{{ours.table->name}, level + 1};
 }
 
+std::optional<Compaction> PlanCatchUp(const Tree& tree, const Leeway& leeway, const TreeShape& shape) {
+  int level = 0;
+  double most_excess = 1;
+  for (int each = 1; each < kLastLevel; ++each) {
+    const uint64_t target = std::max({NaturalBytes(tree, each), shape.base_bytes, leeway.usual_base_bytes});
+    const double excess = static_cast<double>(BytesOf(tree[each])) / static_cast<double>(target);
+    if (excess > most_excess) std::tie(level, most_excess) = std::tie(each, excess);
+  }
+  if (level == 0) return std::nullopt;
+  std::optional<Compaction> best;
+  double least_overlap = 0;
+  for (const TreeTable& table : tree[level]) {
+    const std::span<const TreeTable> beneath = Beneath(table, tree[level + 1]);
+    if (table.busy || std::ranges::any_of(beneath, &TreeTable::busy)) continue;
+    const double overlap = static_cast<double>(BytesOf(beneath)) / static_cast<double>(table.bytes + 1);
+    if (best && overlap >= least_overlap) continue;
+    best = {{table.name}, level + 1};
+    least_overlap = overlap;
+  }
+  return best;
+}
+
 }  // namespace kaiso::storage

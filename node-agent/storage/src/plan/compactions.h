@@ -74,5 +74,7 @@ std::optional<Compaction> PlanMerge(const Tree& tree, const Leeway& leeway, cons
                                     const PileLoad& load);
 // Informed compaction: a cold table of the last fast level, just before RocksDB would send a hot one down.
 std::optional<Compaction> PlanShed(const Tree& tree, const Leeway& leeway, const TreeShape& shape);
+// While RocksDB's own are held back: the table of the level furthest past its size that costs least to send down.
+std::optional<Compaction> PlanCatchUp(const Tree& tree, const Leeway& leeway, const TreeShape& shape);
 
 }  // namespace kaiso::storage

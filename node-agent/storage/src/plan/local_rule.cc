@@ -14,6 +14,7 @@ constexpr double kFewWritesShare = 0.25;
 constexpr double kUsableShare = 0.92;  // The rest covers the free-space mark and the hold-back.
 constexpr uint64_t kCacheSteps = 16;
 constexpr uint64_t kLeastTierForTechniques = 32 * kMiB;
+constexpr uint64_t kMostOverflowBytes = 16 * kGiB;
 
 // The thresholds for bringing a level onto a tier, and the easier ones for leaving it there.
 struct Thresholds {
@@ -40,6 +41,7 @@ class Rule {
     scheme_.log_tier = fastest();
     planned_bytes_[fastest()] = input_.log_bytes;
     ChooseTechniques();
+    ChooseOverflow();
     PlaceByCapacity(PlaceOnFastest());
     for (TierIndex tier = 0; tier < input_.tiers.size(); ++tier) {
       scheme_.tiers.push_back({.cache_bytes = CacheBytes(tier), .writer_limit = WriterLimit(tier)});
@@ -133,6 +135,12 @@ class Rule {
     scheme_.informed_compaction = scheme_.reverse_compaction = tiered;
     // These take the cache's room in order to spare a slower tier's writes.
     scheme_.deferred_compaction = scheme_.staging_compaction = tiered && !EverythingFits() && !WritesAreFew(fastest());
+  }
+
+  void ChooseOverflow() {
+    uint64_t largest = 0;
+    for (const TierIndex tier : data_tiers_) largest = std::max(largest, input_.tiers[tier].capacity_bytes);
+    if (largest >= kLeastTierForTechniques) scheme_.overflow_bytes = std::min(largest / 4, kMostOverflowBytes);
   }
 
   uint32_t WriterLimit(TierIndex tier) const {

@@ -36,6 +36,7 @@ class MoveRound {
   TierIndex HomeTier(const TableView& table) const { return devices_[table.home].tier; }
   TierIndex ServingTier(const TableView& table) const { return devices_[table.cached.value_or(table.home)].tier; }
   TierIndex WantedTier(const TableView& table) const {
+    if (table.pinned_to) return *table.pinned_to;
     return table.level == kUnknownLevel ? HomeTier(table) : scheme_.TierOf(table.keyspace, table.level);
   }
   Shares::Held Held(const TableView& table, TierIndex tier) const { return shares_.Of(table.keyspace, tier); }

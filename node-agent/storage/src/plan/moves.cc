@@ -92,7 +92,9 @@ std::optional<DeviceIndex> MoveRound::FindRoomBelow(const TableView& table) cons
 // Frees bytes on a device for a table within its least share, by moving other keyspaces' tables down.
 // It moves none unless that will do, since they would only come back.
 bool MoveRound::MakeWay(const TableView& table, DeviceIndex index, int64_t bytes) {
-  const auto others = [&](const TableView& t) { return t.home == index && t.keyspace != table.keyspace; };
+  const auto others = [&](const TableView& t) {
+    return t.home == index && t.keyspace != table.keyspace && !t.pinned_to;
+  };
   std::vector<size_t> displaced;
   std::map<KeyspaceId, uint64_t> taken;
   for (const size_t candidate : Select(others, DeepAndColdFirst)) {
@@ -123,7 +125,7 @@ void MoveRound::RelievePressure(DeviceIndex index) {
     for (const size_t candidate : Select(here, [&](const TableView& t) { return FirstToShed(t); })) {
       if (Full() || device.free_bytes >= mark) return;
       const TableView& table = tables_[candidate];
-      if (spare_shares && Held(table, device.tier).Shields(table.bytes)) continue;
+      if (spare_shares && (table.pinned_to || Held(table, device.tier).Shields(table.bytes))) continue;
       if (const auto target = FindRoomBelow(table)) {
         Add({Move::Kind::kMigrate, candidate, *target, device.free_bytes < forcing, /*keep_cached=*/false,
              scheme_.informed_compaction ? Move::Technique::kInformed : Move::Technique::kNone});

@@ -43,7 +43,8 @@ struct TableView {
   KeyspaceId keyspace = 0;
   std::bitset<kMaxTiers> by_blocks;  // The tiers that cache its blocks in place of a copy.
   std::array<uint64_t, kMaxTiers> block_bytes{};
-  double unearned_heat = 0;  // The part that ranks it, but pays for no move.
+  double unearned_heat = 0;            // The part that ranks it, but pays for no move.
+  std::optional<TierIndex> pinned_to;  // Then it leaves only a device that is all but full.
 };
 
 struct Move {

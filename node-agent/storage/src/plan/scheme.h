@@ -70,6 +70,7 @@ struct Scheme {
   bool reverse_compaction = false;
   bool deferred_compaction = false;
   bool staging_compaction = false;
+  uint64_t overflow_bytes = 0;
 
   TierIndex TierOf(KeyspaceId keyspace, int level) const {
     const auto own = keyspaces.find(keyspace);

@@ -20,6 +20,12 @@ struct KeyspaceActivity {
     std::atomic<uint64_t> reads = 0;
   };
 
+  void CountGets(uint64_t from_memory, uint64_t from_devices) {
+    reads.fetch_add(from_memory + from_devices, std::memory_order_relaxed);
+    if (from_memory > 0) memory_gets.fetch_add(from_memory, std::memory_order_relaxed);
+    if (from_devices > 0) device_gets.fetch_add(from_devices, std::memory_order_relaxed);
+  }
+
   const KeyspaceId id = 0;
   // Users' keys read and written.
   std::atomic<uint64_t> reads = 0;
@@ -71,6 +77,25 @@ class Activity {
   std::atomic<uint64_t> deferred_tables = 0;
   // The size of the instances that are being written.
   std::atomic<uint64_t> written_instance_bytes = 0;
+
+  // These mirror the messages OverflowReport and ValueLogReport.
+  struct {
+    std::atomic<uint64_t> replicas = 0;
+    std::atomic<uint64_t> bytes = 0;
+    std::atomic<uint64_t> switches = 0;
+    std::atomic<uint64_t> written_bytes = 0;
+    std::atomic<uint64_t> drained_bytes = 0;
+    std::atomic<uint64_t> stall_nanos = 0;
+  } overflow;
+  struct {
+    std::atomic<uint64_t> buffer_bytes = 0;
+    std::atomic<uint64_t> garbage_bytes = 0;
+    std::atomic<uint64_t> reclaimed_bytes = 0;
+    std::atomic<uint64_t> collected_bytes = 0;
+    std::atomic<uint64_t> regrouped_bytes = 0;
+    std::atomic<uint64_t> device_reads = 0;
+    std::atomic<uint64_t> read_batches = 0;
+  } values;
 
  private:
   std::mutex mutex_;

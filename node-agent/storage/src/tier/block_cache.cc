@@ -8,7 +8,7 @@ namespace kaiso::storage {
 namespace {
 
 // Never 0, which stands for none.
-uint64_t OwnerOf(std::string_view name) { return XXH3_64bits(name.data(), name.size()) | 1; }
+uint64_t OwnerOf(std::string_view name) { return (XXH3_64bits(name.data(), name.size()) | 1) & ~kOwnerHoldsValues; }
 
 }  // namespace
 
@@ -75,7 +75,9 @@ void BlockCache::Claim(const std::shared_ptr<BlockIndex>& index, uint64_t owner)
   index->Adopt(owner, std::exchange(owners_[owner], index).get());
 }
 
-void BlockCache::Claim(StoredFile& table, const std::string& unique_id) { Claim(table.blocks, OwnerOf(unique_id)); }
+void BlockCache::Claim(StoredFile& table, const std::string& unique_id) {
+  Claim(table.blocks, OwnerOf(unique_id) | (table.holds_values ? kOwnerHoldsValues : 0));
+}
 
 void BlockCache::ClaimTail(StoredFile& table, const std::string& link, TailClaim claim) {
   const uint64_t owner = OwnerOf(std::format("{} {}", link, table.size.load()));

@@ -207,7 +207,7 @@ void BlockIndex::Survey(std::span<SlotTally> tallies) {
       census_.bytes[rule->tier] += block.size;
     }
     tally.live_bytes += block.size;
-    if (wanted) tally.wanted_weight += std::max<uint64_t>(block.size, kLeastBlockWeight);
+    if (wanted) tally.wanted_weight += std::max<uint64_t>(block.size, LeastWeightOf(owner()));
     return false;
   });
   if (blocks_.capacity() > blocks_.size() + blocks_.size() / 8 + 4) blocks_.shrink_to_fit();

@@ -21,6 +21,13 @@ inline constexpr size_t kMaxBlockBytes = 60 * kKiB;
 inline constexpr uint64_t kLeastBlockWeight = 4 * kKiB;
 // Reads are counted by cells of 4 KiB, or by larger ones where memory is short.
 inline constexpr int kLeastCellShift = 12;
+// A chunk's blocks are single values, so its cells and its least weight are a quarter of a table's.
+inline constexpr int kFinerForValues = 2;
+inline constexpr uint64_t kOwnerHoldsValues = 2;  // A bit of the owner.
+
+constexpr uint64_t LeastWeightOf(uint64_t owner) {
+  return kLeastBlockWeight >> ((owner & kOwnerHoldsValues) != 0 ? kFinerForValues : 0);
+}
 
 struct CachedBlock {
   uint32_t offset = 0;    // In its table.

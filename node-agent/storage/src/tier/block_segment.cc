@@ -25,6 +25,8 @@ uint64_t ChecksumOf(const std::vector<BlockRecord>& records, uint32_t format) {
   return XXH3_64bits_withSeed(records.data(), records.size() * sizeof(BlockRecord), format);
 }
 
+uint64_t WeightOf(uint64_t size, uint64_t least_weight) { return std::max(RoundUp(size, kPageBytes), least_weight); }
+
 class MemoryReader : public Reader {
  public:
   explicit MemoryReader(size_t size) : bytes_(memory_.Get(size)) {}
@@ -62,8 +64,10 @@ Status ReadRecords(const Reader& segment, uint64_t size, std::vector<BlockRecord
   return std::ranges::all_of(*records, fits) ? Status::OK() : damaged;
 }
 
-uint64_t SegmentWeight(uint64_t size, size_t blocks) {
-  return std::max(RoundUp(size, kPageBytes), blocks * kLeastBlockWeight);
+uint64_t SegmentWeight(uint64_t size, const std::vector<BlockRecord>& records) {
+  uint64_t least_weight = 0;
+  for (const BlockRecord& record : records) least_weight += LeastWeightOf(record.owner);
+  return WeightOf(size, least_weight);
 }
 
 SegmentDraft::SegmentDraft(Device& device, Slot its_slot, uint64_t its_serial, size_t capacity)
@@ -75,10 +79,10 @@ SegmentDraft::SegmentDraft(Device& device, Slot its_slot, uint64_t its_serial, s
 
 size_t SegmentDraft::FileBytes() const { return used_ + records_.size() * sizeof(BlockRecord) + sizeof(Footer); }
 
-uint64_t SegmentDraft::weight() const { return SegmentWeight(FileBytes(), records_.size()); }
+uint64_t SegmentDraft::weight() const { return WeightOf(FileBytes(), least_weight_); }
 
 bool SegmentDraft::Fits(size_t block_bytes) const {
-  return SegmentWeight(FileBytes() + block_bytes + sizeof(BlockRecord), records_.size() + 1) <= capacity_;
+  return WeightOf(FileBytes() + block_bytes + sizeof(BlockRecord), least_weight_ + kLeastBlockWeight) <= capacity_;
 }
 
 CachedBlock SegmentDraft::Append(uint64_t owner, uint64_t offset, std::string_view bytes, uint32_t checksum) {
@@ -86,6 +90,7 @@ CachedBlock SegmentDraft::Append(uint64_t owner, uint64_t offset, std::string_vi
   records_.push_back({owner, static_cast<uint32_t>(offset), static_cast<uint32_t>(used_),
                       static_cast<uint32_t>(bytes.size()), checksum});
   used_ += bytes.size();
+  least_weight_ += LeastWeightOf(owner);
   return records_.back().In(slot);
 }
 

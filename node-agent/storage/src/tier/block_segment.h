@@ -25,8 +25,8 @@ struct BlockRecord {
 // Corruption if the segment is torn or damaged, and NotSupported if it is of a newer format.
 Status ReadRecords(const Reader& segment, uint64_t size, std::vector<BlockRecord>* records);
 
-// What a segment of this size and so many blocks counts for against the budget.
-uint64_t SegmentWeight(uint64_t size, size_t blocks);
+// What a segment of this size and these blocks counts for against the budget.
+uint64_t SegmentWeight(uint64_t size, const std::vector<BlockRecord>& records);
 
 // A segment that is still being filled in memory. Threading: one thread at a time, beside readers of `copy`.
 class SegmentDraft {
@@ -51,6 +51,7 @@ class SegmentDraft {
   const size_t capacity_;
   char* data_ = nullptr;  // The copy's reader owns it.
   size_t used_ = 0;
+  uint64_t least_weight_ = 0;
   std::vector<BlockRecord> records_;
 };
 

@@ -41,7 +41,7 @@ Status BlockStore::Load(const std::string& name, std::vector<BlockRecord>* recor
   if (!taken) return Status::NoSpace("the node has too many segments");
   *slot = *taken;
   copy->charge.Set(info.size);
-  const uint64_t weight = SegmentWeight(info.size, records->size());
+  const uint64_t weight = SegmentWeight(info.size, *records);
   std::scoped_lock lock(mutex_);
   cache_.slots().Set(*slot, std::move(copy));
   Place(*slot, {serial, info.size, weight, weight});

@@ -7,7 +7,14 @@
 
 namespace kaiso::storage {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Listing, serial, family, devices)
+void to_json(Json& json, const Listing& listing) {
+  json = {{"serial", listing.serial}, {"family", listing.family}, {"devices", listing.devices}};
+  if (listing.vlog) json["vlog"] = true;
+}
+
+void from_json(const Json& json, Listing& listing) {
+  listing = {json.at("serial"), json.at("family"), json.at("devices"), json.value("vlog", false)};
+}
 
 namespace {
 

@@ -18,6 +18,7 @@ struct Listing {
   // The IDs of the devices with a directory of the instance. The first holds its metadata. It keeps to the
   // first in each tier, and is moving off any others.
   std::vector<std::string> devices;
+  bool vlog = false;  // Then it keeps to all of those in the last data tier that are not leaving.
 };
 
 // "<label>.<serial>", so that a label can come back and a directory never does.

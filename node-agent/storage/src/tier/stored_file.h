@@ -98,6 +98,9 @@ class StoredFile {
   std::atomic<uint64_t> size = 0;
   std::atomic<uint64_t> logical_bytes = 0;  // Known with its unique ID.
   std::atomic<int> level = kUnknownLevel;
+  // Of the vlog engine: an index table, which counts as L0, and a chunk, which counts as the last level.
+  std::atomic<bool> pinned = false;
+  std::atomic<bool> holds_values = false;
   std::atomic<uint64_t> recent_reads = 0;  // Not yet counted in `heat`.
   std::atomic<double> heat = 0;
   // The part of it that came from a compaction's inputs, and the part of that which they had inherited in turn.

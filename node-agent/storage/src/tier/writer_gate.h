@@ -39,6 +39,12 @@ class WriterGate {
     return waiting_logs_ + WaitingBefore(waiting_.size());
   }
 
+  // Inside or waiting, logs aside.
+  uint32_t Present() {
+    std::scoped_lock lock(mutex_);
+    return inside_ + WaitingBefore(waiting_.size());
+  }
+
  private:
   uint32_t WaitingBefore(size_t rank) const {
     uint32_t count = 0;

@@ -61,7 +61,7 @@ TEST_P(ReplacingADevice, LosesNothingWhereverItIsInterrupted) {
     std::filesystem::remove_all(r.Path(tier));
     r.system.TrackDurability(r.Root());
     ASSERT_EQ(r.FindLoss(), "");
-    std::unique_ptr<Lsm> copy;
+    std::unique_ptr<Engine> copy;
     ASSERT_OK(r.rig.node->instances().Open("copy", Instances::IfAbsent::kFail, &copy));
     ASSERT_TRUE(Holds(*copy, copied));
     if (!interrupted) break;

@@ -177,10 +177,10 @@ TEST(DeviceOrders, AnOlderMarkerIsRefusedByName) {
 TEST(DeviceOrders, AnAddedDeviceRelievesACrowdedOne) {
   Rig rig({{"only", 8 * kMiB}});
   ASSERT_OK(rig.Open());
-  std::unique_ptr<Lsm> second;
+  std::unique_ptr<Engine> second;
   ASSERT_OK(rig.node->instances().Open("second", Instances::IfAbsent::kCreate, &second));
   Contents contents;
-  for (Lsm* db : {rig.db.get(), second.get()}) {
+  for (Engine* db : {rig.db.get(), second.get()}) {
     ASSERT_OK(Load(*db, 0, 2100, &contents));
     ASSERT_OK(db->Compact());
   }
@@ -228,7 +228,7 @@ class FailingDevice : public ::testing::Test {
     r_.rig.config.probe_interval = std::chrono::milliseconds(10);
     ASSERT_OK(r_.Open());
     ASSERT_OK(r_.Write());
-    std::unique_ptr<Lsm> other;
+    std::unique_ptr<Engine> other;
     ASSERT_OK(instances().Open("other", Instances::IfAbsent::kCreate, &other));
     ASSERT_OK(Put(*other, "only", "copy"));
     ASSERT_OK(other->Flush());
@@ -238,7 +238,7 @@ class FailingDevice : public ::testing::Test {
   bool IsWell() const { return r_.rig.node->health().problem.empty(); }
 
   std::string ReadOther() {
-    std::unique_ptr<Lsm> other;
+    std::unique_ptr<Engine> other;
     const Status opened = instances().Open("other", Instances::IfAbsent::kFail, &other);
     return opened.ok() ? Get(*other, "only") : opened.ToString();
   }
@@ -267,7 +267,7 @@ TEST_F(FailingDevice, CostsOnlyItsOwnInstancesAlsoAfterARestart) {
   EXPECT_TRUE(r_.keeper().Remove(disk_).IsBusy());
 
   ASSERT_OK(instances().Drop("other"));
-  std::unique_ptr<Lsm> rebuilt;
+  std::unique_ptr<Engine> rebuilt;
   ASSERT_OK(instances().Open("other", Instances::IfAbsent::kCreate, &rebuilt));
   rebuilt.reset();
   ASSERT_OK(r_.keeper().Remove(disk_));
@@ -277,7 +277,7 @@ TEST_F(FailingDevice, CostsOnlyItsOwnInstancesAlsoAfterARestart) {
 TEST_F(FailingDevice, CanBeMountedAnewAndTakenBackWithoutARestart) {
   ASSERT_OK(r_.rig.node->ApplyScheme(r_.rig.SchemeOf(0, 0, 1)));
   ASSERT_OK(r_.Settle());
-  std::unique_ptr<Lsm> other;
+  std::unique_ptr<Engine> other;
   ASSERT_OK(instances().Open("other", Instances::IfAbsent::kFail, &other));
   ASSERT_EQ(Get(*other, "only"), "copy");
   r_.system.Fail({.under = disk_}, EIO);

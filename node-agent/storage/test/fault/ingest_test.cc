@@ -1,5 +1,3 @@
-#include "engine/ingest.h"
-
 #include "fault/fault_system.h"
 #include "fault/inspect.h"
 
@@ -12,14 +10,14 @@ class Ingestion : public testing::Test {
  protected:
   static constexpr int kEntries = 5;
 
-  static Status Play(Lsm& db, int entry) {
+  static Status Play(Engine& db, int entry) {
     const std::string applied = std::to_string(entry);
     const Contents contents = Written(entry);
     std::vector<Write> writes{{.key = {KeySpace::kState, "applied"}, .value = {.bytes = "overwritten"}},
                               {.kind = Write::Kind::kDelete, .key = {KeySpace::kState, "absent"}},
                               {.key = {KeySpace::kState, "applied"}, .value = {.bytes = applied}}};
     for (const auto& [key, value] : contents) writes.push_back({.key = {.bytes = key}, .value = {.bytes = value}});
-    return entry % 3 == 1 ? db.Apply(writes, 0) : Ingest(db, writes);
+    return entry % 3 == 1 ? db.Apply(writes, 0) : db.Ingest(writes);
   }
 
   static Contents Written(int entry) {
@@ -34,10 +32,10 @@ class Ingestion : public testing::Test {
     return contents;
   }
 
-  static int Applied(Lsm& db) {
+  static int Applied(Engine& db) {
     int applied = 0;
     const Key key{KeySpace::kState, "applied"};
-    db.Get({&key, 1}, Lsm::Waiting::kAllowed, [&](size_t, const Status& status, const Value& value) {
+    db.Get({&key, 1}, Engine::Waiting::kAllowed, [&](size_t, const Status& status, const Value& value) {
       if (status.ok()) applied = std::stoi(std::string(value.bytes));
       return true;
     });
@@ -115,7 +113,7 @@ TEST_F(Ingestion, ALoadPassesOverATierThatCannotHoldIt) {
     ASSERT_OK(rig.Open());
     ASSERT_OK(rig.node->ApplyScheme(rig.SchemeOf(0, kLevels, 1)));
     const std::vector<Write> writes{{.key = {.bytes = "key"}, .value = {.bytes = "value"}}};
-    ASSERT_OK(Ingest(*rig.db, writes, load_bytes));
+    ASSERT_OK(rig.db->Ingest(writes, load_bytes));
     EXPECT_EQ(rig.node->tiers().activity().spills, passed) << load_bytes;
   }
 }

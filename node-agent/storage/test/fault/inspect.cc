@@ -25,7 +25,7 @@ void Subtract(const fs::path& directory, std::set<uint64_t>& inodes, int64_t& by
 }
 
 std::string FindLeakInInstance(Node& node, const std::string& label, Names& directories) {
-  std::unique_ptr<Lsm> lsm;
+  std::unique_ptr<Engine> lsm;
   Status status = node.instances().Open(label, Instances::IfAbsent::kFail, &lsm);
   if (status.ok()) status = lsm->WaitForCompactions();
   if (!status.ok()) return status.ToString();
@@ -36,6 +36,7 @@ std::string FindLeakInInstance(Node& node, const std::string& label, Names& dire
   uint64_t first_log = 0;
   EXPECT_OK(lsm->db().GetLiveFiles(live, &ignored, /*flush_memtable=*/false));
   lsm->db().GetIntProperty(rocksdb::DB::Properties::kMinLogNumberToKeep, &first_log);
+  for (const CheckpointFile& file : lsm->Tables()) live.push_back("/" + file.name);
   lsm.reset();
 
   Names seen;
@@ -47,7 +48,7 @@ std::string FindLeakInInstance(Node& node, const std::string& label, Names& dire
       if (!seen.insert(name).second) return "a second " + entry.path().string();
       const bool is_options = name.starts_with("OPTIONS-") && name.find('.') == std::string::npos;
       const bool is_live_log = name.ends_with(".log") && std::stoull(name) >= first_log;
-      const bool is_permanent = name == "IDENTITY" || name.starts_with("wrote-");
+      const bool is_permanent = name == "IDENTITY" || name == kVlogMarker || name.starts_with("wrote-");
       if (!is_options && !is_live_log && !is_permanent && std::ranges::count(live, "/" + name) == 0) {
         return "the dead file " + entry.path().string();
       }

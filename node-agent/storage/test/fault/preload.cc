@@ -1,7 +1,6 @@
 // Preloaded into a program, this puts a FaultSystem in place of System::Real. It obeys the Go
 // package e2e/faults over a socket: each line is a command, and is answered with an empty line.
 
-#include <rocksdb/env.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -15,6 +14,7 @@
 
 #include "base/file.h"
 #include "fault/fault_system.h"
+#include "fault/stopped_compactions.h"
 
 namespace kaiso::storage {
 namespace {
@@ -74,7 +74,7 @@ class Puppet {
     } else if (command == "fail") {
       system_.Fail({.under = argument}, EIO);
     } else if (command == "stop-compaction") {
-      StopCompaction();
+      if (!stopped_) stopped_.emplace();
     } else if (command == "heal") {
       Heal();
     } else if (command == "kill") {
@@ -97,20 +97,9 @@ class Puppet {
     std::raise(SIGKILL);
   }
 
-  // Occupies the threads that compact, however many the pool has or will get.
-  void StopCompaction() {
-    constexpr int kMoreThanAnyPool = 1024;
-    compaction_stopped_ = true;
-    const auto occupy = [](void* stopped) { static_cast<std::atomic<bool>*>(stopped)->wait(true); };
-    for (int job = 0; job < kMoreThanAnyPool; ++job) {
-      rocksdb::Env::Default()->Schedule(occupy, &compaction_stopped_, rocksdb::Env::LOW);
-    }
-  }
-
   void Heal() {
     system_.Heal();
-    compaction_stopped_ = false;
-    compaction_stopped_.notify_all();
+    stopped_.reset();
   }
 
   const std::string folder_ = Setting("KAISO_FAULTS_FOLDER");
@@ -119,7 +108,7 @@ class Puppet {
   FaultSystem system_;
   DiskImage& image_ = system_.TrackDurability(Setting("KAISO_FAULTS_ROOT"));
   bool started_ = false;
-  std::atomic<bool> compaction_stopped_ = false;
+  std::optional<StoppedCompactions> stopped_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "engine/encoding.h"
 #include "fault/trial.h"
+#include "plan/stalls.h"
 
 namespace kaiso::storage {
 namespace {
@@ -162,6 +163,53 @@ Status Recover(Trial& t) {
   return t.Write(20, 22);
 }
 
+// L0 is as long as it gets before a stall.
+Status StartWithBacklog(Trial& t) {
+  KAISO_RETURN_IF_ERROR(t.rig.Open());
+  KAISO_RETURN_IF_ERROR(t.rig.node->ApplyScheme(t.rig.SchemeOf(kFast, 1, kSlow)));
+  KAISO_RETURN_IF_ERROR(FromRocksDb(t.rig.db->db().SetOptions({{"disable_auto_compactions", "true"}})));
+  for (size_t file = 0; file < KeptFiles(rocksdb::Options().level0_slowdown_writes_trigger); ++file) {
+    KAISO_RETURN_IF_ERROR(t.Write(0, 1));
+    KAISO_RETURN_IF_ERROR(t.rig.db->Flush());
+  }
+  return Status::OK();
+}
+
+Status OverflowAndDrain(Trial& t) {
+  Scheme scheme = t.rig.SchemeOf(kFast, 1, kSlow);
+  scheme.overflow_bytes = kMiB;
+  KAISO_RETURN_IF_ERROR(t.rig.node->ApplyScheme(scheme));
+  t.rig.lsm().ReviewCompactions();
+  KAISO_RETURN_IF_ERROR(t.Write(0, 3));
+  KAISO_RETURN_IF_ERROR(t.rig.db->Flush());
+  KAISO_RETURN_IF_ERROR(t.rig.db->WaitForCompactions());
+  const auto& overflow = t.rig.node->tiers().activity().overflow;
+  return Require(overflow.switches == 1 && overflow.drained_bytes > 0);
+}
+
+Status StartVlog(Trial& t) {
+  t.rig.creating = Instances::IfAbsent::kCreateVlog;
+  return Start(t);
+}
+
+Status Reclaim(Trial& t) {
+  KAISO_RETURN_IF_ERROR(t.rig.db->Compact());
+  return Require(t.rig.FilesOn("fast", ".buffer").empty() && !t.rig.FilesOn("slow", ".chunk").empty());
+}
+
+// Half of a chunk is replaced by values in a later one.
+Status StartWithGarbage(Trial& t) {
+  KAISO_RETURN_IF_ERROR(StartVlog(t));
+  KAISO_RETURN_IF_ERROR(Reclaim(t));
+  KAISO_RETURN_IF_ERROR(t.Write(0, kTableKeys / 2));
+  return t.Checkpoint();
+}
+
+Status CollectGarbage(Trial& t) {
+  KAISO_RETURN_IF_ERROR(t.rig.db->Compact());
+  return Require(t.rig.node->tiers().activity().values.collected_bytes > 0);
+}
+
 template <typename First, typename Second>
 std::function<Status(Trial&)> Then(First first, Second second) {
   return [=](Trial& t) {
@@ -198,6 +246,11 @@ const std::vector<Scenario>& Scenarios() {
       {"TableOutgrowingItsDevice", StartWithLargeMemtable, OutgrowTable},
       {"Checkpoint", StartWithTableAndLog, [](Trial& t) { return t.Checkpoint(); }},
       {"Drop", StartWithCheckpoint, [](Trial& t) { return t.DropCheckpoint(); }},
+      {"OverflowAndItsDrain", StartWithBacklog, OverflowAndDrain},
+      {"VlogWrites", StartVlog, WriteBatches},
+      {"VlogReclaim", StartVlog, Reclaim},
+      {"VlogGarbageCollection", StartWithGarbage, CollectGarbage},
+      {"VlogCheckpoint", StartVlog, [](Trial& t) { return t.Checkpoint(); }},
       {"RecoveryFromAPowerCut", Then(StartAndStop, reboot), Recover},
       {"RecoveryFromAKill", Then(StartAndStop, restart), Recover},
   };

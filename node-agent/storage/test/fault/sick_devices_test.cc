@@ -55,7 +55,7 @@ TEST(Fallbacks, BatchesAreReadWithoutIoUringAndTablesWithoutMappings) {
   std::vector<Key> keys;
   for (const auto& entry : contents) keys.push_back({.bytes = entry.first});
   Contents read;
-  rig.db->Get(keys, Lsm::Waiting::kAllowed, [&](size_t index, const Status& status, const Value& value) {
+  rig.db->Get(keys, Engine::Waiting::kAllowed, [&](size_t index, const Status& status, const Value& value) {
     read[std::string(keys[index].bytes)] = value.bytes;
     return status.ok();
   });
@@ -138,7 +138,7 @@ TEST(Checkpoints, WritingToACopyAndDroppingItLeavesTheOriginalUntouched) {
   };
   const auto before = files();
 
-  std::unique_ptr<Lsm> copy;
+  std::unique_ptr<Engine> copy;
   ASSERT_OK(rig.node->instances().Open("copy", Instances::IfAbsent::kFail, &copy));
   ASSERT_OK(Load(*copy, 300, 900, &copied, 2));
   ASSERT_OK(copy->Compact());

@@ -57,7 +57,7 @@ Status Trial::DropCheckpoint() {
 }
 
 std::string Trial::CheckCheckpoint() {
-  std::unique_ptr<Lsm> copy;
+  std::unique_ptr<Engine> copy;
   const Status opened = rig.node->instances().Open("copy", Instances::IfAbsent::kFail, &copy);
   if (opened.IsNotFound() && !checkpoint_must_exist_) return "";
   if (!opened.ok()) return "the checkpoint does not open: " + opened.ToString();

@@ -121,6 +121,7 @@ export interface Node {
   schemeVersion: number;
   gain: number;
   tiers: Tier[];
+  overflowing: boolean;
 }
 
 export interface NodePage {

@@ -17,7 +17,10 @@ function severityOf(node: Node): Severity {
 
 export function NodeBadge({ node }: { node: Node }) {
   return (
-    <Badge severity={severityOf(node)} text={node.state === "up" && isWrong(node.health) ? `up, ${node.health}` : node.state} />
+    <>
+      <Badge severity={severityOf(node)} text={node.state === "up" && isWrong(node.health) ? `up, ${node.health}` : node.state} />{" "}
+      {node.overflowing && <Badge severity="info" text="overflow" />}
+    </>
   );
 }
 

@@ -1,11 +1,11 @@
-#include "engine/ingest.h"
-
 #include <rocksdb/sst_file_writer.h>
 
 #include <algorithm>
 #include <thread>
 
 #include "engine/encoding.h"
+#include "engine/lsm.h"
+#include "engine/steering.h"
 #include "fs/ingested.h"
 
 namespace kaiso::storage {
@@ -73,15 +73,16 @@ Status WriteTable(const rocksdb::Options& options, const std::string& path, cons
 
 }  // namespace
 
-Status Ingest(Lsm& lsm, std::span<const Write> writes, uint64_t load_bytes) {
-  if (writes.empty() || std::ranges::count(writes, Write::Kind::kDeleteRange, &Write::kind) > 0) {
-    return Status::InvalidArgument("an ingestion takes one or more puts and deletes");
-  }
-  rocksdb::DB& db = lsm.db();
+Status Lsm::Ingest(std::span<const Write> writes, uint64_t load_bytes) {
+  KAISO_RETURN_IF_ERROR(CheckIngestion(writes));
+  rocksdb::DB& db = *db_;
   const rocksdb::Options options = db.GetOptions();
   LetCompactionsCatchUp(db, options);
+  uint64_t bytes = 0;
+  for (const Write& write : writes) bytes += write.key.bytes.size() + write.value.bytes.size();
+  if (steering_ != nullptr) steering_->overflow().Pace(writes.size(), bytes);
   // The tables are durable at once, so the writes before them must be too.
-  KAISO_RETURN_IF_ERROR(lsm.Flush());
+  KAISO_RETURN_IF_ERROR(Flush());
 
   std::vector<std::string> paths;
   Status status = [&] {

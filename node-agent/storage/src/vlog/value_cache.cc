@@ -1,0 +1,124 @@
+#include "vlog/value_cache.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cstring>
+#include <random>
+
+#include "vlog/value_reads.h"
+
+namespace kaiso::storage {
+namespace {
+
+constexpr size_t kScannedSlots = 256 * kKiB;
+constexpr size_t kStamps = 64 * kKiB;
+constexpr uint64_t kMostCachedShare = 64;
+
+// What precedes the key and the value in an entry of Keys.
+struct Preamble {
+  ValueHeader header;
+  uint64_t seed;
+  uint64_t key_size;
+};
+
+const rocksdb::Cache::CacheItemHelper* Helper() {
+  static const rocksdb::Cache::CacheItemHelper helper(
+      rocksdb::CacheEntryRole::kBlobValue,
+      [](rocksdb::Cache::ObjectPtr bytes, rocksdb::MemoryAllocator*) { delete static_cast<std::string*>(bytes); });
+  return &helper;
+}
+
+uint64_t RandomSeed() {
+  std::random_device random;
+  return uint64_t{random()} << 32 | random();
+}
+
+}  // namespace
+
+ValueCache::ValueCache(std::shared_ptr<rocksdb::Cache> memory, const EngineConfig& config)
+    : memory_(std::move(memory)), most_held_bytes_(std::min(2 * config.table_file_bytes, config.memtable_bytes)) {}
+
+template <typename Use>
+bool ValueCache::Find(const Name& name, Use use) {
+  rocksdb::Cache::Handle* found = memory_->Lookup({reinterpret_cast<const char*>(name.data()), sizeof name});
+  if (found == nullptr) return false;
+  const auto release = [&](rocksdb::Cache::Handle* handle) { memory_->Release(handle); };
+  const std::unique_ptr<rocksdb::Cache::Handle, decltype(release)> held(found, release);
+  use(*static_cast<const std::string*>(memory_->Value(found)));
+  return true;
+}
+
+void ValueCache::Insert(const Name& name, std::string bytes, rocksdb::Cache::Priority priority) {
+  if (bytes.size() > memory_->GetCapacity() / kMostCachedShare) return;
+  const size_t charge = bytes.capacity() + sizeof(std::string);
+  auto entry = std::make_unique<std::string>(std::move(bytes));
+  const rocksdb::Slice key(reinterpret_cast<const char*>(name.data()), sizeof name);
+  if (memory_->Insert(key, entry.get(), Helper(), charge, nullptr, priority).ok()) std::ignore = entry.release();
+}
+
+bool ValueCache::FindScanned(ValueRead& read) {
+  return Find({read.file->name.id, read.place.offset}, [&](const std::string& record) { read.record = record; });
+}
+
+void ValueCache::InsertScanned(const ValueRead& read) {
+  Insert({read.file->name.id, read.place.offset}, read.record, rocksdb::Cache::Priority::BOTTOM);
+}
+
+bool ValueCache::NoteScanned(const ValueRead& read) {
+  const Name name{read.file->name.id, read.place.offset};
+  const uint64_t hash = XXH3_64bits(name.data(), sizeof name);
+  const auto fingerprint = static_cast<uint8_t>(hash >> 56 | 1);
+  return scanned_[hash % kScannedSlots].exchange(fingerprint, std::memory_order_relaxed) == fingerprint;
+}
+
+bool ValueCache::Hold(uint64_t bytes) {
+  if ((held_bytes_ += bytes) <= most_held_bytes_) return true;
+  Release(bytes);
+  return false;
+}
+
+ValueCache::Keys::Keys(ValueCache& cache) : cache_(cache), seed_(RandomSeed()) {
+  std::call_once(cache.first_instance_, [&] {
+    cache.scanned_ = std::vector<std::atomic<uint8_t>>(kScannedSlots);
+    cache.stamps_ = std::vector<std::atomic<uint64_t>>(kStamps);
+  });
+}
+
+uint64_t ValueCache::Keys::HashOf(std::string_view key) const {
+  return XXH3_64bits_withSeed(key.data(), key.size(), seed_);
+}
+
+void ValueCache::Keys::Stamp(std::span<const Write> writes, uint64_t change) {
+  for (const Write& write : writes) {
+    if (write.key.space != KeySpace::kData) continue;
+    (write.kind == Write::Kind::kDeleteRange ? ranges_ : cache_.stamps_[HashOf(write.key.bytes) % kStamps]) += change;
+  }
+}
+
+ValueCache::Keys::Ticket ValueCache::Keys::TicketOf(std::string_view key) const {
+  const uint64_t hash = HashOf(key);
+  const uint64_t ranges = ranges_;
+  const uint64_t stamp = cache_.stamps_[hash % kStamps];
+  return {{hash, stamp | ranges / kEnded}, (stamp | ranges) % kEnded == 0};
+}
+
+bool ValueCache::Keys::Find(const Ticket& ticket, std::string_view key, std::string* bytes, Value* value) {
+  if (!ticket.valid || !cache_.Find(ticket.name, [&](const std::string& entry) { *bytes = entry; })) return false;
+  Preamble preamble{};
+  std::memcpy(&preamble, bytes->data(), sizeof preamble);
+  const std::string_view rest = std::string_view(*bytes).substr(sizeof preamble);
+  *value = {preamble.header, rest.substr(preamble.key_size)};
+  return preamble.seed == seed_ && rest.substr(0, preamble.key_size) == key;
+}
+
+void ValueCache::Keys::Insert(const Ticket& ticket, std::string_view key, const Value& value) {
+  if (!ticket.valid || TicketOf(key) != ticket) return;
+  const Preamble preamble{value.header, seed_, key.size()};
+  std::string bytes;
+  bytes.reserve(sizeof preamble + key.size() + value.bytes.size());
+  bytes.append(reinterpret_cast<const char*>(&preamble), sizeof preamble).append(key).append(value.bytes);
+  cache_.Insert(ticket.name, std::move(bytes), rocksdb::Cache::Priority::BOTTOM);
+}
+
+}  // namespace kaiso::storage
