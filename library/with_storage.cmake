@@ -31,6 +31,9 @@ add_library(faults OBJECT ${storage}/test/fault/disk_image.cc ${storage}/test/fa
 target_include_directories(faults PUBLIC ${storage}/test)
 add_executable(library_test ${tests})
 target_link_libraries(library_test PRIVATE faults kaiso_leveldb GTest::gmock GTest::gtest_main)
+set_source_files_properties(test/system_env.cc PROPERTIES COMPILE_OPTIONS -fno-rtti)
+target_compile_definitions(library_test PRIVATE KAISO_ROCKSDB_TOOL="$<TARGET_FILE:kaiso-rocksdb>")
+add_dependencies(library_test kaiso-rocksdb)
 
 include(../tools/tidy.cmake)
 list(APPEND KAISO_CLANG_TIDY --config-file=${PROJECT_SOURCE_DIR}/.clang-tidy)
@@ -38,4 +41,4 @@ foreach(target kaiso_tiers kaiso_leveldb kaiso-rocksdb kaiso-leveldb-load librar
   list(APPEND unities ${PROJECT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_0_cxx.cxx)
 endforeach()
 file(GLOB_RECURSE own CONFIGURE_DEPENDS *.h *.cc)
-add_tidy_target(SOURCES ${unities} HEADERS ${own})
+add_tidy_target(SOURCES ${unities} ${PROJECT_SOURCE_DIR}/test/system_env.cc HEADERS ${own})

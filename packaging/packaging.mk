@@ -20,3 +20,11 @@ dist: build library plugin cpp java .toolchain/stage/.done ## Make an archive of
 	python3 -B tools/package.py dist build/dist/$(DIST)
 	tar -C build/dist --owner=0 --group=0 --sort=name -I '$(DIST_COMPRESSOR)' -cf build/dist/$(DIST).tar.gz $(DIST)
 	@rm -r build/dist/$(DIST)
+
+.PHONY: soak-install
+soak-install: ## Install from a clone of the last commit, remove the clone, and run a cluster from the install
+	work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	git clone --quiet 'file://$(CURDIR)' "$$work/clone"; \
+	make -C "$$work/clone" install PREFIX="$$work/prefix" DESTDIR=; \
+	rm -rf "$$work/clone"; \
+	KAISO_IMAGE_TREE="$$work/prefix" go test -count=1 -run 'TestFilesLookForLibrariesOnlyInTheTree|TestACopyServesWithNothingElse' ./e2e/image

@@ -1,6 +1,7 @@
 #include "adopt.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -19,8 +20,42 @@ Status RequireEmpty(System& system, const std::string& folder, std::string_view 
   return Status::InvalidArgument(std::format("{} holds \"{}\"; {}", folder, names.front(), advice));
 }
 
+Status RequireWritable(const TierConfig& tier) {
+  const std::string& folder = tier.devices.front().path;
+  if (::faccessat(AT_FDCWD, folder.c_str(), R_OK | W_OK | X_OK, AT_EACCESS) == 0) return Status::OK();
+  const std::string cause = MessageOf(FromErrno(errno, "write to", folder));
+  return Status::InvalidArgument(std::format("tier \"{}\": {}", tier.name, cause));
+}
+
+// A new database in the wrong folder would pass for one that has lost all of its data.
+Status RequireDatabaseOrNothing(const Claim& claim) {
+  const auto refuse = [&](const std::string& problem) {
+    return Status::InvalidArgument(std::format(
+        "{} {}; the last tier must be the database's own folder, or an empty one", claim.database(), problem));
+  };
+  const auto has = [&](const std::string& folder, std::string_view name) {
+    PathInfo info;
+    return claim.system().Stat(JoinPath(folder, name), &info) == 0;
+  };
+  const std::string parent = DirectoryOf(claim.database());
+  if (has(claim.database(), kTierMarkerName)) return refuse("is a faster tier of a database");
+  if (has(parent, kTierMarkerName) || (parent.ends_with(JoinPath("", kOwnFolder)) && has(parent, kLayoutName))) {
+    return refuse("lies inside a tier of a database");
+  }
+  if (has(claim.database(), kCurrentName)) return Status::OK();
+  std::vector<std::string> names;
+  KAISO_RETURN_IF_ERROR(ListDirectory(claim.system(), claim.database(), &names));
+  std::erase_if(names, [](const std::string& name) {
+    return name == "LOCK" || name.starts_with("LOG") || name == "lost+found" || name == kOwnFolder;
+  });
+  return names.empty() ? Status::OK() : refuse(std::format("holds \"{}\" and no database", names.front()));
+}
+
 Status CheckStage(const Claim& claim, const std::vector<FasterTier>& configured) {
-  if (!claim.layout()) return RequireEmpty(claim.system(), claim.own_folder(), kLayoutName, "Kaiso needs that name");
+  if (!claim.layout()) {
+    KAISO_RETURN_IF_ERROR(RequireDatabaseOrNothing(claim));
+    return RequireEmpty(claim.system(), claim.own_folder(), kLayoutName, "Kaiso needs that name");
+  }
   if (claim.layout()->stage == Stage::kGathering) {
     return Status::InvalidArgument(claim.database() + " is half gathered: run kaiso gather on it again");
   }
@@ -67,11 +102,13 @@ Status PostNotice(System& system, const std::string& database) {
 Status Adopt(const std::vector<TierConfig>& tiers, Claim* claim, Layout* layout) {
   System& system = claim->system();
   KAISO_RETURN_IF_ERROR(CheckTiers(system, tiers));
+  for (const TierConfig& tier : tiers) KAISO_RETURN_IF_ERROR(RequireWritable(tier));
   std::vector<FasterTier> faster;
   for (const TierConfig& tier : std::span(tiers).first(tiers.size() - 1)) {
     faster.push_back({tier.name, tier.devices.front().path, tier.role == TierRole::kCache});
   }
   KAISO_RETURN_IF_ERROR(claim->TakeDatabase(tiers.back().devices.front().path));
+  KAISO_RETURN_IF_ERROR(claim->CheckOwner(::geteuid()));
   KAISO_RETURN_IF_ERROR(CheckStage(*claim, faster));
   std::vector<std::optional<TierMarker>> markers(faster.size());
   for (size_t i = 0; i < faster.size(); ++i) {

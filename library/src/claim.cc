@@ -1,6 +1,7 @@
 #include "claim.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -36,11 +37,28 @@ Status Claim::TakeDatabase(const std::string& folder) {
                       : Status::OK();
   }
   if (is_tiered() && !has_notice) {
-    return Status::Corruption(database_ +
-                              " lies on tiers, but something has changed it without them; to give up its former data, "
-                              "remove \"kaiso\" and \"CURRENT.kaiso\" from it and empty the other tiers");
+    std::string folders = data_folders_.front();
+    for (const FasterTier& tier : layout_->tiers) {
+      if (!tier.is_cache) folders += ", " + JoinPath(tier.path, kDataFolder);
+    }
+    return Status::Corruption(std::format(
+        "{} lies on tiers, but something has changed it without them, such as a repair or best_efforts_recovery; its "
+        "tables and logs are intact in {}: copy them all into one empty folder, and run the engine's RepairDB on that",
+        database_, folders));
   }
   return Status::OK();
+}
+
+Status Claim::CheckOwner(uid_t user) const {
+  // Off the tiers, only root gets past the files' permissions without being meant to.
+  if (!layout_ && user != 0) return Status::OK();
+  const std::string sign = layout_ ? own_folder() : JoinPath(database_, kCurrentName);
+  struct stat found{};
+  if (::stat(sign.c_str(), &found) != 0 && (errno != ENOENT || ::stat(database_.c_str(), &found) != 0)) {
+    return FromErrno(errno, "read", sign);
+  }
+  if (found.st_uid == user) return Status::OK();
+  return Status::InvalidArgument(std::format("{} belongs to user {}: run this as that user", database_, found.st_uid));
 }
 
 Status Claim::TakeTier(const FasterTier& tier, std::optional<TierMarker>* marker) {

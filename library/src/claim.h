@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +19,8 @@ class Claim {
 
   // Call it first. Busy if another claim has the folder.
   Status TakeDatabase(const std::string& folder);
+  // What Kaiso writes is readable by its maker alone, so a run by another user would lock the owner out.
+  Status CheckOwner(uid_t user) const;
   // Locks a faster tier, and gives its marker if it has one. It fails if that is another database's, or if the
   // tier should have files and has no marker.
   Status TakeTier(const FasterTier& tier, std::optional<TierMarker>* marker);

@@ -71,8 +71,9 @@ class TieredFileSystem : public rocksdb::FileSystem {
   Status NewSequentialFile(const std::string& path, const FileOptions& options,
                            std::unique_ptr<rocksdb::FSSequentialFile>* file, IODebugContext* debug) override {
     const Destination to = At(path);
-    return to.tiered() ? NewSequentialReader(files(), to.name, file)
-                       : base_->NewSequentialFile(to.path, options, file, debug);
+    if (!to.tiered()) return base_->NewSequentialFile(to.path, options, file, debug);
+    KAISO_RETURN_IF_ERROR(database_->CheckReadable(to.name));
+    return NewSequentialReader(files(), to.name, file);
   }
 
   Status NewRandomAccessFile(const std::string& path, const FileOptions& options,
@@ -80,6 +81,7 @@ class TieredFileSystem : public rocksdb::FileSystem {
     const Destination to = At(path);
     if (!to.tiered()) return base_->NewRandomAccessFile(to.path, options, file, debug);
     if (KindOf(to.name) != FileKind::kTable) return Status::NotSupported(path + " can be read only in order");
+    KAISO_RETURN_IF_ERROR(database_->CheckReadable(to.name));
     KAISO_RETURN_IF_ERROR(NewTableReader(files(), to.name, file));
     if (options.use_mmap_reads) *file = std::make_unique<UnmappedReader>(std::move(*file));
     return Status::OK();
@@ -127,8 +129,7 @@ class TieredFileSystem : public rocksdb::FileSystem {
                     IODebugContext* debug) override {
     const Destination source = At(from);
     const Destination target = At(to);
-    // A log of a destroyed database must not come back after a power cut, into the new one.
-    if (target.is_current) KAISO_RETURN_IF_ERROR(files().SyncDirectories());
+    if (target.is_current && !source.tiered()) return database_->ReplaceCurrent(source.path);
     if (!source.tiered() && !target.tiered()) return base_->RenameFile(source.path, target.path, options, debug);
     // RocksDB then deletes the file at once.
     if (to.ends_with(".trash")) return Status::NotSupported("files on Kaiso's tiers are deleted at once");

@@ -1,6 +1,5 @@
 #include "gather.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -13,15 +12,6 @@
 
 namespace kaiso::storage::library {
 namespace {
-
-// The copies are readable by their maker alone.
-Status RequireOwner(const Claim& claim) {
-  struct stat own{};
-  if (::stat(claim.own_folder().c_str(), &own) != 0) return FromErrno(errno, "read", claim.own_folder());
-  if (own.st_uid == ::geteuid()) return Status::OK();
-  return Status::InvalidArgument(
-      std::format("{} belongs to user {}: gather it as that user", claim.database(), own.st_uid));
-}
 
 Status RequireRoom(const Claim& claim) {
   uint64_t bytes = 0;
@@ -110,7 +100,7 @@ Status GatherFiles(System& system, const std::string& database) {
     if (PathInfo info; system.Stat(JoinPath(claim.database(), kCurrentName), &info) == 0) return Status::OK();
     return Status::InvalidArgument(database + " holds no database: name the folder of the last tier");
   }
-  KAISO_RETURN_IF_ERROR(RequireOwner(claim));
+  KAISO_RETURN_IF_ERROR(claim.CheckOwner(::geteuid()));
   Layout layout = *claim.layout();
   std::vector<std::string> marked;
   for (const FasterTier& tier : layout.tiers) {

@@ -1,6 +1,7 @@
 #include "tiered_database.h"
 
 #include <algorithm>
+#include <charconv>
 #include <format>
 
 #include "adopt.h"
@@ -16,6 +17,12 @@ constexpr size_t kMaxEventLogBytes = 16 * kMiB;
 constexpr uint64_t kBytesPerWrite = kKiB;
 
 bool IsBlob(std::string_view name) { return name.ends_with(".blob"); }
+
+uint64_t NumberOfFile(std::string_view name) {
+  uint64_t number = 0;
+  std::from_chars(name.data(), name.data() + name.size(), number);
+  return number;
+}
 
 }  // namespace
 
@@ -80,10 +87,9 @@ TieredDatabase::~TieredDatabase() {
 }
 
 Status TieredDatabase::Create(const std::string& name, int level, std::unique_ptr<rocksdb::FSWritableFile>* writer) {
-  if (const std::shared_ptr<StoredFile> old = files().Find(name)) {
-    KAISO_RETURN_IF_ERROR(Remove(name));
-    KAISO_RETURN_IF_ERROR(files().SyncDirectories());
-  }
+  if (files().Find(name) != nullptr) KAISO_RETURN_IF_ERROR(Remove(name));
+  // LevelDB uses an orphan's number again. A power cut must not bring the orphan back, on another tier.
+  if (NumberOfFile(name) <= highest_removed_) KAISO_RETURN_IF_ERROR(files().SyncDirectories());
   // A blob file outlives the table that it was written with.
   const TablePurpose purpose{IsBlob(name) ? kLastLevel : std::clamp(level, 0, kLastLevel), usual_table_bytes_};
   return NewPlacedWriter(files(), name, purpose, writer);
@@ -96,7 +102,32 @@ Status TieredDatabase::Remove(const std::string& name) {
     others.erase(name);
     KAISO_RETURN_IF_ERROR(Require(std::move(others)));
   }
+  highest_removed_ = std::max(highest_removed_.load(), NumberOfFile(name));
   return files().Remove(name);
+}
+
+void TieredDatabase::SetWriting(const std::string& table, bool writing) {
+  std::scoped_lock lock(writing_mutex_);
+  if (writing) {
+    writing_.insert(table);
+  } else {
+    writing_.erase(writing_.find(table));
+  }
+}
+
+Status TieredDatabase::CheckReadable(const std::string& name) const {
+  std::scoped_lock lock(writing_mutex_);
+  if (!writing_.contains(name)) return Status::OK();
+  return Status::NotSupported(name + " is still being written, and on Kaiso's tiers it can be read only after that");
+}
+
+Status TieredDatabase::ReplaceCurrent(const std::string& draft) {
+  // A log of a destroyed database must not come back after a power cut, into the new one.
+  KAISO_RETURN_IF_ERROR(files().SyncDirectories());
+  System& system = claim_.system();
+  KAISO_RETURN_IF_ERROR(FromErrno(system.Rename(draft, JoinPath(path(), kHiddenCurrentName)), "rename", draft));
+  // LevelDB does not sync this, and goes on to remove the recovered logs, which may be on another file system.
+  return SyncDirectory(system, path());
 }
 
 Status TieredDatabase::RemoveCurrent() {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "base/periodic.h"
@@ -41,6 +42,11 @@ class TieredDatabase final : private Engines {
   // `level` counts only for a table.
   Status Create(const std::string& name, int level, std::unique_ptr<rocksdb::FSWritableFile>* writer);
   Status Remove(const std::string& name);
+  // A table cannot be read while it has a writer: its end may be in a buffer, and it may yet spill to another tier.
+  void SetWriting(const std::string& table, bool writing);
+  Status CheckReadable(const std::string& name) const;
+  // Renames a file to be the engine's CURRENT. Durable on OK.
+  Status ReplaceCurrent(const std::string& draft);
   // Removes the engine's CURRENT file, as it does when it destroys or replaces the database.
   Status RemoveCurrent();
 
@@ -75,6 +81,10 @@ class TieredDatabase final : private Engines {
   std::mutex layout_mutex_;  // Held across I/O, so never taken on the path of a write.
   Layout layout_;
   std::optional<ManifestFollower> follower_;
+  std::atomic<uint64_t> highest_removed_ = 0;  // Of the files' numbers. It changes under layout_mutex_.
+
+  mutable std::mutex writing_mutex_;
+  std::multiset<std::string> writing_;
 
   std::atomic<Levels> levels_{Levels()};
   std::atomic<uint64_t> usual_table_bytes_ = kMiB;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 namespace kaiso::storage::library {
 namespace {
@@ -13,7 +14,14 @@ thread_local std::optional<int> told_level;
 
 class TableWriter : public rocksdb::FSWritableFile {
  public:
-  TableWriter(TieredDatabase& database, std::string name) : database_(database), name_(std::move(name)) {}
+  TableWriter(TieredDatabase& database, std::string name) : database_(database), name_(std::move(name)) {
+    database_.SetWriting(name_, true);
+  }
+
+  ~TableWriter() override {
+    placed_.reset();
+    Release();
+  }
 
   using FSWritableFile::Append;
   Status Append(const rocksdb::Slice& data, const IOOptions& options, IODebugContext* debug) override {
@@ -28,7 +36,9 @@ class TableWriter : public rocksdb::FSWritableFile {
 
   Status Close(const IOOptions& options, IODebugContext* debug) override {
     KAISO_RETURN_IF_ERROR(Place());
-    return placed_->Close(options, debug);
+    Status closed = placed_->Close(options, debug);
+    Release();
+    return closed;
   }
 
   Status Flush(const IOOptions& /*options*/, IODebugContext* /*debug*/) override { return Status::OK(); }
@@ -38,6 +48,10 @@ class TableWriter : public rocksdb::FSWritableFile {
   }
 
  private:
+  void Release() {
+    if (!std::exchange(released_, true)) database_.SetWriting(name_, false);
+  }
+
   Status Place() {
     return placed_ != nullptr ? Status::OK() : database_.Create(name_, level_.value_or(GuessLevel()), &placed_);
   }
@@ -63,6 +77,7 @@ class TableWriter : public rocksdb::FSWritableFile {
   const std::string name_;
   const std::optional<int> level_ = told_level;
   std::unique_ptr<rocksdb::FSWritableFile> placed_;
+  bool released_ = false;
 };
 
 class LogWriter : public rocksdb::FSWritableFileOwnerWrapper {

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "manifest_follower.h"
 #include "site.h"
 
@@ -119,6 +121,84 @@ TEST_F(BadInput, AdoptionNeedsEmptyTiersAndRoom) {
   std::ofstream(Path("fast/notes")) << "mine";
   EXPECT_THAT(Refusal(), HasSubstr("holds \"notes\""));
   EXPECT_THAT(GatherRefusal("fast"), HasSubstr("holds no database"));
+}
+
+TEST_F(BadInput, AWrongLastTierIsNotAdopted) {
+  Close();
+  for (const auto& [folder, cause] : std::vector<std::array<std::string, 2>>{
+           {"fast", "is a faster tier"},
+           {".", "and no database"},
+           {"db/kaiso", "and no database"},
+           {"db/kaiso/data", "lies inside a tier"},
+           {"fast/data", "lies inside a tier"},
+       }) {
+    Configure("tiers: [{name: one, capacity: 1GiB, allowVolatile: true, path: " + folder + "}]");
+    EXPECT_THAT(Refusal(), HasSubstr(cause)) << folder;
+  }
+}
+
+// Root may write anywhere, so it gives the site to another user first.
+class AnOrdinaryUsers : public BadInput {
+ protected:
+  void GiveAway() const {
+    if (!is_root_) return;
+    ASSERT_EQ(::chown(folder_.path().c_str(), owner_, owner_), 0);
+    for (const fs::path& path : fs::recursive_directory_iterator(folder_.path())) {
+      ASSERT_EQ(::chown(path.c_str(), owner_, owner_), 0);
+    }
+  }
+
+  const bool is_root_ = ::geteuid() == 0;
+  const uid_t owner_ = is_root_ ? 65534 : ::geteuid();
+};
+
+TEST_F(AnOrdinaryUsers, DatabaseIsRefusedToRoot) {
+  const std::string cause = std::format("belongs to user {}", owner_);
+  for (const bool tiered : {false, true}) {
+    Close();
+    if (tiered) {
+      Restore();
+    } else {
+      Save();
+      ASSERT_OK(Gather(Path("db")));
+    }
+    GiveAway();
+    if (is_root_) {
+      EXPECT_THAT(Refusal(), HasSubstr(cause));
+      EXPECT_THAT(GatherRefusal(), HasSubstr(tiered ? cause : "OK"));
+    }
+    Claim claim(System::Real());
+    ASSERT_OK(claim.TakeDatabase(Path("db")));
+    EXPECT_THAT(claim.CheckOwner(0).ToString(), HasSubstr(cause));
+    ASSERT_OK(claim.CheckOwner(owner_));
+  }
+}
+
+TEST_F(AnOrdinaryUsers, TierMustBeWritable) {
+  Close();
+  ASSERT_OK(Gather(Path("db")));
+  GiveAway();
+  fs::permissions(Path("fast"), fs::perms::owner_read | fs::perms::owner_exec);
+  ASSERT_EQ(::seteuid(owner_), 0);
+  EXPECT_THAT(Refusal(), testing::AllOf(HasSubstr("tier \"fast\""), HasSubstr("Permission denied")));
+  ASSERT_EQ(::seteuid(::getuid()), 0);
+}
+
+TEST_F(BadInput, ARepairWithoutTheTiersLeavesTheDataRecoverable) {
+  Close();
+  Save();
+  for (const bool repair : {false, true}) {
+    Restore();
+    rocksdb::Options careless = options_;
+    careless.best_efforts_recovery = true;
+    ASSERT_OK(repair ? rocksdb::RepairDB(Path("db"), options_) : rocksdb::DB::Open(careless, Path("db"), &db_));
+    Close();
+    EXPECT_THAT(Refusal(), HasSubstr("intact in " + Path("db/kaiso/data") + ", " + Path("fast/data")));
+    for (const std::string folder : {"db/kaiso/data", "fast/data"}) fs::copy(Path(folder), Path("rescued"));
+    ASSERT_OK(rocksdb::RepairDB(Path("rescued"), options_));
+    ASSERT_OK(OpenStock("rescued"));
+    EXPECT_TRUE(HoldsAll());
+  }
 }
 
 TEST_F(BadInput, ACopyCannotTakeTheTiersButAMovedDatabaseKeepsThem) {

@@ -75,5 +75,32 @@ TEST_F(Interrupted, GatheringLosesNothing) {
   AtEveryStep([&](System& system) { return GatherFiles(system, Path("db")); });
 }
 
+TEST_F(Interrupted, AnOrphanDoesNotComeBackInPlaceOfANewTable) {
+  const std::string name = "000022.ldb";
+  ASSERT_OK(OpenTiers());
+  Close();
+  std::ofstream(Path("db/kaiso/data/" + name)) << "the longer of the two";
+  Save();
+  std::mt19937_64 random(PrintedSeed());
+  for (int round = 0; round < 12; ++round) {
+    Restore();
+    FaultSystem system;
+    system.TrackDurability(folder_.path() + "/site");
+    ASSERT_OK(OpenTiers(system));
+    ASSERT_OK(tiers_->Remove(name));
+    std::unique_ptr<rocksdb::FSWritableFile> table;
+    ASSERT_OK(tiers_->Create(name, 0, &table));
+    ASSERT_OK(table->Append("new", {}, nullptr));
+    ASSERT_OK(table->Sync({}, nullptr));
+    table.reset();
+    ASSERT_TRUE(fs::exists(Path("fast/data/" + name)));
+    system.CutPowerAfter(0);
+    Close();
+    system.Reboot(random());
+    ASSERT_OK(OpenTiers());
+    ASSERT_EQ(tiers_->files().Find(name)->size, 3);
+  }
+}
+
 }  // namespace
 }  // namespace kaiso::storage::library

@@ -2,7 +2,9 @@
 
 #include <leveldb/db.h>
 
+#include "fault/fault_system.h"
 #include "site.h"
+#include "system_env.h"
 #include "tiered_env.h"
 
 namespace kaiso::storage::library {
@@ -105,6 +107,47 @@ TEST_F(LevelDb, KeepsUnsyncedWritesWhenItsProcessIsKilled) {
     Save();
     CloseAll();
     Restore();
+  }
+}
+
+TEST_F(LevelDb, KeepsSyncedWritesWhenThePowerIsCutAsItReopens) {
+  stock_.reuse_logs = stock_.paranoid_checks = false;  // LevelDB calls the torn end of a log corruption.
+  const auto open = [&](System& system, leveldb::Env* base) {
+    leveldb::Options options = stock_;
+    options.env = base;
+    if (!OpenTiers(system).ok()) return false;
+    level_env_ = UseDatabase(tiers_, &options);
+    return OpenWith(options).ok();
+  };
+  ASSERT_TRUE(open(System::Real(), stock_.env));
+  Write(20);
+  CloseAll();
+  Save();
+  const Contents saved = written_;
+  std::mt19937_64 random(PrintedSeed());
+  // The last steps, which follow the change of CURRENT, get the most tries.
+  for (int step = 0, uncut = 0; uncut < 20; ++step) {
+    SCOPED_TRACE(step);
+    Restore();
+    written_ = saved;
+    FaultSystem system;
+    const std::unique_ptr<leveldb::Env> base = NewSystemEnv(system);
+    system.TrackDurability(folder_.path() + "/site");
+    system.CutPowerAfter(step);
+    leveldb::WriteOptions synced;
+    synced.sync = true;
+    const bool wrote = open(system, base.get()) && level_db_->Put(synced, "late", "write").ok();
+    if (wrote) written_["late"] = "write";
+    if (!system.interrupted()) {
+      ASSERT_TRUE(wrote);
+      ++uncut;
+    }
+    system.CutPowerAfter(0);
+    CloseAll();
+    system.Reboot(random());
+    ASSERT_TRUE(open(System::Real(), stock_.env));
+    ASSERT_NO_FATAL_FAILURE(Check());
+    CloseAll();
   }
 }
 

@@ -180,6 +180,19 @@ TEST_F(RocksDb, CachesHotTablesAcrossRestartsButNotForAnotherDatabase) {
   ReadHotKeys();
 }
 
+TEST_F(RocksDb, ReadsATableOnlyOnceItIsClosed) {
+  ASSERT_OK(OpenTiers());
+  const std::unique_ptr<rocksdb::FileSystem> files = NewFileSystem(tiers_);
+  const std::string path = Path("db/000007.blob");
+  std::unique_ptr<rocksdb::FSWritableFile> writer;
+  std::unique_ptr<rocksdb::FSRandomAccessFile> reader;
+  ASSERT_OK(files->NewWritableFile(path, {}, &writer, nullptr));
+  ASSERT_OK(writer->Append("blob", {}, nullptr));
+  EXPECT_TRUE(files->NewRandomAccessFile(path, {}, &reader, nullptr).IsNotSupported());
+  ASSERT_OK(writer->Close({}, nullptr));
+  ASSERT_OK(files->NewRandomAccessFile(path, {}, &reader, nullptr));
+}
+
 TEST_F(RocksDb, FindsTheTiersInTheObjectRegistry) {
   rocksdb::ConfigOptions strictly;
   std::shared_ptr<rocksdb::FileSystem> files;

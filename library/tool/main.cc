@@ -8,6 +8,7 @@
 #include <array>
 #include <cstdint>
 #include <cstdio>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,23 @@ namespace {
 using rocksdb::Status;
 
 constexpr const char* kUsage = "run it as kaiso-rocksdb gather FOLDER, or kaiso-rocksdb dump FOLDER [COLUMN_FAMILY]";
+
+// The stored options of a checkpoint or a copy still name the original's wal_dir, whose logs have moved on.
+Status FindLogs(const std::string& folder, std::string* wal_dir) {
+  if (wal_dir->empty()) return Status::OK();
+  std::vector<std::string> names;
+  if (Status listed = rocksdb::Env::Default()->GetChildren(folder, &names); !listed.ok()) return listed;
+  const bool has_logs = std::ranges::any_of(names, [](const std::string& name) {
+    return name.size() > 4 && name.ends_with(".log") && name.find_first_not_of("0123456789") == name.size() - 4;
+  });
+  // A checkpoint may have no log, and gets these two files only when it is opened.
+  const bool was_opened = std::ranges::count(names, "IDENTITY") + std::ranges::count(names, "LOCK") > 0;
+  if (has_logs || !was_opened) wal_dir->clear();
+  if (std::error_code absent; wal_dir->empty() || std::filesystem::is_directory(*wal_dir, absent)) return Status::OK();
+  return Status::InvalidArgument("its logs are in " + *wal_dir +
+                                 ", which is missing; copy them into the database's folder, or create that one empty "
+                                 "to go without their writes");
+}
 
 // The stored options name the comparator and the merge operator. `families` ends in the wanted one.
 Status ChooseFamily(const std::string& folder, std::string wanted, rocksdb::DBOptions* options,
@@ -37,6 +55,9 @@ Status ChooseFamily(const std::string& folder, std::string wanted, rocksdb::DBOp
   Status loaded = rocksdb::LoadLatestOptions(reading, folder, options, &stored);
   if (!loaded.ok() && !loaded.IsNotFound()) return loaded;
   options->max_open_files = 256;
+  // Otherwise a record that cannot be replayed, such as a merge by an unknown operator, quietly ends the log.
+  options->paranoid_checks = true;
+  options->wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   for (const std::string& name : {rocksdb::kDefaultColumnFamilyName, wanted}) {
     if (!families->empty() && families->back().name == name) break;
     const auto found = std::ranges::find(stored, name, &rocksdb::ColumnFamilyDescriptor::name);
@@ -66,6 +87,7 @@ Status Dump(const std::string& folder, const std::string& family) {
   std::vector<rocksdb::ColumnFamilyHandle*> handles;
   std::unique_ptr<rocksdb::DB> db;
   Status status = ChooseFamily(folder, family, &options, &families);
+  if (status.ok()) status = FindLogs(folder, &options.wal_dir);
   if (status.ok()) status = rocksdb::DB::OpenForReadOnly(options, folder, families, &handles, &db);
   if (!status.ok()) return status;
   rocksdb::ReadOptions once;
