@@ -3,9 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
-	"strconv"
 	"time"
 
 	"kaiso.dev/kaiso/loadgen/console"
@@ -14,9 +12,11 @@ import (
 	"kaiso.dev/kaiso/loadgen/workload"
 )
 
-var stallSlowdown, _ = strconv.ParseFloat(os.Getenv("F"), 64)
+// With faster models, two cores cannot offer twice the sustained rate. With slower ones, a burst fits the fast tier.
+const stallSlowdown = 6
 
-var burst = lab.Comparison{Mix: updates.With(workload.Uniform), Rounds: 1, Span: 10 * time.Second, Callers: 64}
+// With few callers, the log's syncs would bound the load, which then would not be open.
+var burst = lab.Comparison{Mix: updates.With(workload.Uniform), Rounds: fewRounds, Span: 10 * time.Second, Callers: 64}
 
 func stall() []row {
 	ssds := []lab.Tier{lab.Model("nvme", stallSlowdown, usualFastShare), lab.Model("sata", stallSlowdown, lab.Roomy)}
@@ -26,6 +26,7 @@ func stall() []row {
 		{name: "burst", target: 1.37, ours: kaiso, baseline: plain, measure: b.measured(b.rate)},
 		{name: "p99", target: 0.7, atMost: true, ours: kaiso, baseline: plain, measure: b.measured(b.p99)},
 		{name: "floor", target: 0.3, ours: kaiso, baseline: plain, measure: b.measured(b.floor)},
+		{name: "scans", target: 0.6, ours: kaiso, baseline: plain, measure: b.measured(b.scans)},
 	}
 }
 
@@ -93,4 +94,13 @@ func (b *bursts) floor() Result {
 		ratio.Ours, ratio.Baseline = append(ratio.Ours, float64(slices.Min(wholeSeconds(r)))), append(ratio.Baseline, r.Rate())
 	}
 	return Result{Figure: ratio.Figure(), Note: "its two sides are the worst second and the mean, with the overflow"}
+}
+
+func (b *bursts) scans() Result {
+	result := Result{Figure: b.Scans.Figure()}
+	result.Note = fmt.Sprintf("against the scans just after the same burst without an overflow, it is %.2f", b.ScansBeside.Figure().Value)
+	if !b.Overflowed {
+		result.Doubts = []string{"the overflow must be in use until the scans end"}
+	}
+	return result
 }

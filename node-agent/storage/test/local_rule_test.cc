@@ -110,6 +110,8 @@ TEST(LocalRule, LendsTheCacheAllSpareRoomWhileWritesAreFew) {
 TEST(LocalRule, DefersAndStagesOnlyWhereASlowerTierIsWrittenMuch) {
   RuleInput input = Usual(256 * kMiB);
   input.workload.writes_per_second = 600;
+  EXPECT_TRUE(ApplyLocalRule(input).deferred_compaction && !ApplyLocalRule(input).staging_compaction);
+  input.workload.writes_per_second = 2 * input.workload.reads_per_second;
   const auto stages = [&] {
     return ApplyLocalRule(input).staging_compaction && ApplyLocalRule(input).deferred_compaction;
   };

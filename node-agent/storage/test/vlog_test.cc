@@ -94,6 +94,57 @@ TEST_F(ValueLog, StripesFollowDevicesThatComeAndGoWithChunksThatRelativesShare) 
   EXPECT_TRUE(Holds(*child, at_split));
 }
 
+TEST_F(ValueLog, ACrowdedStripeTakesNoChunksAndGivesSomeUp) {
+  Fill(6000);
+  const Device& small = rig_.node->tiers().DeviceAt(1);
+  ASSERT_OK(rig_.node->devices().Resize(small.id, 3 * kMiB));
+  const size_t before = ChunksOn(0);
+  ASSERT_OK(Load(*rig_.db, 6000, 8000, &contents_));
+  ASSERT_OK(rig_.db->Compact());
+  EXPECT_EQ(ChunksOn(0), before);
+  ASSERT_OK(rig_.node->Settle());
+  EXPECT_LT(small.data_bytes(), 1536 * kKiB);
+  EXPECT_TRUE(Holds(*rig_.db, contents_));
+}
+
+TEST_F(ValueLog, BuffersAreReadFromWhereADrainHasMovedThem) {
+  Fill(0);
+  ASSERT_OK(Load(*rig_.db, 0, 500, &contents_));
+  const Device& fast = rig_.node->tiers().DeviceAt(0);
+  ASSERT_OK(rig_.node->devices().Drain(fast.id));
+  ASSERT_OK(rig_.node->Settle());
+  ASSERT_OK(rig_.db->WaitForCompactions());
+  const uint64_t reads = fast.reads;
+  EXPECT_TRUE(Holds(*rig_.db, contents_));
+  EXPECT_EQ(fast.reads, reads);
+  EXPECT_EQ(fast.space.Used(Use::kFlush), 0);
+}
+
+TEST_F(ValueLog, AFullNodeFreesEvenAFewDeletedValuesAndDeadChunksNeedNoRoom) {
+  Fill(3000);
+  const std::string end = KeyOf(30);
+  Write deletion{Write::Kind::kDeleteRange, {}, {.bytes = end}};
+  ASSERT_OK(rig_.db->Apply({&deletion, 1}, 0));
+  const uint64_t before = BytesOf("slow", ".chunk");
+  ASSERT_OK(rig_.db->WaitForCompactions());
+  ASSERT_EQ(BytesOf("slow", ".chunk"), before);
+  ASSERT_OK(rig_.Open());
+  rig_.node->values().ReclaimNow();
+  ASSERT_OK(rig_.db->WaitForCompactions());
+  EXPECT_LT(BytesOf("slow", ".chunk"), before - 25 * kKiB);
+
+  ASSERT_OK(Load(*rig_.db, 3000, 5000, &contents_));
+  ASSERT_OK(rig_.db->Compact());
+  const std::string start = KeyOf(300);
+  const std::string later = KeyOf(5000);
+  deletion = {Write::Kind::kDeleteRange, {.bytes = start}, {.bytes = later}};
+  ASSERT_OK(rig_.db->Apply({&deletion, 1}, 0));
+  system_.Fail({.kinds = {Call::kAllocate}, .suffix = ".chunk"}, ENOSPC);
+  system_.Fail({.kinds = {Call::kAllocate}, .suffix = ".chunk.staged"}, ENOSPC);
+  EXPECT_TRUE(rig_.db->WaitForCompactions().IsNoSpace());
+  EXPECT_LT(BytesOf("slow", ".chunk"), before);
+}
+
 TEST_F(ValueLog, OnlyTheLatestVersionReachesTheSlowTier) {
   Fill(0);
   for (int version = 0; version < 100; ++version) {
@@ -134,7 +185,8 @@ TEST_F(ValueLog, ReclaimsExpiredAndDeletedBytesWhileIdleAlsoAfterARestart) {
   const std::string fleeting = ValueOf(uint64_t{1} << 50);
   ASSERT_OK(Put(*rig_.db, "fleeting", fleeting, {.expires_at_ms = 100}));
   const auto stored = [&](const std::string& value) {
-    return std::ranges::any_of(TreeOf(rig_.folder.path()), [&](const auto& file) { return file.second.find(value) != std::string::npos; });
+    return std::ranges::any_of(TreeOf(rig_.folder.path()),
+                               [&](const auto& file) { return file.second.find(value) != std::string::npos; });
   };
   rig_.config.engine.reclaim_within = std::chrono::seconds(1);
   ASSERT_OK(rig_.Open());
@@ -173,14 +225,17 @@ TEST_F(ValueLog, ADamagedValueIsNamedAndItsChunkIsNeverDropped) {
   for (const auto& [key, value] : contents_) {
     const std::string got = Get(*rig_.db, key);
     damaged += got == value ? 0 : 1;
-    EXPECT_TRUE(got == value || got.find(fs::path(chunk).filename().string() + " fails its checksum") != std::string::npos);
+    EXPECT_TRUE(got == value ||
+                got.find(fs::path(chunk).filename().string() + " fails its checksum") != std::string::npos);
   }
   EXPECT_EQ(damaged, 1);
   EXPECT_TRUE(rig_.db->VerifyTable(fs::path(chunk).filename()).IsCorruption());
   for (int key = 0; key < 1000; key += 2) ASSERT_OK(Put(*rig_.db, KeyOf(key), contents_[KeyOf(key)] = "small"));
   ASSERT_OK(rig_.db->Compact());
   EXPECT_TRUE(fs::exists(chunk));
-  EXPECT_LE(std::ranges::count_if(contents_, [&](const auto& entry) { return Get(*rig_.db, entry.first) != entry.second; }), 1);
+  EXPECT_LE(
+      std::ranges::count_if(contents_, [&](const auto& entry) { return Get(*rig_.db, entry.first) != entry.second; }),
+      1);
 }
 
 TEST_F(ValueLog, AFileThatIsLostOrOfANewerFormatFailsTheOpen) {
@@ -211,7 +266,8 @@ TEST_F(ValueLog, AViewOutlastsItsChunks) {
   ASSERT_FALSE(fs::exists(chunk));
   Contents seen;
   bool more = false;
-  ASSERT_OK(view->Scan({}, [&](std::string_view key, const Value& value) { return seen.emplace(key, value.bytes).second; }, &more));
+  ASSERT_OK(view->Scan(
+      {}, [&](std::string_view key, const Value& value) { return seen.emplace(key, value.bytes).second; }, &more));
   EXPECT_TRUE(seen == viewed);
 }
 
@@ -240,9 +296,9 @@ TEST_F(ValueLog, ValuesThatAreScannedTogetherAgainEndUpSideBySide) {
     const std::string start = KeyOf(1000);
     const std::string end = KeyOf(1120);
     bool more = false;
-    EXPECT_OK(rig_.db->Scan({.start = start, .end = end}, [&](std::string_view key, const Value& value) {
-      return value.bytes == contents_[std::string(key)];
-    }, &more));
+    EXPECT_OK(rig_.db->Scan(
+        {.start = start, .end = end},
+        [&](std::string_view key, const Value& value) { return value.bytes == contents_[std::string(key)]; }, &more));
     EXPECT_FALSE(more);
     return totals().device_reads - before;
   };

@@ -8,6 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "base/arena.h"
+
 namespace kaiso::storage {
 
 // Lets a few callers at a time serve the requests of all who arrive meanwhile. A lone caller never waits.
@@ -15,7 +17,9 @@ namespace kaiso::storage {
 template <typename Request>
 class Combiner {
  public:
-  Combiner(size_t most_leaders, size_t most_requests) : free_leads_(most_leaders), most_requests_(most_requests) {}
+  // Where serving is quicker than waking a thread, a leader should serve several rounds before it hands on.
+  Combiner(size_t most_leaders, size_t most_requests, int most_rounds = 1)
+      : free_leads_(most_leaders), most_requests_(most_requests), most_rounds_(most_rounds) {}
 
   // Returns once this caller's `serve`, or another's, has had the request. It takes a std::span<Request* const>.
   template <typename Serve>
@@ -31,14 +35,20 @@ class Combiner {
       if (!self.leads) return;
       lock.lock();
     }
-    Lead lead{*this};
-    std::vector<Request*> requests{&request};
-    for (; !waiting_.empty() && requests.size() < most_requests_; waiting_.pop_front()) {
-      requests.push_back(&waiting_.front()->request);
-      lead.followers.push_back(waiting_.front());
+    Arena<1024> arena;
+    Lead lead{*this, std::pmr::vector<Caller*>(arena.get())};
+    std::pmr::vector<Request*> requests({&request}, arena.get());
+    for (int round = 1;; ++round) {
+      for (; !waiting_.empty() && requests.size() < most_requests_; waiting_.pop_front()) {
+        requests.push_back(&waiting_.front()->request);
+        lead.followers.push_back(waiting_.front());
+      }
+      lock.unlock();
+      if (!requests.empty()) serve(std::span<Request* const>(requests));
+      if (requests.empty() || round == most_rounds_) return;
+      requests.clear();
+      lock.lock();
     }
-    lock.unlock();
-    serve(std::span<Request* const>(requests));
   }
 
  private:
@@ -65,7 +75,7 @@ class Combiner {
     }
 
     Combiner& combiner;
-    std::vector<Caller*> followers;
+    std::pmr::vector<Caller*> followers;
   };
 
   void HandOn() {
@@ -84,6 +94,7 @@ class Combiner {
   std::mutex mutex_;
   size_t free_leads_;
   const size_t most_requests_;
+  const int most_rounds_;
   std::deque<Caller*> waiting_;
 };
 

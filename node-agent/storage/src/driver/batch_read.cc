@@ -8,17 +8,25 @@
 namespace kaiso::storage {
 
 bool ReadBatch(std::span<BatchedRead> reads) {
+  if (reads.size() == 1) {
+    reads[0].status = reads[0].reader->Read(reads[0].offset, reads[0].buffer);
+    return true;
+  }
   size_t bounce_bytes = 0;
   for (const BatchedRead& read : reads) bounce_bytes += RoundUp(read.buffer.size(), kPageBytes) + kPageBytes;
-  AlignedBuffer memory;
-  std::span<char> bounce = memory.Get(bounce_bytes);
+  // Only small buffers are kept, since a host may read from hundreds of threads.
+  thread_local AlignedBuffer kept;
+  AlignedBuffer large;
+  std::span<char> bounce = (bounce_bytes <= 256 * kKiB ? kept : large).Get(bounce_bytes);
 
   System* system = nullptr;
   std::vector<RawRead> raw;
   std::vector<BatchedRead*> owners;
+  raw.reserve(reads.size());
+  owners.reserve(reads.size());
   for (BatchedRead& read : reads) {
     const auto descriptor = read.reader->descriptor();
-    if (!descriptor || reads.size() == 1) {
+    if (!descriptor) {
       read.status = read.reader->Read(read.offset, read.buffer);
       continue;
     }

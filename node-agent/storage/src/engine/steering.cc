@@ -154,7 +154,7 @@ void Steering::OnFlushBegin(rocksdb::DB* /*db*/, const rocksdb::FlushJobInfo& /*
   std::unique_lock lock(mutex_);
   const uint64_t merge_bytes = shape_.pile_bytes;
   lock.unlock();
-  DivertFlush(overflow_.ChooseTier(merge_bytes));
+  FlushDiversion() = {overflow_.ChooseTier(merge_bytes), overflow_.mode() == Overflow::Mode::kLazy};
 }
 
 // With two memtables, RocksDB stops the writers when both are full, and has no reason to while L0 is short.

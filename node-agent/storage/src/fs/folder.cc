@@ -2,18 +2,10 @@
 
 #include <algorithm>
 
+#include "tier/stripes.h"
 #include "tier/transfer.h"
 
 namespace kaiso::storage {
-
-DeviceByTier Route::DevicesFor(std::string_view name, const StoredFile& file) const {
-  DeviceByTier devices = by_tier;
-  if (stripes.empty() || !IsChunk(name)) return devices;
-  const Device* stripe = &file.home()->device;
-  if (std::ranges::count(stripes, stripe) == 0) stripe = stripes[std::hash<std::string_view>()(name) % stripes.size()];
-  devices[stripe->tier_index] = stripe->index;
-  return devices;
-}
 
 Folder::Folder(TierSet& tiers, std::string directory, Route route, EngineKind engine)
     : tiers_(tiers),
@@ -78,7 +70,10 @@ std::shared_ptr<const Route> Folder::route() const {
 
 const Device* Folder::NextStripe() {
   const std::shared_ptr<const Route> held = route();
-  return held->stripes.empty() ? nullptr : held->stripes[stripe_turns_++ % held->stripes.size()];
+  Devices roomy = held->stripes;
+  StripeLoads loads;
+  std::erase_if(roomy, [&](const Device* device) { return loads.IsCrowded(*device, held->stripes); });
+  return roomy.empty() ? nullptr : roomy[stripe_turns_++ % roomy.size()];
 }
 
 std::map<std::string, std::shared_ptr<StoredFile>> Folder::Files() const {
@@ -103,7 +98,7 @@ std::vector<std::string> Folder::Names() const {
 void Folder::Add(const std::string& name, const std::shared_ptr<StoredFile>& file) {
   std::scoped_lock lock(file->links_mutex, mutex_);
   file->links.push_back(LinkOf(name));
-  file->SetDevices(route_->DevicesFor(name, *file));
+  file->SetDevices(route_->by_tier, IsChunk(name) ? route_->stripes : Devices());
   file->pinned = Pins(name);
   file->holds_values = IsChunk(name);
   if (engine_ == EngineKind::kVlog && file->kind == FileKind::kTable) file->level = file->pinned ? 0 : kLastLevel;

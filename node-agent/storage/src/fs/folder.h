@@ -26,8 +26,6 @@ struct Route {
   // False for a home that the instance is moving off.
   bool KeepsTo(const Device& device) const { return IsMain(device) || std::ranges::count(stripes, &device) > 0; }
   bool IsMain(const Device& device) const { return by_tier[device.tier_index] == device.index; }
-  // The file's device in each tier.
-  DeviceByTier DevicesFor(std::string_view name, const StoredFile& file) const;
   bool operator==(const Route&) const = default;
 };
 

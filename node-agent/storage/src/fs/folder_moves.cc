@@ -10,7 +10,8 @@ void Folder::Reroute(Route route) {
   std::erase_if(former_routes_, [](const auto& former) { return former.expired(); });
   former_routes_.emplace_back(route_);
   route_ = std::make_shared<const Route>(std::move(route));
-  for (const auto& [name, file] : files_) file->SetDevices(route_->DevicesFor(name, *file));
+  for (const auto& [name, file] : files_)
+    file->SetDevices(route_->by_tier, IsChunk(name) ? route_->stripes : Devices());
 }
 
 void Folder::SetWriter(const StoredFile& file, OpenFile* writer) {

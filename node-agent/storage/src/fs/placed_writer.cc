@@ -31,6 +31,7 @@ class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
         expected_bytes_(is_table() ? purpose.expected_bytes : kLeastStep),
         load_bytes_(purpose.load_bytes),
         tier_(purpose.tier),
+        rushed_(purpose.rushed),
         stripe_(IsChunk(name_) ? folder.NextStripe() : nullptr) {
     if (is_table()) file_->level = purpose.level;
   }
@@ -170,6 +171,7 @@ class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
 
   void Adopt(std::shared_ptr<Copy> copy) {
     copy_ = std::move(copy);
+    if (rushed_) rush_.emplace(copy_->device.gate);
     file_->SwapHome(copy_);
     if (file_->kind != FileKind::kMetadata && copy_->device.tier_index != WantedTier()) ++tiers_.activity().spills;
   }
@@ -239,6 +241,7 @@ class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
     const bool whole = failure_.ok();
     Status closed = whole ? writer_->Close() : Status::OK();
     writer_.reset();
+    rush_.reset();
     if (!whole || !closed.ok()) return closed;
     copy_->charge.Set(file_->size);
     std::scoped_lock links_lock(file_->links_mutex);
@@ -256,11 +259,13 @@ class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
   const uint64_t expected_bytes_;
   const uint64_t load_bytes_;
   const std::optional<TierIndex> tier_;
+  const bool rushed_;
   const Device* const stripe_;
 
   std::mutex mutex_;
   std::shared_ptr<Copy> copy_;
   std::unique_ptr<Writer> writer_;
+  std::optional<WriterGate::Rush> rush_;
   uint64_t room_bytes_ = 0;
   uint64_t foreseen_bytes_ = 0;  // For a log, RocksDB says about one memtable.
   bool sync_failed_ = false;

@@ -17,6 +17,7 @@ struct TablePurpose {
   bool imported = false;          // Then even level 0 does not get a flush's room and priority.
   uint64_t load_bytes = 0;        // Of the bulk load that it is a part of. It passes over tiers too small for that.
   std::optional<TierIndex> tier;  // In place of the scheme's.
+  bool rushed = false;            // Compactions and moves leave its device to it.
 };
 
 // Creates a file on the tier that the scheme names for it, or on the next one with room.

@@ -11,7 +11,7 @@ namespace kaiso::storage {
 namespace {
 
 thread_local std::optional<CompactionUnderway> compaction;
-thread_local std::optional<TierIndex> diverted_tier;
+thread_local Diversion diversion;
 
 std::shared_ptr<StoredFile> TableAt(const Folder& folder, const std::string& path) {
   return folder.Find(path.substr(path.rfind('/') + 1));
@@ -50,12 +50,12 @@ class PlacementListener : public rocksdb::EventListener {
   // These two run on the thread that writes the subcompaction's files.
   void OnSubcompactionBegin(const rocksdb::SubcompactionJobInfo& job) override {
     compaction = {job.base_input_level, job.output_level, Clock::now()};
-    diverted_tier.reset();
+    diversion = {};
   }
   void OnSubcompactionCompleted(const rocksdb::SubcompactionJobInfo& /*job*/) override { compaction.reset(); }
   void OnFlushBegin(rocksdb::DB* /*db*/, const rocksdb::FlushJobInfo& /*job*/) override {
     compaction.reset();
-    diverted_tier.reset();
+    diversion = {};
   }
 
   void OnTableFileCreated(const rocksdb::TableFileCreationInfo& table) override {
@@ -89,8 +89,7 @@ class PlacementListener : public rocksdb::EventListener {
 
 int LevelBeingWritten() { return compaction ? compaction->output_level : 0; }
 
-void DivertFlush(std::optional<TierIndex> tier) { diverted_tier = tier; }
-std::optional<TierIndex> DivertedTier() { return diverted_tier; }
+Diversion& FlushDiversion() { return diversion; }
 
 std::shared_ptr<rocksdb::EventListener> NewPlacementListener(std::shared_ptr<Folder> folder) {
   return std::make_shared<PlacementListener>(std::move(folder));

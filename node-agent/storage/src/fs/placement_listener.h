@@ -15,9 +15,12 @@ namespace kaiso::storage {
 // for flushes and for recovery.
 int LevelBeingWritten();
 
-// The tier of the flush that runs on this thread, in place of the scheme's. It holds until the thread's next job.
-void DivertFlush(std::optional<TierIndex> tier);
-std::optional<TierIndex> DivertedTier();
+// Where the flush that runs on this thread goes. It holds until the thread's next job.
+struct Diversion {
+  std::optional<TierIndex> tier;  // As in TablePurpose.
+  bool rushed = false;
+};
+Diversion& FlushDiversion();
 
 // Sets the level above, and follows tables' levels, unique IDs and heat.
 std::shared_ptr<rocksdb::EventListener> NewPlacementListener(std::shared_ptr<Folder> folder);

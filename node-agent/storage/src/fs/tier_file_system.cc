@@ -56,8 +56,13 @@ class TierFileSystem : public rocksdb::FileSystem {
     const std::string name = NameOf(path);
     if (name.empty()) return Outside(path);
     const std::optional<int> ingested = IngestLevel(name);
-    const TablePurpose purpose{ingested.value_or(LevelBeingWritten()), config_.table_file_bytes, ingested.has_value(),
-                               IngestLoadBytes(name), name.ends_with(".sst") ? DivertedTier() : std::nullopt};
+    const Diversion diversion = KindOf(name) == FileKind::kTable ? FlushDiversion() : Diversion();
+    const TablePurpose purpose{ingested.value_or(LevelBeingWritten()),
+                               config_.table_file_bytes,
+                               ingested.has_value(),
+                               IngestLoadBytes(name),
+                               diversion.tier,
+                               diversion.rushed};
     KAISO_RETURN_IF_ERROR(NewPlacedWriter(*folder_, name, purpose, file));
     if (config_.unlogged && name.starts_with("MANIFEST-")) *file = WitnessSyncs(*folder_, name, std::move(*file));
     return Status::OK();

@@ -6,6 +6,7 @@
 
 #include "base/periodic.h"
 #include "move/table_moves.h"
+#include "tier/stripes.h"
 
 namespace kaiso::storage {
 namespace {
@@ -38,6 +39,15 @@ DeviceView ViewOf(const TierSet& tiers, const Device& device, const Scheme& sche
       .works = device.works(),
       .costs = device.costs(),
   };
+}
+
+DeviceByTier RouteOf(const StoredFile& table, StripeLoads& loads) {
+  DeviceByTier devices = table.devices();
+  if (const Devices stripes = table.stripes(); !stripes.empty()) {
+    const Device& home = loads.HomeFor(table, stripes);
+    devices[home.tier_index] = home.index;
+  }
+  return devices;
 }
 
 }  // namespace
@@ -94,6 +104,7 @@ std::vector<Move> Mover::Plan(const TableList& tables, Patience patience) {
   const std::shared_ptr<const Scheme> scheme = tiers_.scheme();
   std::vector<DeviceByTier> routes;
   routes.reserve(tables.size());
+  StripeLoads loads;
   std::vector<TableView> views;
   std::map<std::pair<KeyspaceId, TierIndex>, uint64_t> cached_bytes;
   const Clock::time_point now = Clock::now();
@@ -105,7 +116,7 @@ std::vector<Move> Mover::Plan(const TableList& tables, Patience patience) {
         .heat = table->heat,
         .home = table->home()->device.index,
         .cached = cached == nullptr ? std::nullopt : std::optional(cached->device.index),
-        .devices = routes.emplace_back(table->devices()),
+        .devices = routes.emplace_back(RouteOf(*table, loads)),
         .cacheable = table->cacheable,
         .young = patience == Patience::kLeaveYoungTables && now - table->created < kYoungFor,
         .keyspace = table->keyspace().id,

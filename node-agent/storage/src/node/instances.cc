@@ -292,6 +292,8 @@ Status Instances::OpenEngine(const std::shared_ptr<Folder>& folder, Opening open
   std::unique_ptr<Engine> opened;
   if (folder->engine() == EngineKind::kVlog) {
     KAISO_RETURN_IF_ERROR(Vlog::Open(values_, folder, options, env, &opened));
+  } else if (folder->Find(std::string(kVlogMarker)) != nullptr) {
+    return Status::Corruption("it is a vlog instance, and the catalogue says that it is not");
   } else {
     const auto steering = opening == Opening::kTrial
                               ? nullptr

@@ -153,7 +153,8 @@ std::map<const Device*, uint64_t> Instances::Loads() const {
   std::map<const Device*, uint64_t> loads;
   for (const Device* device : tiers_.devices()) loads[device] = CountOn(*device) * kLeastInstanceBytes;
   for (const auto& table : tiers_.tables().All()) {
-    loads[&tiers_.DeviceAt(table->devices()[table->home()->device.tier_index])] += table->size;
+    const Device& home = table->home()->device;
+    loads[table->holds_values ? &home : &tiers_.DeviceAt(table->devices()[home.tier_index])] += table->size;
   }
   return loads;
 }

@@ -95,7 +95,9 @@ void Node::StartThreads(const NodeConfig& config) {
         if (profiling_) profiling_->Wake();
       });
   freeing_.emplace(3s, [this](const std::stop_token&) {
-    if (IsFull()) pool_.ReclaimNow();
+    if (!IsFull()) return;
+    pool_.ReclaimNow();
+    values_.ReclaimNow();
   });
   moving_.emplace(500ms, Reporting(tiers_->events(), "cannot move a file", [this](const std::stop_token& stop) {
                     return Move(Mover::Patience::kLeaveYoungTables, stop);

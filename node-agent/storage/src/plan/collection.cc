@@ -58,7 +58,8 @@ std::vector<uint32_t> ChooseVictims(const CollectionInput& input) {
   std::vector<uint32_t> victims;
   uint64_t live_bytes = 0;
   for (const ChunkView& chunk : chunks) {
-    if (live_bytes >= input.chunk_bytes) break;
+    // Those with nothing to keep go by themselves, since they need no room.
+    if (live_bytes >= input.chunk_bytes || (chunks.front().live_bytes == 0 && chunk.live_bytes > 0)) break;
     victims.push_back(chunk.number);
     live_bytes += chunk.live_bytes;
   }

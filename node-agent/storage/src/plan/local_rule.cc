@@ -134,7 +134,12 @@ class Rule {
     const bool tiered = data_tiers_.size() > 1 && large(input_.tiers[fastest()]);
     scheme_.informed_compaction = scheme_.reverse_compaction = tiered;
     // These take the cache's room in order to spare a slower tier's writes.
-    scheme_.deferred_compaction = scheme_.staging_compaction = tiered && !EverythingFits() && !WritesAreFew(fastest());
+    scheme_.deferred_compaction = tiered && !EverythingFits() && !WritesAreFew(fastest());
+    // It takes all of that room, which pays only where writes outnumber reads.
+    const bool staged = input_.previous && input_.previous->staging_compaction;
+    const Workload& load = input_.workload;
+    scheme_.staging_compaction =
+        scheme_.deferred_compaction && load.writes_per_second >= load.reads_per_second * (staged ? 1.5 : 2);
   }
 
   void ChooseOverflow() {

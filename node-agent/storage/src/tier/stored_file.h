@@ -45,9 +45,16 @@ class StoredFile {
     return devices_;
   }
 
-  void SetDevices(const DeviceByTier& devices) {
+  // For a chunk, the devices of the last data tier on any of which it may lie.
+  Devices stripes() const {
+    std::scoped_lock lock(mutex_);
+    return stripes_;
+  }
+
+  void SetDevices(const DeviceByTier& devices, Devices stripes) {
     std::scoped_lock lock(mutex_);
     devices_ = devices;
+    stripes_ = std::move(stripes);
   }
 
   std::shared_ptr<Copy> home() const {
@@ -127,6 +134,7 @@ class StoredFile {
   std::atomic<KeyspaceActivity*> keyspace_;
   mutable std::mutex mutex_;
   DeviceByTier devices_{};
+  Devices stripes_;
   std::shared_ptr<Copy> home_;
   std::shared_ptr<Copy> cached_;
 };

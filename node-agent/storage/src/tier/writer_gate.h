@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
@@ -24,6 +25,17 @@ class WriterGate {
    private:
     WriterGate& gate_;
     const Urgency urgency_;
+  };
+
+  // While one exists, writers less urgent than a flush wait, for a second at most each time.
+  class Rush {
+   public:
+    explicit Rush(WriterGate& gate) : gate_(gate) { gate_.CountRush(1); }
+    Rush(const Rush&) = delete;
+    ~Rush() { gate_.CountRush(-1); }
+
+   private:
+    WriterGate& gate_;
   };
 
   // The most background writers. 0 means no limit, for logs too.
@@ -52,6 +64,12 @@ class WriterGate {
     return count;
   }
 
+  void CountRush(int change) {
+    std::scoped_lock lock(mutex_);
+    rushes_ += change;
+    changed_.notify_all();
+  }
+
   void Enter(Urgency urgency) {
     std::unique_lock lock(mutex_);
     if (urgency == Urgency::kLog) {
@@ -61,6 +79,7 @@ class WriterGate {
       ++logs_inside_;
       return;
     }
+    if (urgency > Urgency::kFlush) changed_.wait_for(lock, std::chrono::seconds(1), [&] { return rushes_ == 0; });
     const auto rank = static_cast<size_t>(urgency);
     ++waiting_[rank];
     changed_.wait(lock, [&] { return limit_ == 0 || inside_ + WaitingBefore(rank) < limit_; });
@@ -87,6 +106,7 @@ class WriterGate {
   uint32_t inside_ = 0;  // Background writers.
   uint32_t logs_inside_ = 0;
   uint32_t limit_ = 0;
+  int rushes_ = 0;
 };
 
 }  // namespace kaiso::storage

@@ -54,7 +54,8 @@ Status Census::Take(Lsm& tree, const ValueFiles::Map& judged, const std::atomic<
   return outcome;
 }
 
-uint64_t Census::BytesBetween(std::string_view start, std::string_view end) const {
+uint64_t Census::BytesBetween(std::string_view start, std::string_view end, double index_share) const {
+  if (std::max(start.size(), end.size()) > kMaxSampledKeyBytes) return ShareOf(live_bytes, index_share);
   const auto before = [&](std::string_view key) {
     const auto next =
         std::ranges::lower_bound(samples, key, {}, [](const Sample& s) -> std::string_view { return s.key; });

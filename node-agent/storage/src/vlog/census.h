@@ -33,7 +33,8 @@ struct Census {
   // Aborted once `stop` is set.
   static Status Take(Lsm& tree, const ValueFiles::Map& judged, const std::atomic<bool>& stop, Census* census);
 
-  uint64_t BytesBetween(std::string_view start, std::string_view end) const;
+  // `index_share` is the range's part of the index, for bounds that are too long for the samples.
+  uint64_t BytesBetween(std::string_view start, std::string_view end, double index_share) const;
   uint64_t BytesExpiredBy(int64_t time_ms) const;
 
   std::map<uint32_t, File> files;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <format>
+#include <thread>
 
 #include "vlog/value_pool.h"
 
@@ -14,6 +15,7 @@ using namespace std::chrono_literals;
 // Once writes have paused this long, the buffers make room: soon for the sake of the cache, and else in the end.
 constexpr Clock::duration kRestBesideReads = 2s;
 constexpr Clock::duration kRestWhenIdle = 1min;
+constexpr std::chrono::milliseconds kRestBetweenUrgedSweeps = 3s;
 // Counting takes no more than about one part in so many of a thread.
 constexpr int kTimePerCensusTime = 4;
 constexpr double kPressedFreeShare = 0.12;
@@ -62,7 +64,7 @@ void Collector::RecountBuffers() {
 
 uint64_t Collector::Estimate(std::string_view start, std::string_view end, double index_share) const {
   std::scoped_lock lock(census_mutex_);
-  return census_.BytesBetween(start, end) +
+  return census_.BytesBetween(start, end, index_share) +
          ShareOf(uncounted_bytes_ + the_.index.PeekChanges().logged_bytes, index_share);
 }
 
@@ -92,15 +94,23 @@ Status Collector::WorkOff() {
 }
 
 Status Collector::Sweep() {
-  std::scoped_lock working(work_mutex_);
+  std::unique_lock working(work_mutex_);
   KAISO_RETURN_IF_ERROR(BeginSweep());
-  while (to_sweep_) KAISO_RETURN_IF_ERROR(GoOnSweeping());
+  while (to_sweep_) {
+    KAISO_RETURN_IF_ERROR(GoOnSweeping());
+    if (BuffersAreDue())
+      KAISO_RETURN_IF_ERROR(Evacuate(SoundFiles(/*chunks=*/false), the_.pool.totals().reclaimed_bytes));
+    // A checkpoint holds up its shard's writes while it waits.
+    working.unlock();
+    std::this_thread::sleep_for(100us);
+    working.lock();
+  }
   return Status::OK();
 }
 
 Status Collector::WhileStill(const std::function<Status()>& use) {
   std::scoped_lock working(work_mutex_);
-  KAISO_RETURN_IF_ERROR(EmptyBuffers());
+  if (Status emptied = EmptyBuffers(); !emptied.ok() && !emptied.IsNoSpace()) return emptied;
   return use();
 }
 
@@ -118,6 +128,7 @@ Status Collector::Step(bool* worked) {
   the_.files.ForgetUnread();
   NoteChanges();
   if (!counted_) return TakeCensus();
+  for (const auto& buffer : SoundFiles(/*chunks=*/false)) KAISO_RETURN_IF_ERROR(buffer->FollowHome(the_.folder));
   uint64_t emptied_bytes = 0;
   for (const auto& file : emptied_) emptied_bytes += file->stored->size;
   const CollectionInput survey = Survey();
@@ -169,7 +180,7 @@ Collector::FileList Collector::SoundFiles(bool chunks) const {
 }
 
 CollectionInput Collector::Survey() const {
-  const uint64_t chunk_bytes = the_.pool.config().table_file_bytes;
+  const uint64_t chunk_bytes = the_.pool.ChunkBytes();
   CollectionInput input{.chunk_bytes = chunk_bytes,
                         .doubtful_bytes = doubtful_bytes_ + census_.BytesExpiredBy(the_.tree.expiry_time_ms()),
                         .pressed = IsPressed(the_.folder, chunk_bytes)};
@@ -191,32 +202,43 @@ bool Collector::BuffersAreDue() {
 // It takes what is half the limit old, and looks at least every quarter of it, which leaves a quarter for the work.
 bool Collector::SweepIsDue() const {
   using std::chrono::milliseconds;
-  const auto due = std::chrono::system_clock::now() - milliseconds(the_.pool.config().reclaim_within) / 2;
+  const milliseconds limit = the_.pool.urged() ? 0ms : the_.pool.config().reclaim_within;
+  const auto due = std::chrono::system_clock::now() - limit / 2;
+  const milliseconds rest = the_.pool.urged() ? kRestBetweenUrgedSweeps : limit / 4;
   return the_.index.garbage_since_ms() <= std::chrono::duration_cast<milliseconds>(due.time_since_epoch()).count() &&
-         Clock::now() >= next_sweep_;
+         (!swept_at_ || Clock::now() - *swept_at_ >= rest);
 }
 
 Status Collector::BeginSweep() {
   to_sweep_.reset();
   the_.index.BeginSweep();
   KAISO_RETURN_IF_ERROR(the_.tree.Flush());  // Values expire by the time that is durable.
-  KAISO_RETURN_IF_ERROR(EmptyBuffers());
+  // Without room for their values, the chunks' garbage must go first.
+  const Status emptied = EmptyBuffers();
+  if (!emptied.IsNoSpace()) KAISO_RETURN_IF_ERROR(emptied);
   KAISO_RETURN_IF_ERROR(TakeCensus());
   std::set<uint32_t>& victims = to_sweep_.emplace();
   for (const ChunkView& chunk : Survey().chunks) {
     if (chunk.live_bytes < chunk.bytes) victims.insert(chunk.number);
   }
-  next_sweep_ = Clock::now() + Clock::duration(the_.pool.config().reclaim_within) / 4;
-  earliest_expiry_in_sweep_ms_ = census_.earliest_expiry_ms;
+  swept_at_ = Clock::now();
+  garbage_after_sweep_ms_ = emptied.ok() ? census_.earliest_expiry_ms : the_.index.garbage_since_ms();
   return Status::OK();
 }
 
 Status Collector::GoOnSweeping() {
   FileList victims = SoundFiles(/*chunks=*/true);
   std::erase_if(victims, [&](const auto& chunk) { return !to_sweep_->contains(chunk->name.number); });
-  if (!victims.empty()) return Evacuate(victims, the_.pool.totals().collected_bytes);
+  const auto live_bytes = [&](const auto& chunk) { return census_.files.at(chunk->name.number).live_bytes; };
+  std::ranges::sort(victims, {}, live_bytes);
+  // Those with nothing to keep go by themselves, since they need no room.
+  if (!victims.empty() && live_bytes(victims.front()) == 0) std::erase_if(victims, live_bytes);
+  if (!victims.empty()) {
+    KAISO_RETURN_IF_ERROR(Evacuate(victims, the_.pool.totals().collected_bytes));
+    return IsPressed(the_.folder, the_.pool.ChunkBytes()) ? DeleteEmptied() : Status::OK();
+  }
   KAISO_RETURN_IF_ERROR(DeleteEmptied());
-  KAISO_RETURN_IF_ERROR(the_.index.EndSweep(earliest_expiry_in_sweep_ms_));
+  KAISO_RETURN_IF_ERROR(the_.index.EndSweep(garbage_after_sweep_ms_));
   to_sweep_.reset();
   return Status::OK();
 }

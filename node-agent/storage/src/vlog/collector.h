@@ -92,7 +92,7 @@ class Collector {
   std::atomic<uint64_t> buffer_bytes_ = 0;
 
   std::mutex work_mutex_;
-  bool counted_ = false;  // There has been a census.
+  bool counted_ = false;       // There has been a census.
   uint32_t last_counted_ = 0;  // The newest file then.
   Clock::time_point next_census_;
   uint64_t doubtful_bytes_ = 0;
@@ -101,8 +101,8 @@ class Collector {
   FileList emptied_;       // The index refers to them no more, though perhaps not durably.
   std::set<uint32_t> damaged_;
   std::optional<std::set<uint32_t>> to_sweep_;
-  int64_t earliest_expiry_in_sweep_ms_ = 0;
-  Clock::time_point next_sweep_;
+  int64_t garbage_after_sweep_ms_ = 0;
+  std::optional<Clock::time_point> swept_at_;
   Clock::time_point next_try_;  // After a failure.
   Clock::time_point rests_until_;
   bool failing_ = false;

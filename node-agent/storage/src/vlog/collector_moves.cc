@@ -21,7 +21,7 @@ Status Collector::EmptyBuffers() {
 
 // Empties the first of the victims, and further ones until their live records fill a chunk.
 Status Collector::Evacuate(const FileList& victims, std::atomic<uint64_t>& moved_bytes) {
-  const uint64_t chunk_bytes = the_.pool.config().table_file_bytes;
+  const uint64_t chunk_bytes = the_.pool.ChunkBytes();
   std::deque<std::string> bytes;
   std::vector<Candidate> candidates;
   FileList taken;
@@ -47,8 +47,10 @@ Status Collector::Evacuate(const FileList& victims, std::atomic<uint64_t>& moved
   KAISO_RETURN_IF_ERROR(Rewrite(candidates, moved_bytes, /*replacing=*/!victims.front()->name.is_chunk));
   // What has died in a buffer since the census no longer counts.
   uint64_t dead_bytes = 0;
-  for (const auto& file : taken) dead_bytes += !file->name.is_chunk && file->name.number > last_counted_ ? file->whole_bytes.load() : 0;
-  for (const Candidate& live : candidates) dead_bytes = SubtractOrZero(dead_bytes, live.from.file > last_counted_ ? live.from.size : 0);
+  for (const auto& file : taken)
+    dead_bytes += !file->name.is_chunk && file->name.number > last_counted_ ? file->whole_bytes.load() : 0;
+  for (const Candidate& live : candidates)
+    dead_bytes = SubtractOrZero(dead_bytes, live.from.file > last_counted_ ? live.from.size : 0);
   NoteChanges();
   uncounted_bytes_ = SubtractOrZero(uncounted_bytes_, dead_bytes);
   emptied_.insert(emptied_.end(), taken.begin(), taken.end());
@@ -109,7 +111,10 @@ Status Collector::Rewrite(std::vector<Candidate>& candidates, std::atomic<uint64
     the_.files.Add(chunk);
     // If the rest fails, part of the chunk is garbage.
     doubtful_bytes_ += contents.size();
-    KAISO_RETURN_IF_ERROR(the_.index.List(*chunk));
+    if (Status listed = the_.index.List(*chunk); !listed.ok()) {
+      emptied_.push_back(chunk);
+      return listed;
+    }
   }
   KAISO_RETURN_IF_ERROR(the_.index.Repoint(candidates));
   if (contents.size() == kValueFileHeader.size()) return Status::OK();

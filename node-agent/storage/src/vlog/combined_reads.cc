@@ -7,7 +7,7 @@ namespace kaiso::storage {
 namespace {
 
 // So many batches may be inside a device. Callers who come meanwhile make up the next.
-constexpr size_t kBatchesAtOnce = 3;
+constexpr size_t kBatchesAtOnce = 4;
 constexpr size_t kMostCallersInBatch = 32;
 // A caller with more reads than this has a batch of its own.
 constexpr size_t kMostCombinedReads = 8;
@@ -15,7 +15,8 @@ constexpr size_t kMostCombinedReads = 8;
 }  // namespace
 
 void CombinedReads::Fetch(std::span<WantedBlock* const> blocks) {
-  std::vector<BatchedRead> reads;
+  Arena<256> arena;
+  std::pmr::vector<BatchedRead> reads(arena.get());
   for (WantedBlock* block : blocks) {
     block->bytes.resize(block->size);
     reads.push_back({block->copy->reader.get(), block->offset, block->bytes, Status::Aborted()});
@@ -28,6 +29,7 @@ void CombinedReads::Fetch(std::span<WantedBlock* const> blocks) {
     CombinerOf(device).Run(own, [&](std::span<Reads* const> callers) {
       if (callers.size() == 1) return Submit(own);
       std::vector<BatchedRead> all;
+      all.reserve(callers.size());
       for (const Reads* theirs : callers) all.insert(all.end(), theirs->begin(), theirs->end());
       Submit(all);
       auto result = all.begin();

@@ -60,10 +60,16 @@ Status Index::Apply(std::span<const Write> writes, int64_t time_ms, uint64_t buf
   Request request{writes, time_ms};
   const uint64_t bytes = LoggedBytes(writes);
   if (bytes > kMaxBatchBytes) return Status::InvalidArgument("a batch has more than 1 GiB of values");
-  request.records.reserve(bytes);
+  // Only a small buffer is kept, since a host may write from hundreds of threads.
+  thread_local std::string kept;
+  std::string large;
+  std::string& records = bytes <= 32 * kKiB ? kept : large;
+  records.clear();
+  records.reserve(bytes);
   for (const Write& write : writes) {
-    if (IsLogged(write)) AppendRecord(write.key.bytes, write.value.bytes, &request.records);
+    if (IsLogged(write)) AppendRecord(write.key.bytes, write.value.bytes, &records);
   }
+  request.records = records;
   writers_.Run(request, [&](std::span<Request* const> requests) {
     const Status committed = Commit(requests, std::min(buffer_bytes, kMaxBatchBytes));
     for (Request* served : requests) served->status = committed;
@@ -73,15 +79,18 @@ Status Index::Apply(std::span<const Write> writes, int64_t time_ms, uint64_t buf
 
 Status Index::Commit(std::span<Request* const> requests, uint64_t buffer_bytes) {
   std::scoped_lock turn(turn_);
+  KAISO_RETURN_IF_ERROR(RequireWrites());
   size_t count = 1;
   for (const Request* request : requests) count += request->writes.size() + 1;
-  std::vector<Write> writes;
-  std::vector<std::string> bytes;  // It never grows, so views of them hold.
+  Arena<2048> arena;
+  std::pmr::vector<Write> writes(arena.get());
+  std::pmr::vector<std::string> bytes(arena.get());  // It never grows, so views of them hold.
   writes.reserve(count);
   bytes.reserve(count);
   uint32_t buffer = listed_buffer_;
   int64_t time_ms = 0;
   int64_t garbage_since_ms = kNever;
+  Changes changes;
   for (const Request* request : requests) {
     std::shared_ptr<ValueFile> file;
     uint64_t offset = 0;
@@ -91,7 +100,7 @@ Status Index::Commit(std::span<Request* const> requests, uint64_t buffer_bytes) 
         writes.push_back(Listing(bytes.emplace_back(file->name.Text()), 0));
     }
     for (const Write& write : request->writes) {
-      Note(write, &garbage_since_ms);
+      Note(write, &garbage_since_ms, &changes);
       writes.push_back(write);
       if (write.kind != Write::Kind::kPut) continue;
       IndexEntry entry{.value = write.value.bytes};
@@ -105,28 +114,39 @@ Status Index::Commit(std::span<Request* const> requests, uint64_t buffer_bytes) 
   }
   if (garbage_since_ms < garbage_since_ms_) writes.push_back(Listing(kGarbageKey, garbage_since_ms));
   if (logged_) KAISO_RETURN_IF_ERROR(buffers_.Sync());
-  KAISO_RETURN_IF_ERROR(tree_.Store(writes, time_ms));
+  KAISO_RETURN_IF_ERROR(Store(writes, time_ms));
   listed_buffer_ = buffer;
   garbage_since_ms_ = std::min<int64_t>(garbage_since_ms_, garbage_since_ms);
   garbage_in_sweep_ms_ = std::min(garbage_in_sweep_ms_, garbage_since_ms);
+  std::scoped_lock lock(changes_mutex_);
+  changes_ = {changes_.logged_bytes + changes.logged_bytes, changes_.unlogged_writes + changes.unlogged_writes,
+              changes_.ranges_deleted || changes.ranges_deleted};
   return Status::OK();
 }
 
-void Index::Note(const Write& write, int64_t* garbage_since_ms) {
+void Index::Note(const Write& write, int64_t* garbage_since_ms, Changes* changes) {
   if (write.key.space != KeySpace::kData) return;
   const bool is_range = write.kind == Write::Kind::kDeleteRange;
   if (touched_ != nullptr) is_range ? touched_->set() : touched_->set(BitOf(write.key.bytes));
   const int64_t since_ms = write.kind == Write::Kind::kPut ? write.value.header.expires_at_ms : NowMs();
   if (since_ms != 0) *garbage_since_ms = std::min(*garbage_since_ms, since_ms);
 
-  std::scoped_lock lock(changes_mutex_);
-  changes_.ranges_deleted |= is_range;
+  changes->ranges_deleted |= is_range;
   if (IsLogged(write)) {
-    changes_.logged_bytes += RecordBytes(write.key.bytes, write.value.bytes);
+    changes->logged_bytes += RecordBytes(write.key.bytes, write.value.bytes);
   } else {
-    ++changes_.unlogged_writes;
+    ++changes->unlogged_writes;
   }
 }
+
+Status Index::Store(std::span<const Write> writes, int64_t time_ms) {
+  Status stored = tree_.Store(writes, time_ms);
+  failing_ = !stored.ok();
+  return stored;
+}
+
+// Records that the index cannot refer to would take room, which only the index can free.
+Status Index::RequireWrites() { return failing_ ? Store({}) : Status::OK(); }
 
 Index::Changes Index::TakeChanges() {
   std::scoped_lock lock(changes_mutex_);
@@ -168,6 +188,7 @@ Status Index::Match(std::span<Candidate> sorted, std::vector<bool>* live) {
 Status Index::KeepLive(std::vector<Candidate>& candidates) {
   {
     std::scoped_lock turn(turn_);
+    KAISO_RETURN_IF_ERROR(RequireWrites());
     touched_ = std::make_unique<Touched>();
   }
   std::ranges::sort(candidates, {}, &Candidate::key);
@@ -199,7 +220,7 @@ Status Index::Repoint(std::span<const Candidate> moved) {
     for (size_t at = 0; at < in_doubt.size(); ++at) {
       if (live[at]) add(in_doubt[at]);
     }
-    if (!writes.empty()) KAISO_RETURN_IF_ERROR(tree_.Store(writes, 0));
+    if (!writes.empty()) KAISO_RETURN_IF_ERROR(Store(writes));
   }
   std::scoped_lock turn(turn_);
   touched_.reset();
@@ -210,7 +231,7 @@ Status Index::List(const ValueFile& chunk) {
   const std::string name = chunk.name.Text();
   const Write listing = Listing(name, chunk.whole_bytes);
   std::scoped_lock turn(turn_);
-  return tree_.Store({&listing, 1}, 0);
+  return Store({&listing, 1});
 }
 
 Status Index::Unlist(std::span<const std::shared_ptr<ValueFile>> files) {
@@ -220,7 +241,7 @@ Status Index::Unlist(std::span<const std::shared_ptr<ValueFile>> files) {
     writes.push_back({Write::Kind::kDelete, {KeySpace::kFiles, names.emplace_back(file->name.Text())}});
   {
     std::scoped_lock turn(turn_);
-    KAISO_RETURN_IF_ERROR(tree_.Store(writes, 0));
+    KAISO_RETURN_IF_ERROR(Store(writes));
   }
   return logged_ ? Status::OK() : tree_.Flush();
 }
@@ -234,7 +255,7 @@ Status Index::EndSweep(int64_t earliest_expiry_ms) {
   std::scoped_lock turn(turn_);
   const int64_t since_ms = std::min(garbage_in_sweep_ms_, earliest_expiry_ms);
   const Write marker = Listing(kGarbageKey, since_ms);
-  if (since_ms != garbage_since_ms_) KAISO_RETURN_IF_ERROR(tree_.Store({&marker, 1}, 0));
+  if (since_ms != garbage_since_ms_) KAISO_RETURN_IF_ERROR(Store({&marker, 1}));
   garbage_since_ms_ = since_ms;
   return Status::OK();
 }

@@ -72,21 +72,24 @@ class Index {
   struct Request {
     std::span<const Write> writes;
     int64_t time_ms;
-    std::string records;
+    std::string_view records;
     Status status = Status::IOError("the write was abandoned");
   };
 
   Status Commit(std::span<Request* const> requests, uint64_t buffer_bytes);
-  void Note(const Write& write, int64_t* garbage_since_ms);
+  void Note(const Write& write, int64_t* garbage_since_ms, Changes* changes);
+  Status Store(std::span<const Write> writes, int64_t time_ms = 0);
+  Status RequireWrites();
   Status Match(std::span<Candidate> sorted, std::vector<bool>* live);
 
   Lsm& tree_;
   Buffers& buffers_;
   const bool logged_;
-  Combiner<Request> writers_{1, 64};
+  Combiner<Request> writers_{1, 64, 4};
 
   std::mutex turn_;             // Guards the rest, and is held across I/O.
   uint32_t listed_buffer_ = 0;  // The latest.
+  bool failing_ = false;
   std::unique_ptr<Touched> touched_;
   int64_t garbage_in_sweep_ms_ = kNever;
   std::atomic<int64_t> garbage_since_ms_ = kNever;

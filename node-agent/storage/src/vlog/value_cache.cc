@@ -13,6 +13,7 @@ namespace {
 
 constexpr size_t kScannedSlots = 256 * kKiB;
 constexpr size_t kStamps = 64 * kKiB;
+constexpr uint64_t kUsualEntryBytes = kKiB;
 constexpr uint64_t kMostCachedShare = 64;
 
 // What precedes the key and the value in an entry of Keys.
@@ -27,6 +28,12 @@ const rocksdb::Cache::CacheItemHelper* Helper() {
       rocksdb::CacheEntryRole::kBlobValue,
       [](rocksdb::Cache::ObjectPtr bytes, rocksdb::MemoryAllocator*) { delete static_cast<std::string*>(bytes); });
   return &helper;
+}
+
+// Whether the hash was the last in its slot.
+bool Note(std::vector<std::atomic<uint8_t>>& slots, uint64_t hash) {
+  const auto fingerprint = static_cast<uint8_t>(hash >> 56 | 1);
+  return slots[hash % slots.size()].exchange(fingerprint, std::memory_order_relaxed) == fingerprint;
 }
 
 uint64_t RandomSeed() {
@@ -67,9 +74,7 @@ void ValueCache::InsertScanned(const ValueRead& read) {
 
 bool ValueCache::NoteScanned(const ValueRead& read) {
   const Name name{read.file->name.id, read.place.offset};
-  const uint64_t hash = XXH3_64bits(name.data(), sizeof name);
-  const auto fingerprint = static_cast<uint8_t>(hash >> 56 | 1);
-  return scanned_[hash % kScannedSlots].exchange(fingerprint, std::memory_order_relaxed) == fingerprint;
+  return Note(scanned_, XXH3_64bits(name.data(), sizeof name));
 }
 
 bool ValueCache::Hold(uint64_t bytes) {
@@ -81,6 +86,7 @@ bool ValueCache::Hold(uint64_t bytes) {
 ValueCache::Keys::Keys(ValueCache& cache) : cache_(cache), seed_(RandomSeed()) {
   std::call_once(cache.first_instance_, [&] {
     cache.scanned_ = std::vector<std::atomic<uint8_t>>(kScannedSlots);
+    cache.missed_ = std::vector<std::atomic<uint8_t>>(std::max(cache.memory_->GetCapacity() / kUsualEntryBytes, kKiB));
     cache.stamps_ = std::vector<std::atomic<uint64_t>>(kStamps);
   });
 }
@@ -103,8 +109,10 @@ ValueCache::Keys::Ticket ValueCache::Keys::TicketOf(std::string_view key) const 
   return {{hash, stamp | ranges / kEnded}, (stamp | ranges) % kEnded == 0};
 }
 
-bool ValueCache::Keys::Find(const Ticket& ticket, std::string_view key, std::string* bytes, Value* value) {
-  if (!ticket.valid || !cache_.Find(ticket.name, [&](const std::string& entry) { *bytes = entry; })) return false;
+bool ValueCache::Keys::Find(const Ticket& ticket, std::string_view key, std::pmr::string* bytes, Value* value) {
+  if (!ticket.valid ||
+      !cache_.Find(ticket.name, [&](const std::string& entry) { bytes->assign(entry.data(), entry.size()); }))
+    return false;
   Preamble preamble{};
   std::memcpy(&preamble, bytes->data(), sizeof preamble);
   const std::string_view rest = std::string_view(*bytes).substr(sizeof preamble);
@@ -113,12 +121,12 @@ bool ValueCache::Keys::Find(const Ticket& ticket, std::string_view key, std::str
 }
 
 void ValueCache::Keys::Insert(const Ticket& ticket, std::string_view key, const Value& value) {
-  if (!ticket.valid || TicketOf(key) != ticket) return;
+  if (!ticket.valid || !Note(cache_.missed_, ticket.name[0]) || TicketOf(key) != ticket) return;
   const Preamble preamble{value.header, seed_, key.size()};
   std::string bytes;
   bytes.reserve(sizeof preamble + key.size() + value.bytes.size());
   bytes.append(reinterpret_cast<const char*>(&preamble), sizeof preamble).append(key).append(value.bytes);
-  cache_.Insert(ticket.name, std::move(bytes), rocksdb::Cache::Priority::BOTTOM);
+  cache_.Insert(ticket.name, std::move(bytes), rocksdb::Cache::Priority::LOW);
 }
 
 }  // namespace kaiso::storage

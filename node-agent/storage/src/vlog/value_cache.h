@@ -49,7 +49,9 @@ class ValueCache {
   const uint64_t most_held_bytes_;
   std::atomic<uint64_t> held_bytes_ = 0;
   std::once_flag first_instance_;
-  std::vector<std::atomic<uint8_t>> scanned_;  // Fingerprints, each in a slot that its hash picks.
+  // Fingerprints of what was lately scanned, and lately missed, each in a slot that its hash picks.
+  std::vector<std::atomic<uint8_t>> scanned_;
+  std::vector<std::atomic<uint8_t>> missed_;
   // Each is for the keys that hash to it: the writes that have ended, and in its low half those under way.
   std::vector<std::atomic<uint64_t>> stamps_;
 };
@@ -85,7 +87,8 @@ class ValueCache::Keys {
   // Take it before reading the index.
   Ticket TicketOf(std::string_view key) const;
   // On a hit, `value` points into `bytes`.
-  bool Find(const Ticket& ticket, std::string_view key, std::string* bytes, Value* value);
+  bool Find(const Ticket& ticket, std::string_view key, std::pmr::string* bytes, Value* value);
+  // It takes a key only when it comes again soon, so that those read once displace nothing.
   void Insert(const Ticket& ticket, std::string_view key, const Value& value);
 
  private:
@@ -96,7 +99,7 @@ class ValueCache::Keys {
   void Stamp(std::span<const Write> writes, uint64_t change);
 
   ValueCache& cache_;
-  const uint64_t seed_;                 // Random, since reopening may undo writes.
+  const uint64_t seed_;               // Random, since reopening may undo writes.
   std::atomic<uint64_t> ranges_ = 0;  // The stamp of range deletes.
 };
 

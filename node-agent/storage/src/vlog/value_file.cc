@@ -30,13 +30,13 @@ ValueFile::OpenBuffer ValueFile::buffer() const {
 }
 
 Status ValueFile::FollowHome(const Folder& folder) {
-  if (std::scoped_lock lock(mutex_); buffer_.home.lock() == stored->home()) return Status::OK();
+  if (std::scoped_lock lock(mutex_); buffer_.home == stored->home()) return Status::OK();
   std::scoped_lock links_lock(stored->links_mutex);
   const std::shared_ptr<Copy> home = stored->home();
   std::unique_ptr<Reader> reader;
   KAISO_RETURN_IF_ERROR(home->device.driver->Open(folder.PathOn(home->device, name.Text()), stored->kind, 0, &reader));
   std::scoped_lock lock(mutex_);
-  buffer_ = {home, &home->device, std::move(reader)};
+  buffer_ = {home, std::move(reader)};
   return Status::OK();
 }
 
@@ -50,11 +50,12 @@ Status ValueFile::Read(uint64_t offset, std::span<char> buffer, const rocksdb::I
     return status;
   }
   const OpenBuffer open = this->buffer();
+  Device& device = open.home->device;
   ReadScope* scope = ReadScope::Current();
   // A buffer on persistent memory is read by a system call too, but that never waits.
-  if (scope != nullptr && !scope->may_wait() && open.device->tier.driver != DriverKind::kPmem) return Status::Busy();
-  if (!BackgroundReads::Active()) open.device->reads.fetch_add(1, std::memory_order_relaxed);
-  if (scope != nullptr) scope->NoteRead(open.device->tier_index);
+  if (scope != nullptr && !scope->may_wait() && device.tier.driver != DriverKind::kPmem) return Status::Busy();
+  if (!BackgroundReads::Active()) device.reads.fetch_add(1, std::memory_order_relaxed);
+  if (scope != nullptr) scope->NoteRead(device.tier_index);
   *bytes = {buffer.data(), buffer.size()};
   return open.reader->Read(offset, buffer);
 }

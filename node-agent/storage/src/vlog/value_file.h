@@ -34,7 +34,7 @@ class ValueFile {
   Status VisitRecords(std::string_view contents, const RecordVisitor& visit) const;
   Status Damaged(uint64_t offset) const;
 
-  // For a buffer, after each append: it may have moved, and its old copy no longer grows.
+  // For a buffer, after each append and now and then: it may have moved, and its old copy no longer grows.
   Status FollowHome(const Folder& folder);
 
   const ValueFileName name;
@@ -46,8 +46,7 @@ class ValueFile {
 
  private:
   struct OpenBuffer {
-    std::weak_ptr<Copy> home;
-    Device* device = nullptr;
+    std::shared_ptr<Copy> home;
     std::shared_ptr<Reader> reader;
   };
 

@@ -74,8 +74,11 @@ bool ValuePool::IsOver(Mark mark, uint64_t buffer_bytes) const {
   return totals().buffer_bytes >= for_node && buffer_bytes >= for_node / std::max<uint64_t>(buffering_, 1);
 }
 
+// A chunk may reach a few times this, and offsets in it have 32 bits.
+uint64_t ValuePool::ChunkBytes() const { return std::min(config().table_file_bytes, 512 * kMiB); }
+
 uint64_t ValuePool::BufferBytes() const {
-  return std::min({config().table_file_bytes, config().memtable_bytes / 2, fast_bytes_ / kMarksPerFastTier / 2});
+  return std::min({ChunkBytes(), config().memtable_bytes / 2, fast_bytes_ / kMarksPerFastTier / 2});
 }
 
 Status ValuePool::CheckIndexRoom(const Device& device) const {

@@ -30,6 +30,9 @@ class ValuePool {
   void StartCollecting();
   bool collecting() const { return collectors_[0].has_value(); }
   void Wake();
+  // Has deleted and expired values removed soon, whatever their age. It does not block.
+  void ReclaimNow() { urged_until_ = Clock::now() + std::chrono::seconds(10); }
+  bool urged() const { return Clock::now() < urged_until_.load(); }
 
   LsmPool& indexes() const { return indexes_; }
   const EngineConfig& config() const { return indexes_.config(); }
@@ -40,6 +43,7 @@ class ValuePool {
 
   // Whether an instance with so many bytes in buffers is past a mark: its own, or its part of the node's.
   bool IsOver(Mark mark, uint64_t buffer_bytes) const;
+  uint64_t ChunkBytes() const;
   // At which a buffer is closed.
   uint64_t BufferBytes() const;
   // NoSpace while the indexes on a device take more than their part of it.
@@ -54,6 +58,7 @@ class ValuePool {
   ValueCache cache_;
   CombinedReads reads_;
   Roster<Vlog> members_;
+  std::atomic<Clock::time_point> urged_until_;
   std::atomic<uint64_t> fast_bytes_ = 0;  // The capacity of the fastest data tier.
   std::atomic<uint64_t> buffering_ = 0;   // The instances that have buffers.
 

@@ -33,14 +33,15 @@ class Fetch {
   }
 
   void Run(KeyspaceActivity& keyspace, std::span<ValueRead> reads, Engine::Waiting waiting) {
-    std::vector<Extent> deferred;
+    Arena<512> arena;
+    std::pmr::vector<Extent> deferred(arena.get());
     for (size_t first = 0; first < reads.size();) {
       Extent extent = NextExtent(reads.subspan(first));
       first += std::max<size_t>(extent.reads.size(), 1);
       if (extent.reads.empty() || Try(extent, /*may_wait=*/false)) continue;
       if (waiting == Engine::Waiting::kAllowed) deferred.push_back(std::move(extent));
     }
-    std::vector<WantedBlock*> blocks;
+    std::pmr::vector<WantedBlock*> blocks(arena.get());
     for (Extent& extent : deferred) {
       if (extent.wanted && extent.wanted->size <= kMaxExtentBytes) blocks.push_back(&*extent.wanted);
     }
@@ -82,9 +83,10 @@ class Fetch {
     ReadScope scope(may_wait, extent.wanted ? &*extent.wanted : nullptr);
     const ValueFile& file = *extent.reads.front().file;
     const size_t size = extent.end - extent.offset;
-    if (size > scratch_bytes_) scratch_ = std::make_unique_for_overwrite<char[]>(scratch_bytes_ = size);
+    std::array<char, kPageBytes> small;
+    const auto large = size > small.size() ? std::make_unique_for_overwrite<char[]>(size) : nullptr;
     std::string_view bytes;
-    const Status status = file.Read(extent.offset, {scratch_.get(), size}, options_, &bytes);
+    const Status status = file.Read(extent.offset, {large ? large.get() : small.data(), size}, options_, &bytes);
     for (ValueRead& read : extent.reads) {
       read.status = status;
       if (status.ok()) read.record = bytes.substr(read.place.offset - extent.offset, read.place.size);
@@ -110,8 +112,6 @@ class Fetch {
   ValuePool& pool_;
   const ReadFor purpose_;
   rocksdb::IOOptions options_;
-  std::unique_ptr<char[]> scratch_;
-  size_t scratch_bytes_ = 0;
 };
 
 }  // namespace

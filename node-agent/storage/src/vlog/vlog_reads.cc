@@ -130,7 +130,8 @@ class Vlog::Lookups {
     const auto found = [&](size_t miss, const Status& status, const Value& stored) {
       IndexEntry entry;
       const Status decoded = status.ok() ? DecodeEntry(stored.bytes, &entry) : status;
-      if (!entry.place || parts == Parts::kHeader) return Answer(misses_[miss].index, decoded, {stored.header, entry.value});
+      if (!entry.place || parts == Parts::kHeader)
+        return Answer(misses_[miss].index, decoded, {stored.header, entry.value});
       reads_.emplace_back(missed_keys_[miss].bytes, *entry.place, vlog_.files_.Find(entry.place->file));
       misses_[miss].header = stored.header;
       readers_.push_back(miss);
@@ -163,9 +164,11 @@ class Vlog::Lookups {
   // Returns the first read that it has left.
   size_t FetchFrom(size_t first, Waiting waiting) {
     size_t end = first;
-    for (uint64_t bytes = 0; end < std::min(reads_.size(), first + kMaxFetchedValues) && bytes < kMaxFetchedBytes; ++end)
+    for (uint64_t bytes = 0; end < std::min(reads_.size(), first + kMaxFetchedValues) && bytes < kMaxFetchedBytes;
+         ++end)
       bytes += reads_[end].place.size;
-    ReadValues(vlog_.pool_, vlog_.folder_->keyspace(), std::span(reads_).subspan(first, end - first), ReadFor::kGet, waiting);
+    ReadValues(vlog_.pool_, vlog_.folder_->keyspace(), std::span(reads_).subspan(first, end - first), ReadFor::kGet,
+               waiting);
     for (size_t at = first; wanted_ && at < end; ++at) {
       const ValueRead read = std::move(reads_[at]);
       const Miss& miss = misses_[readers_[at]];
@@ -193,11 +196,12 @@ class Vlog::Lookups {
   bool wanted_ = true;
   uint64_t from_memory_ = 0;
   uint64_t from_devices_ = 0;
-  std::string cached_bytes_;
-  std::vector<Key> missed_keys_;  // These two go together, and so do the next two.
-  std::vector<Miss> misses_;
-  std::vector<ValueRead> reads_;
-  std::vector<size_t> readers_;
+  Arena<3072> arena_;
+  std::pmr::string cached_bytes_{arena_.get()};
+  std::pmr::vector<Key> missed_keys_{arena_.get()};  // These two go together, and so do the next two.
+  std::pmr::vector<Miss> misses_{arena_.get()};
+  std::pmr::vector<ValueRead> reads_{arena_.get()};
+  std::pmr::vector<size_t> readers_{arena_.get()};
 };
 
 void Vlog::Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visit, Seeing seeing, Parts parts) {
