@@ -24,7 +24,7 @@ CONFIGURE := $(CMAKE) --log-level=WARNING -S $(STORAGE) -G Ninja -DCMAKE_MAKE_PR
 CTEST := $(BUILD_TOOLS)/bin/ctest --parallel "$$(nproc)" --output-on-failure --progress --test-dir
 CPP_FILES = $(shell find $(STORAGE) -name '*.cc' -o -name '*.h')
 E2E = go test -race -count=1 -p 1 -parallel 4 -timeout 20m ./e2e/...
-SUITES := core tiers devices heat cluster control overload bulk
+SUITES := core tiers devices heat stall vlog cluster control overload bulk
 
 .PHONY: help
 help: ## List these targets
@@ -135,6 +135,7 @@ generate: .toolchain/build/.done .toolchain/check/.done ## Generate Go code from
 bench: build peers ## Run the benchmark suites, with results in build/bench/
 	@mkdir -p build/bench
 	for suite in $(SUITES); do bin/kaiso-loadgen bench $$suite --json build/bench/$$suite.json; done
+	test ! -f build/bench/stall.json || python3 tools/plot.py build/bench/stall.json burst docs/images/burst.svg
 
 .PHONY: soak
 soak: soak-cluster soak-fuzz soak-seeds soak-address soak-thread ## Run the fault tests with many seeds, and the C++ tests under the sanitizers
