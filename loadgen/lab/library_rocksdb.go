@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"time"
 
 	"kaiso.dev/kaiso/loadgen/console"
 	"kaiso.dev/kaiso/loadgen/workload"
@@ -17,11 +18,14 @@ import (
 // PlugIn finds the library that is built for Debian's RocksDB.
 func PlugIn() (string, error) { return inCheckout("build/plugin/libkaiso_tiers.so") }
 
-var dbBenchRate = regexp.MustCompile(` (\d+) ops/sec`)
+var (
+	dbBenchResult = regexp.MustCompile(`micros/op [1-9]\d* ops/sec ([\d.]+) seconds (\d+) operations`)
+	finishedJob   = regexp.MustCompile(`"time_micros": (\d+),[^\n]* "event": "(?:flush|compaction)_finished"`)
+)
 
 // CompareDBBench fills two databases with Debian's db_bench, as CompareLoads does: a tenth to warm up, then three
-// rounds. Those are "overwrite", its name for fillrandom on a database that exists, so each inherits the
-// compactions that the last one owed.
+// rounds. Those are "overwrite", its name for fillrandom on a database that exists. A round lasts until the
+// compactions that it owes are done.
 func (l *Lab) CompareDBBench(ctx context.Context, ours, baseline *Setup) (ratio Ratio, err error) {
 	plugged, errOurs := l.configureLibrary(ours, !l.Quick)
 	stock, errStock := l.configureLibrary(baseline, false)
@@ -32,6 +36,10 @@ func (l *Lab) CompareDBBench(ctx context.Context, ours, baseline *Setup) (ratio 
 	if l.Quick {
 		tenth /= 10
 	}
+	wait := ",waitforcompaction"
+	if l.Quick {
+		wait = "" // It sleeps for 5 seconds or more.
+	}
 	pair := func(label string, flags ...string) (ourRate, theirs float64, err error) {
 		l.round++
 		if theirs, err = l.runDBBench(ctx, label, stock, flags...); err == nil {
@@ -39,7 +47,7 @@ func (l *Lab) CompareDBBench(ctx context.Context, ours, baseline *Setup) (ratio 
 		}
 		return ourRate, theirs, err
 	}
-	if _, _, err := pair("warm-up", "--benchmarks=fillrandom", fmt.Sprint("--writes=", tenth)); err != nil {
+	if _, _, err := pair("warm-up", "--benchmarks=fillrandom"+wait, fmt.Sprint("--writes=", tenth)); err != nil {
 		return ratio, err
 	}
 	if err := l.awaitProfiles(ctx, plugged); err != nil {
@@ -48,7 +56,7 @@ func (l *Lab) CompareDBBench(ctx context.Context, ours, baseline *Setup) (ratio 
 	const rounds = 3
 	for round := range l.rounds(rounds) {
 		label := fmt.Sprintf("round %d of %d", round+1, l.rounds(rounds))
-		ourRate, theirs, err := pair(label, "--benchmarks=overwrite", "--use_existing_db", fmt.Sprint("--writes=", 3*tenth))
+		ourRate, theirs, err := pair(label, "--benchmarks=overwrite"+wait, "--use_existing_db", fmt.Sprint("--writes=", 3*tenth))
 		if err != nil {
 			return ratio, err
 		}
@@ -59,14 +67,18 @@ func (l *Lab) CompareDBBench(ctx context.Context, ours, baseline *Setup) (ratio 
 
 // awaitProfiles keeps the database open, and all but idle, until the library has measured the last tier.
 func (l *Lab) awaitProfiles(ctx context.Context, side librarySide) error {
-	const attempts = 5
+	attempts, seconds := 5, 10
+	if l.Quick {
+		seconds = 1
+	}
 	for range attempts {
-		if _, err := os.Stat(filepath.Join(side.database, "kaiso/profile")); l.Quick || err == nil {
+		if _, err := os.Stat(filepath.Join(side.database, "kaiso/profile")); err == nil {
 			return nil
 		}
-		_, err := l.runDBBench(ctx, "profiling", side, "--benchmarks=readrandom", "--use_existing_db", "--threads=1", "--duration=10",
-			"--ops_between_duration_checks=100", "--benchmark_read_rate_limit=1000")
-		if err != nil {
+		// So few keys stay in the block cache. db_bench aborts at a rate below 256 gets in a tenth of a second.
+		_, err := l.runDBBench(ctx, "profiling", side, "--benchmarks=readrandom", "--use_existing_db", "--threads=1", "--num=100",
+			fmt.Sprint("--duration=", seconds), "--benchmark_read_rate_limit=3000")
+		if err != nil || l.Quick {
 			return err
 		}
 	}
@@ -95,17 +107,51 @@ func (l *Lab) runDBBench(ctx context.Context, label string, side librarySide, fl
 	if side.tiersFile != "" {
 		command.Args, command.Env = append(command.Args, "--fs_uri=kaiso://"+side.tiersFile), append(command.Env, "LD_PRELOAD="+plugIn)
 	}
+	var operations, seconds float64
+	var debt time.Duration
 	err = l.Console.Wait(fmt.Sprintf("db_bench, %s: %s", label, side.name), func() error {
-		output, err := command.CombinedOutput()
-		found := dbBenchRate.FindSubmatch(output)
-		if err != nil || found == nil {
-			return errors.Join(fmt.Errorf("db_bench gave no result: %s", output[max(len(output)-2000, 0):]), err)
+		output := &dbBenchOutput{}
+		command.Stdout, command.Stderr = output, output
+		if err := command.Run(); err != nil || output.result == nil {
+			return errors.Join(fmt.Errorf("db_bench gave no result: %s", output.text[max(len(output.text)-2000, 0):]), err)
 		}
-		rate, err = strconv.ParseFloat(string(found[1]), 64)
-		return err
+		_, errResult := fmt.Sscan(output.result[1]+" "+output.result[2], &seconds, &operations)
+		idle, errLog := endOfLastJob(side.database)
+		debt = max(idle.Sub(output.resultAt), 0)
+		return errors.Join(errResult, errLog)
 	})
-	if l.Verbose && err == nil {
-		l.Console.Printf("  db_bench, %s: %s made %s ops/s", label, side.name, console.Count(rate))
+	if err != nil {
+		return 0, err
 	}
-	return rate, err
+	rate = operations / (seconds + debt.Seconds())
+	if l.Verbose {
+		l.Console.Printf("  db_bench, %s: %s made %s ops/s, in %.1f s and %.1f s of debt", label, side.name, console.Count(rate), seconds, debt.Seconds())
+	}
+	return rate, nil
+}
+
+// dbBenchOutput notes when db_bench prints its result, which it does as the last operation ends.
+type dbBenchOutput struct {
+	text     string
+	result   []string
+	resultAt time.Time
+}
+
+func (o *dbBenchOutput) Write(more []byte) (int, error) {
+	o.text = o.text[max(len(o.text)-4096, 0):] + string(more)
+	if o.result == nil {
+		o.result, o.resultAt = dbBenchResult.FindStringSubmatch(o.text), time.Now()
+	}
+	return len(more), nil
+}
+
+// endOfLastJob reads RocksDB's log, since db_bench looks for the end of compactions only every 10 seconds.
+func endOfLastJob(database string) (time.Time, error) {
+	log, err := os.ReadFile(filepath.Join(database, "LOG"))
+	jobs := finishedJob.FindAllSubmatch(log, -1)
+	if len(jobs) == 0 {
+		return time.Time{}, err
+	}
+	micros, err := strconv.ParseInt(string(jobs[len(jobs)-1][1]), 10, 64)
+	return time.UnixMicro(micros), err
 }
