@@ -11,6 +11,7 @@
 #include <format>
 #include <map>
 #include <optional>
+#include <sstream>
 #include <stdexcept>
 
 #include "base/file.h"
@@ -50,13 +51,27 @@ std::optional<uint64_t> ParseSize(const std::string& text) {
   return static_cast<uint64_t>(std::min(count, 2.0 * kMostCapacityBytes));
 }
 
+// The parser's own messages do not name these, and they are hard to see.
+std::string LikelyCause(std::string_view text, size_t failed_line) {
+  std::istringstream lines{std::string(text)};
+  std::string cause;
+  std::string line;
+  for (size_t number = 0; number <= failed_line && std::getline(lines, line); ++number) {
+    if (line.find(":\u00a0") != std::string::npos) cause = std::format("; line {} has a no-break space", number + 1);
+    if (number < failed_line) continue;
+    if (line.find('\t') < line.find_first_not_of(" \t")) cause = "; indent with spaces, not tabs";
+    if (line.starts_with("```")) cause = "; remove the Markdown fence";
+  }
+  return cause;
+}
+
 class Document {
  public:
-  explicit Document(yaml_parser_t& parser) {
+  Document(yaml_parser_t& parser, std::string_view text) {
     if (yaml_parser_load(&parser, &document_) != 0) return;
     const std::string problem = parser.problem != nullptr ? parser.problem : "it is not YAML";
     if (parser.error == YAML_READER_ERROR) throw std::runtime_error(problem + "; save the file as UTF-8");
-    throw Mistake(parser.problem_mark, problem);
+    throw Mistake(parser.problem_mark, problem + LikelyCause(text, parser.problem_mark.line));
   }
   Document(const Document&) = delete;
   ~Document() { yaml_document_delete(&document_); }
@@ -156,10 +171,10 @@ Config ParseConfig(const std::string& text, const std::filesystem::path& folder)
   yaml_parser_initialize(&parser);
   const std::unique_ptr<yaml_parser_t, void (*)(yaml_parser_t*)> release(&parser, yaml_parser_delete);
   yaml_parser_set_input_string(&parser, reinterpret_cast<const unsigned char*>(text.data()), text.size());
-  Document document(parser);
+  Document document(parser, text);
   if (document.root() == nullptr) throw std::runtime_error("it is empty: list the tiers");
   while (true) {
-    Document next(parser);
+    Document next(parser, text);
     const yaml_node_t* root = next.root();
     if (root == nullptr) break;
     if (root->type != YAML_SCALAR_NODE || root->data.scalar.length > 0) {
