@@ -98,6 +98,7 @@ tidy: tidy-storage
 .PHONY: lint-proto
 lint-proto: .toolchain/build/.done .toolchain/check/.done
 	cd proto && $(CHECK_TOOLS)/bin/buf lint && $(CHECK_TOOLS)/bin/buf format --diff --exit-code
+	cd proto && $(CHECK_TOOLS)/bin/buf breaking --against released.binpb
 	rm -rf build/_generated && cd proto && $(CHECK_TOOLS)/bin/buf generate --output ../build/_generated
 	diff -r -x '*.proto' build/_generated/kaiso proto/kaiso || { echo "Generated code is stale: run make generate."; exit 1; }
 
@@ -130,6 +131,12 @@ format: .toolchain/check/.done ## Format all code
 .PHONY: generate
 generate: .toolchain/build/.done .toolchain/check/.done ## Generate Go code from proto/
 	cd proto && $(CHECK_TOOLS)/bin/buf generate
+
+.PHONY: freeze
+freeze: build lint-proto ## Record the API and a data set named SET, which every later version must accept
+	@test -n "$(SET)" || { echo "Name the data set, as in: make freeze SET=2"; exit 1; }
+	KAISO_KEEP_SET='$(SET)' go test -count=1 ./e2e -run TestDataOfThisVersionOpensWhole
+	cd proto && $(CHECK_TOOLS)/bin/buf build --exclude-source-info --output released.binpb
 
 .PHONY: bench
 bench: build peers ## Run the benchmark suites, with results in build/bench/

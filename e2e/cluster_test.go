@@ -51,10 +51,15 @@ func (c client) requireValue(key, want string, flags ...string) {
 
 func (c client) sdk() *kaiso.Keyspace {
 	c.t.Helper()
+	return c.keyspace("default")
+}
+
+func (c client) keyspace(name string) *kaiso.Keyspace {
+	c.t.Helper()
 	connected, err := kaiso.New(kaiso.Config{Endpoints: []string{c.endpoint}, Timeout: patience})
 	must(c.t, err)
 	c.t.Cleanup(func() { connected.Close() })
-	return connected.Keyspace("default")
+	return connected.Keyspace(name)
 }
 
 type status struct {

@@ -102,11 +102,12 @@ func (e *Engine) Session() runner.Session {
 }
 
 type engineSession struct {
-	engine *Engine
-	header store.Header
-	reads  store.Reads
-	page   store.Page
-	staged []store.Writes // By instance.
+	unchecked int // Writes since it last asked for a refusal.
+	engine    *Engine
+	header    store.Header
+	reads     store.Reads
+	page      store.Page
+	staged    []store.Writes // By instance.
 }
 
 func (s *engineSession) Get(_ context.Context, key []byte) ([]byte, bool, error) {
@@ -134,13 +135,25 @@ func (s *engineSession) Stage(key, value []byte) {
 func (s *engineSession) Commit() error {
 	for index := range s.staged {
 		if writes := &s.staged[index]; writes.Len() > 0 {
-			if err := s.engine.instances[index].Apply(writes, s.header.WrittenAtMs); err != nil {
+			if err := s.apply(s.engine.instances[index], writes); err != nil {
 				return err
 			}
 			writes.Reset()
 		}
 	}
 	return nil
+}
+
+// apply waits while the overflow is full, as a client that is refused does.
+func (s *engineSession) apply(instance *store.Instance, writes *store.Writes) error {
+	const writesBetweenLooks = 64 // Each is a call into C.
+	if s.unchecked += writes.Len(); s.unchecked >= writesBetweenLooks {
+		s.unchecked = 0
+		for errors.Is(instance.Refusal(), store.ErrBusy) {
+			time.Sleep(5 * time.Millisecond)
+		}
+	}
+	return instance.Apply(writes, s.header.WrittenAtMs)
 }
 
 func (s *engineSession) Scan(_ context.Context, start, end []byte, limit int, visit func(key, value []byte) error) error {

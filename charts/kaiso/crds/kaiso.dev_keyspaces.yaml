@@ -74,8 +74,11 @@ spec:
                     && duration(self) <= duration('876000h')
               engine:
                 default: lsm
+                description: lsm, or vlog for values of 1 KiB and more that are seldom
+                  scanned.
                 enum:
                 - lsm
+                - vlog
                 type: string
                 x-kubernetes-validations:
                 - message: is fixed at creation

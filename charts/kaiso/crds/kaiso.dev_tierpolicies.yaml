@@ -229,6 +229,12 @@ spec:
                         -, _ or . between them
                       rule: self.all(k, k.matches('^([a-z0-9][a-z0-9.-]{0,252}/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$'))
                 type: object
+              overflowSize:
+                description: The most that a node takes past a write stall. 0 turns
+                  that off. Left out, a quarter of its largest tier, up to 16GiB.
+                maxLength: 48
+                pattern: ^\d{1,19}( ?[Bb]?|(\.\d{1,20})? ?[KMGTPEkmgtpe][Ii]?[Bb]?)$
+                x-kubernetes-int-or-string: true
               placement:
                 description: PlacementRule says where a keyspace's replicas go.
                 properties:
@@ -364,6 +370,9 @@ spec:
             - fieldPath: .migrationRate
               message: 'is a whole node''s setting: move it to a policy without keyspaceSelector'
               rule: '!has(self.keyspaceSelector) || !has(self.migrationRate)'
+            - fieldPath: .overflowSize
+              message: 'is a whole node''s setting: move it to a policy without keyspaceSelector'
+              rule: '!has(self.keyspaceSelector) || !has(self.overflowSize)'
             - fieldPath: .tiers
               message: 'cacheSize and the free-space marks are a whole node''s settings:
                 move them to a policy without keyspaceSelector'

@@ -133,7 +133,8 @@ class Conformance : public testing::TestWithParam<std::tuple<Variant, bool>> {
       if (expected == model_.end() || (status.IsNotFound() && Expired(expected->second.header))) {
         EXPECT_TRUE(status.IsNotFound()) << names[index] << ": " << status.ToString();
       } else {
-        EXPECT_TRUE(status.ok() && value.header == expected->second.header) << names[index] << ": " << status.ToString();
+        EXPECT_TRUE(status.ok() && value.header == expected->second.header)
+            << names[index] << ": " << status.ToString();
         EXPECT_TRUE(parts == Parts::kHeader || value.bytes == expected->second.bytes) << names[index];
       }
       return true;
@@ -320,7 +321,8 @@ TEST_P(Conformance, ReadersBesideWritersNeverGoBack) {
   writers.clear();
   ASSERT_OK(rig_.db->WaitForCompactions());
   for (size_t number = 0; number < acknowledged.size(); ++number)
-    EXPECT_TRUE(acknowledged[number] == 0 || Get(*rig_.db, KeyOf(static_cast<int>(number))) == ValueOf(acknowledged[number]));
+    EXPECT_TRUE(acknowledged[number] == 0 ||
+                Get(*rig_.db, KeyOf(static_cast<int>(number))) == ValueOf(acknowledged[number]));
 }
 
 TEST_P(Conformance, EstimatesFollowARangeAndItsDeletion) {
@@ -331,7 +333,9 @@ TEST_P(Conformance, EstimatesFollowARangeAndItsDeletion) {
   std::string middle;
   ASSERT_OK(rig_.db->Middle("", "", &middle));
   EXPECT_TRUE(KeyOf(1200) < middle && middle < KeyOf(1800)) << middle;
-  const auto megabytes = [&](const std::string& start) { return static_cast<double>(rig_.db->Estimate(start, "")) / 1e6; };
+  const auto megabytes = [&](const std::string& start) {
+    return static_cast<double>(rig_.db->Estimate(start, "")) / 1e6;
+  };
   EXPECT_NEAR(megabytes(""), 3.1, 0.2);
   EXPECT_NEAR(megabytes(KeyOf(2000)), 1.05, 0.2);
   const std::string end = KeyOf(2000);
@@ -342,7 +346,8 @@ TEST_P(Conformance, EstimatesFollowARangeAndItsDeletion) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Engines, Conformance,
-                         testing::Combine(testing::Values(Variant::kLsm, Variant::kLsmWithStalls, Variant::kVlog), testing::Bool()),
+                         testing::Combine(testing::Values(Variant::kLsm, Variant::kLsmWithStalls, Variant::kVlog),
+                                          testing::Bool()),
                          [](const auto& test) {
                            return std::format("{}_{}", kVariantNames[static_cast<size_t>(std::get<0>(test.param))],
                                               std::get<1>(test.param) ? "Unlogged" : "Logged");

@@ -1,4 +1,5 @@
 // Compaction is stopped here, so that a stall is sure to come. These count files and bytes, and time nothing.
+#include "engine/steering.h"
 #include "fault/inspect.h"
 #include "fault/stopped_compactions.h"
 #include "heat_rig.h"
@@ -54,7 +55,8 @@ TEST_F(Overflows, TakeWritesPastTheStopOnATierWithRoomAndDrainBack) {
   ASSERT_OK(rig_.db->WaitForCompactions());
   EXPECT_EQ(totals().replicas + totals().bytes, 0);
   EXPECT_EQ(totals().drained_bytes, totals().written_bytes);
-  EXPECT_EQ(rig_.db->db().GetOptions().level0_slowdown_writes_trigger, rocksdb::Options().level0_slowdown_writes_trigger);
+  EXPECT_EQ(rig_.db->db().GetOptions().level0_slowdown_writes_trigger,
+            rocksdb::Options().level0_slowdown_writes_trigger);
   EXPECT_FALSE(rig_.db->db().GetOptions().disable_auto_compactions);
   EXPECT_TRUE(Holds(*rig_.db, rig_.contents));
 }
@@ -87,6 +89,27 @@ TEST_F(Overflows, AreDrainedOnceTheyAreRead) {
   EXPECT_TRUE(Holds(*rig_.db, rig_.contents));
   Flush();
   EXPECT_FALSE(lazy());
+}
+
+TEST_F(Overflows, LeaveTheRoomToRewriteAllOfLevel0) {
+  Start(32 * kMiB);
+  ASSERT_OK(rig_.node->devices().Resize(rig_.node->tiers().DeviceAt(1).id, 6 * kMiB));
+  while (rig_.db->Refusal().ok() && flushes_ < 60) Flush();
+  ASSERT_TRUE(rig_.db->Refusal().IsBusy());
+  const int64_t room = rig_.fast().space.Room(Use::kTable) + rig_.node->tiers().DeviceAt(1).space.Room(Use::kTable);
+  EXPECT_NEAR(room, flushes_ * 106'000 + totals().bytes, 400'000);
+}
+
+TEST_F(Overflows, RefuseNothingOnceAWriteHasFailed) {
+  Start(2 * kMiB);
+  while (rig_.db->Refusal().ok() && flushes_ < 60) Flush();
+  ASSERT_TRUE(rig_.db->Refusal().IsBusy());
+  Status failure = Status::IOError("the drain has failed");
+  for (const auto& listener : rig_.db->db().GetOptions().listeners) {
+    if (auto* steering = dynamic_cast<Steering*>(listener.get()))
+      steering->OnBackgroundError(rocksdb::BackgroundErrorReason::kCompaction, &failure);
+  }
+  EXPECT_OK(rig_.db->Refusal());
 }
 
 TEST_F(Overflows, GoOnAfterARestart) {

@@ -107,6 +107,25 @@ TEST_F(ValueLog, ACrowdedStripeTakesNoChunksAndGivesSomeUp) {
   EXPECT_TRUE(Holds(*rig_.db, contents_));
 }
 
+TEST(ValueLogOnThreeTiers, ChunksThatCrowdAMiddleDeviceComeToRest) {
+  Rig rig({{"fast"}, {.name = "middle", .capacity_bytes = 4 * kMiB, .devices = 2}, {"slow"}});
+  rig.creating = Instances::IfAbsent::kCreateVlog;
+  ASSERT_OK(rig.Open());
+  ASSERT_OK(rig.node->ApplyScheme(rig.SchemeOf(1, 0, 1)));
+  Contents contents;
+  ASSERT_OK(Load(*rig.db, 0, 2200, &contents));
+  ASSERT_OK(rig.db->Compact());
+  ASSERT_OK(rig.node->Settle());
+  const auto written = [&] {
+    return rig.node->tiers().DeviceAt(1).written_bytes + rig.node->tiers().DeviceAt(2).written_bytes;
+  };
+  const uint64_t settled = written();
+  EXPECT_GT(settled, 2 * kMiB);
+  ASSERT_OK(rig.node->Settle());
+  EXPECT_EQ(written(), settled);
+  EXPECT_TRUE(Holds(*rig.db, contents));
+}
+
 TEST_F(ValueLog, BuffersAreReadFromWhereADrainHasMovedThem) {
   Fill(0);
   ASSERT_OK(Load(*rig_.db, 0, 500, &contents_));
@@ -143,6 +162,20 @@ TEST_F(ValueLog, AFullNodeFreesEvenAFewDeletedValuesAndDeadChunksNeedNoRoom) {
   system_.Fail({.kinds = {Call::kAllocate}, .suffix = ".chunk.staged"}, ENOSPC);
   EXPECT_TRUE(rig_.db->WaitForCompactions().IsNoSpace());
   EXPECT_LT(BytesOf("slow", ".chunk"), before);
+}
+
+TEST_F(ValueLog, ASweepGoesOnWhenTheBuffersFindNoRoomAndSaysSo) {
+  Fill(3000);
+  const uint64_t before = BytesOf("slow", ".chunk");
+  system_.Fail({.kinds = {Call::kAllocate}, .suffix = ".chunk"}, ENOSPC);
+  system_.Fail({.kinds = {Call::kAllocate}, .suffix = ".chunk.staged"}, ENOSPC);
+  ASSERT_OK(Load(*rig_.db, 3000, 4700, &contents_));
+  const std::string start = KeyOf(0);
+  const std::string end = KeyOf(3000);
+  const Write deletion{Write::Kind::kDeleteRange, {.bytes = start}, {.bytes = end}};
+  ASSERT_OK(rig_.db->Apply({&deletion, 1}, 0));
+  EXPECT_TRUE(rig_.db->Compact().IsNoSpace());
+  EXPECT_LT(BytesOf("slow", ".chunk"), before / 10);
 }
 
 TEST_F(ValueLog, OnlyTheLatestVersionReachesTheSlowTier) {

@@ -37,17 +37,18 @@ class Combiner {
     }
     Arena<1024> arena;
     Lead lead{*this, std::pmr::vector<Caller*>(arena.get())};
+    std::unique_lock gathering = std::move(lock);  // After a throw, this ends before the lead, which needs the mutex.
     std::pmr::vector<Request*> requests({&request}, arena.get());
     for (int round = 1;; ++round) {
       for (; !waiting_.empty() && requests.size() < most_requests_; waiting_.pop_front()) {
         requests.push_back(&waiting_.front()->request);
         lead.followers.push_back(waiting_.front());
       }
-      lock.unlock();
+      gathering.unlock();
       if (!requests.empty()) serve(std::span<Request* const>(requests));
       if (requests.empty() || round == most_rounds_) return;
       requests.clear();
-      lock.lock();
+      gathering.lock();
     }
   }
 

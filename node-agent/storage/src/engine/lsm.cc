@@ -137,7 +137,7 @@ Status Lsm::Apply(std::span<const Write> writes, int64_t time_ms) {
   return Status::OK();
 }
 
-Status Lsm::Refusal() const { return steering_ == nullptr ? Status::OK() : steering_->overflow().Refusal(); }
+Status Lsm::Refusal() const { return steering_ == nullptr ? Status::OK() : steering_->Refusal(); }
 
 Status Lsm::Store(std::span<const Write> writes, int64_t time_ms) {
   size_t bytes = 16;  // The batch's header and its end mark.

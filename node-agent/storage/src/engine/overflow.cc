@@ -19,6 +19,10 @@ constexpr double kQuietShare = 0.25;
 // RocksDB's own rate for slowed writers.
 constexpr double kLeastFullRate = 16 * kMiB;
 
+double FillByFiles(size_t level0_files, size_t kept_files) {
+  return static_cast<double>(SubtractOrZero(level0_files, kept_files)) / kMostOverflowFiles;
+}
+
 }  // namespace
 
 Backlog Overflow::BacklogOf(rocksdb::DB& db, const Tree& tree, size_t slowdown_files) {
@@ -37,15 +41,20 @@ Backlog Overflow::BacklogOf(rocksdb::DB& db, const Tree& tree, size_t slowdown_f
 }
 
 // Of the node's overflows together.
-uint64_t Overflow::Bound() const {
-  const uint64_t held = folder_.tiers().activity().overflow.bytes;
-  return std::min(folder_.tiers().scheme()->overflow_bytes, (folder_.RoomForTables() + held) / kRoomPerOverflow);
+uint64_t Overflow::Bound(rocksdb::DB& db, const Tree& tree, const Backlog& backlog) const {
+  // The drain rewrites the rest of L0 and the level beneath it too.
+  uint64_t base_level = kLastLevel;
+  db.GetIntProperty(rocksdb::DB::Properties::kBaseLevel, &base_level);
+  uint64_t rewritten = SubtractOrZero(backlog.level0_bytes, OverflowBytes(backlog));
+  for (const TreeTable& table : tree[std::min<uint64_t>(base_level, kLastLevel)]) rewritten += table.bytes;
+  const uint64_t room = SubtractOrZero(folder_.RoomForTables() + folder_.tiers().activity().overflow.bytes, rewritten);
+  return std::min(folder_.tiers().scheme()->overflow_bytes, room / kRoomPerOverflow);
 }
 
 Overflow::Mode Overflow::Review(rocksdb::DB& db, const Tree& tree, size_t slowdown_files, bool hurry) {
   auto& totals = folder_.tiers().activity().overflow;
   const Backlog backlog = BacklogOf(db, tree, slowdown_files);
-  const uint64_t bound = Bound();
+  const uint64_t bound = Bound(db, tree, backlog);
   const bool allowed = bound >= kLeastMemtables * config_.memtable_bytes;
   const Clock::time_point now = Clock::now();
   if (mode_ == Mode::kOff) {
@@ -54,19 +63,21 @@ Overflow::Mode Overflow::Review(rocksdb::DB& db, const Tree& tree, size_t slowdo
     flushes_ = reads_ = writes_ = written_bytes_ = 0;
     window_ = {switched_at_ = now};
     urgent_files_ = 0;
+    kept_files_ = KeptFiles(slowdown_files);
+    fill_ = 0;
+    full_rate_ = kLeastFullRate;
     mode_ = Mode::kLazy;
     ++totals.replicas;
     ++totals.switches;
   }
   SetBytes(OverflowBytes(backlog));
-  const size_t files = SubtractOrZero(backlog.level0_files, KeptFiles(slowdown_files));
   // One that has put nothing there does not pay for the others.
   const double by_bytes =
       bytes_ == 0 ? 0 : static_cast<double>(totals.bytes) / static_cast<double>(std::max<uint64_t>(bound, 1));
   if (fill_ < kSlowFromFill)
     full_rate_ =
         std::max(static_cast<double>(written_bytes_) / Seconds(now - switched_at_ + 1ms).count(), kLeastFullRate);
-  fill_ = std::max(by_bytes, static_cast<double>(files) / kMostOverflowFiles);
+  fill_ = std::max(by_bytes, FillByFiles(backlog.level0_files, kept_files_));
 
   const bool quiet = BurstIsOver(now) || hurry;
   const bool read = reads_ * kWritesPerRead > writes_;
@@ -78,6 +89,12 @@ Overflow::Mode Overflow::Review(rocksdb::DB& db, const Tree& tree, size_t slowdo
     urgent_files_ = allowed ? KeptFiles(slowdown_files) : SIZE_MAX;
   }
   return mode_;
+}
+
+// The bound on files holds even if reviews, which all instances share, are stuck on another's device.
+bool Overflow::NoteFiles(size_t level0_files) {
+  if (mode_ != Mode::kOff) fill_ = std::max(fill_.load(), FillByFiles(level0_files, kept_files_));
+  return level0_files >= urgent_files_;
 }
 
 bool Overflow::BurstIsOver(Clock::time_point now) {
@@ -139,8 +156,9 @@ void Overflow::Pace(uint64_t writes, uint64_t bytes) {
 }
 
 Status Overflow::Refusal() const {
-  return fill_ < 1 ? Status::OK()
-                   : Status::Busy("the overflow is full, since writes have outrun compaction for too long");
+  return mode_ == Mode::kOff || fill_ < 1
+             ? Status::OK()
+             : Status::Busy("the overflow is full, since writes have outrun compaction for too long");
 }
 
 }  // namespace kaiso::storage

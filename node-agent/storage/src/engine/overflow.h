@@ -38,8 +38,8 @@ class Overflow {
   Mode Review(rocksdb::DB& db, const Tree& tree, size_t slowdown_files, bool hurry);
   void End();
   Mode mode() const { return mode_; }
-  // Whether a review should not wait for its turn, now that L0 has so many files.
-  bool IsUrgent(size_t level0_files) const { return level0_files >= urgent_files_; }
+  // True if a review should not wait for its turn, now that L0 has so many files.
+  bool NoteFiles(size_t level0_files);
   // True if that is news which a review should hear at once.
   bool NoteLateFlush() { return !flush_was_late_.exchange(true) && urgent_files_ != SIZE_MAX; }
 
@@ -55,7 +55,7 @@ class Overflow {
 
  private:
   Backlog BacklogOf(rocksdb::DB& db, const Tree& tree, size_t slowdown_files);
-  uint64_t Bound() const;
+  uint64_t Bound(rocksdb::DB& db, const Tree& tree, const Backlog& backlog) const;
   bool BurstIsOver(Clock::time_point now);
   void SetBytes(uint64_t bytes);
 
@@ -64,6 +64,7 @@ class Overflow {
 
   std::atomic<Mode> mode_ = Mode::kOff;
   std::atomic<double> fill_ = 0;
+  std::atomic<size_t> kept_files_ = 0;
   std::atomic<size_t> urgent_files_ = SIZE_MAX;
   std::atomic<bool> flush_was_late_ = false;
   std::atomic<uint64_t> flushes_ = 0;  // These four count from the switch on.

@@ -23,7 +23,9 @@ size_t TriggerFiles(const TreeShape& shape) { return (shape.stage == 0 ? 1 : 2) 
 
 // A pile that outgrew its room would push the stage onto the slow tier, where each merge would rewrite it.
 size_t SlowdownFiles(const TreeShape& shape) {
-  return shape.stage == 0 ? TriggerFiles(shape) + kFilesToSlowDown : shape.pile_files * 3 / 2;
+  if (shape.stage == 0) return TriggerFiles(shape) + kFilesToSlowDown;
+  return std::max<size_t>(shape.pile_files * 3 / 2,
+                          shape.pile_files + 4);  // No overflow begins before a pile is whole.
 }
 
 }  // namespace
@@ -135,7 +137,7 @@ void Steering::Review() {
   Steer();
 }
 
-// While the overflow is in use, it slows the writers, and RocksDB only stops them far past its bound.
+// While the overflow is in use, it slows the writers. RocksDB stops them far past its bound, and in lazy mode never.
 Status Steering::Reshape(const TreeShape& shape, Overflow::Mode mode) {
   const bool lifted = mode != Overflow::Mode::kOff;
   const size_t stop = TriggerFiles(shape) + 2 * kFilesToSlowDown + (lifted ? kMostOverflowFiles : 0);
@@ -169,7 +171,7 @@ void Steering::OnFlushCompleted(rocksdb::DB* db, const rocksdb::FlushJobInfo& /*
   changed_ = true;
   std::string files = "0";
   db->GetProperty(rocksdb::DB::Properties::kNumFilesAtLevelPrefix + "0", &files);
-  if (overflow_.IsUrgent(std::stoul(files))) call_review_();
+  if (overflow_.NoteFiles(std::stoul(files))) call_review_();
   std::scoped_lock lock(mutex_);
   resting_ = false;
   Steer();

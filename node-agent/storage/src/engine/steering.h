@@ -18,8 +18,8 @@
 namespace kaiso::storage {
 
 // Carries out one instance's informed, deferred and staging compactions, and the switches of its overflow, on RocksDB's
-// own threads. RocksDB's triggers stay in force, only further out, so the tree is kept in shape whatever happens here.
-// Threading: any thread.
+// own threads. Except in a lazy overflow, RocksDB's triggers stay in force, only further out, so the tree is kept in
+// shape whatever happens here. Threading: any thread.
 class Steering : public rocksdb::EventListener {
  public:
   // `call_review` must have Review run soon, on another thread.
@@ -53,6 +53,8 @@ class Steering : public rocksdb::EventListener {
     overflow_.CountReads(kGetsPerScan);
   }
   Overflow& overflow() { return overflow_; }
+  // None while it is halted, so that a write meets the error and the host hears of it.
+  Status Refusal() const { return halted_ ? Status::OK() : overflow_.Refusal(); }
 
   void OnFlushBegin(rocksdb::DB* /*db*/, const rocksdb::FlushJobInfo& /*flush*/) override;
   void OnStallConditionsChanged(const rocksdb::WriteStallInfo& stall) override;

@@ -18,6 +18,11 @@ constexpr uint64_t kMostStep = 8 * kMiB;
 // RocksDB opens by logging an empty batch, and a full instance must still open.
 constexpr uint64_t kOpeningRecordBytes = 32;
 
+Urgency UrgencyOfTable(Use use, bool awaited) {
+  if (use == Use::kFlush) return Urgency::kFlush;
+  return awaited ? Urgency::kImport : Urgency::kCompaction;
+}
+
 class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
  public:
   PlacedWriter(Folder& folder, std::string name, TablePurpose purpose)
@@ -26,7 +31,7 @@ class PlacedWriter : public rocksdb::FSWritableFile, public OpenFile {
         name_(std::move(name)),
         file_(std::make_shared<StoredFile>(KindOf(name_), folder.keyspace())),
         use_(is_table() && purpose.level == 0 && !purpose.imported ? Use::kFlush : UseOf(name_)),
-        urgency_(!is_table() ? Urgency::kLog : (use_ == Use::kFlush ? Urgency::kFlush : Urgency::kCompaction)),
+        urgency_(is_table() ? UrgencyOfTable(use_, purpose.imported || IsChunk(name_)) : Urgency::kLog),
         level_(is_table() ? &folder.keyspace().levels[purpose.level] : nullptr),
         expected_bytes_(is_table() ? purpose.expected_bytes : kLeastStep),
         load_bytes_(purpose.load_bytes),

@@ -42,6 +42,11 @@ void Disown(const Folder& folder) {
   }
 }
 
+// On any other tier, values follow their instance's device as tables do.
+bool IsStriped(const TierSet& tiers, const StoredFile& file) {
+  return file.holds_values && file.home()->device.tier_index == tiers.LastDataTier();
+}
+
 }  // namespace
 
 bool Instances::Entry::movable() const {
@@ -104,7 +109,7 @@ std::vector<Instances::Group> Instances::GroupsOn(const Device& device) const {
     merged_into.push_back(own);
     for (const auto& [name, file] : entry.folder->Files()) {
       const auto [holder, is_first] = first_holders.emplace(file, own);
-      const bool moves_with_it = file->home()->device.tier_index == device.tier_index && !file->holds_values;
+      const bool moves_with_it = file->home()->device.tier_index == device.tier_index && !IsStriped(tiers_, *file);
       if (is_first && moves_with_it) groups[own].bytes += file->size;
       size_t other = holder->second;
       while (merged_into[other] != other) other = merged_into[other];
@@ -154,7 +159,7 @@ std::map<const Device*, uint64_t> Instances::Loads() const {
   for (const Device* device : tiers_.devices()) loads[device] = CountOn(*device) * kLeastInstanceBytes;
   for (const auto& table : tiers_.tables().All()) {
     const Device& home = table->home()->device;
-    loads[table->holds_values ? &home : &tiers_.DeviceAt(table->devices()[home.tier_index])] += table->size;
+    loads[IsStriped(tiers_, *table) ? &home : &tiers_.DeviceAt(table->devices()[home.tier_index])] += table->size;
   }
   return loads;
 }

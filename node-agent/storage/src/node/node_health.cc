@@ -56,7 +56,9 @@ bool Node::IsFull() const {
   const uint64_t room = RoomForFlushes(*tiers_, watch_);
   // Memtables take memory in large blocks, but hold only what a log holds too.
   const uint64_t flushes = std::min<uint64_t>(pool_.options().write_buffer_manager->memory_usage(), logs);
-  const uint64_t compaction = std::min(UsualCompactionBytes(engine), tables + flushes);
+  // An overflow is drained in one compaction.
+  const uint64_t compaction =
+      std::min(UsualCompactionBytes(engine) + tiers_->activity().overflow.bytes, tables + flushes);
   // For deletes, and for the writes that arrive before the host next asks.
   const uint64_t margin = std::min(std::max((room + tables) / 16, 256 * kKiB), engine.memtable_budget_bytes);
   return room < flushes + compaction + margin;

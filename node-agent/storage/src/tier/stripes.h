@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "tier/stored_file.h"
 
@@ -21,7 +22,7 @@ class StripeLoads {
     const Device& emptiest = Emptiest(stripes);
     const auto bytes = static_cast<int64_t>(chunk.size);
     const bool gains = IsCrowded(home, stripes) && Fill(emptiest, bytes) < Fill(home, -bytes);
-    if (std::ranges::count(stripes, &home) > 0 && !gains) return home;
+    if (std::ranges::count(stripes, &home) > 0 && !(gains && emptiest.usable())) return home;
     BytesOn(home) -= bytes;
     BytesOn(emptiest) += bytes;
     return emptiest;
@@ -42,7 +43,8 @@ class StripeLoads {
   }
 
   const Device& Emptiest(const Devices& stripes) {
-    return *std::ranges::min(stripes, {}, [&](const Device* device) { return Fill(*device); });
+    return *std::ranges::min(stripes, {},
+                             [&](const Device* device) { return std::pair(!device->usable(), Fill(*device)); });
   }
 
   std::map<const Device*, int64_t> bytes_;

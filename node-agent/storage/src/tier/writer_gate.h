@@ -8,8 +8,8 @@
 
 namespace kaiso::storage {
 
-// Who is writing, from the most urgent to the least.
-enum class Urgency : uint8_t { kLog, kFlush, kCompaction, kMigration, kCacheFill };
+// Who is writing, from the most urgent to the least. An import is a table or a chunk that a shard's writes wait for.
+enum class Urgency : uint8_t { kLog, kFlush, kImport, kCompaction, kMigration, kCacheFill };
 
 // Bounds the writers inside one device. A pass covers one write, not a whole file, so an
 // urgent writer waits for no more than that. Logs have one place beyond the limit, and those
@@ -27,7 +27,7 @@ class WriterGate {
     const Urgency urgency_;
   };
 
-  // While one exists, writers less urgent than a flush wait, for a second at most each time.
+  // While one exists, writers less urgent than an import wait, for a second at most each time.
   class Rush {
    public:
     explicit Rush(WriterGate& gate) : gate_(gate) { gate_.CountRush(1); }
@@ -79,7 +79,7 @@ class WriterGate {
       ++logs_inside_;
       return;
     }
-    if (urgency > Urgency::kFlush) changed_.wait_for(lock, std::chrono::seconds(1), [&] { return rushes_ == 0; });
+    if (urgency > Urgency::kImport) changed_.wait_for(lock, std::chrono::seconds(1), [&] { return rushes_ == 0; });
     const auto rank = static_cast<size_t>(urgency);
     ++waiting_[rank];
     changed_.wait(lock, [&] { return limit_ == 0 || inside_ + WaitingBefore(rank) < limit_; });

@@ -98,15 +98,17 @@ Status Collector::Sweep() {
   KAISO_RETURN_IF_ERROR(BeginSweep());
   while (to_sweep_) {
     KAISO_RETURN_IF_ERROR(GoOnSweeping());
-    if (BuffersAreDue())
-      KAISO_RETURN_IF_ERROR(Evacuate(SoundFiles(/*chunks=*/false), the_.pool.totals().reclaimed_bytes));
+    if (const Status reclaimed = BuffersAreDue() ? Reclaim() : Status::OK(); !reclaimed.IsNoSpace())
+      KAISO_RETURN_IF_ERROR(reclaimed);
     // A checkpoint holds up its shard's writes while it waits.
     working.unlock();
     std::this_thread::sleep_for(100us);
     working.lock();
   }
-  return Status::OK();
+  return swept_buffers_ ? Status::OK() : EmptyBuffers();
 }
+
+Status Collector::Reclaim() { return Evacuate(SoundFiles(/*chunks=*/false), the_.pool.totals().reclaimed_bytes); }
 
 Status Collector::WhileStill(const std::function<Status()>& use) {
   std::scoped_lock working(work_mutex_);
@@ -146,14 +148,16 @@ Status Collector::Step(bool* worked) {
     if (NeedsCensus(survey) && Clock::now() >= next_census_) return TakeCensus();
     if (const std::vector<uint32_t> victims = ChooseVictims(survey); !victims.empty()) return collect(victims);
   }
-  if (buffers_are_due) return Evacuate(SoundFiles(/*chunks=*/false), the_.pool.totals().reclaimed_bytes);
-  if (survey.pressed) scanned_.Take();  // Regrouping them would make more garbage.
+  // If they find no room, a sweep may make some.
+  Status reclaimed = buffers_are_due ? Reclaim() : Status::OK();
+  if (buffers_are_due && !reclaimed.IsNoSpace()) return reclaimed;
+  if (survey.pressed || buffers_are_due) scanned_.Take();  // Regrouping them would make more garbage.
   if (scanned_.IsDue()) return Regroup();
   if (!emptied_.empty()) return DeleteEmptied();
   if (to_sweep_) return GoOnSweeping();
   if (SweepIsDue()) return BeginSweep();
   *worked = false;
-  return Status::OK();
+  return reclaimed;
 }
 
 void Collector::NoteChanges() {
@@ -204,7 +208,9 @@ bool Collector::SweepIsDue() const {
   using std::chrono::milliseconds;
   const milliseconds limit = the_.pool.urged() ? 0ms : the_.pool.config().reclaim_within;
   const auto due = std::chrono::system_clock::now() - limit / 2;
-  const milliseconds rest = the_.pool.urged() ? kRestBetweenUrgedSweeps : limit / 4;
+  // A trickle of deletes on a full node must not keep it sweeping for more than a quarter of the time.
+  const Clock::duration rest =
+      the_.pool.urged() ? std::max<Clock::duration>(kRestBetweenUrgedSweeps, 4 * sweep_took_) : limit / 4;
   return the_.index.garbage_since_ms() <= std::chrono::duration_cast<milliseconds>(due.time_since_epoch()).count() &&
          (!swept_at_ || Clock::now() - *swept_at_ >= rest);
 }
@@ -222,6 +228,7 @@ Status Collector::BeginSweep() {
     if (chunk.live_bytes < chunk.bytes) victims.insert(chunk.number);
   }
   swept_at_ = Clock::now();
+  swept_buffers_ = emptied.ok();
   garbage_after_sweep_ms_ = emptied.ok() ? census_.earliest_expiry_ms : the_.index.garbage_since_ms();
   return Status::OK();
 }
@@ -240,6 +247,7 @@ Status Collector::GoOnSweeping() {
   KAISO_RETURN_IF_ERROR(DeleteEmptied());
   KAISO_RETURN_IF_ERROR(the_.index.EndSweep(garbage_after_sweep_ms_));
   to_sweep_.reset();
+  sweep_took_ = Clock::now() - swept_at_.value_or(Clock::now());
   return Status::OK();
 }
 

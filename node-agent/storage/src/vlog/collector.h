@@ -76,6 +76,7 @@ class Collector {
   Status BeginSweep();
   Status GoOnSweeping();
   Status TakeCensus();
+  Status Reclaim();
   Status EmptyBuffers();
   Status Evacuate(const FileList& victims, std::atomic<uint64_t>& moved_bytes);
   Status Gather(const ValueFile& victim, std::deque<std::string>& bytes, std::vector<Candidate>& candidates);
@@ -102,7 +103,9 @@ class Collector {
   std::set<uint32_t> damaged_;
   std::optional<std::set<uint32_t>> to_sweep_;
   int64_t garbage_after_sweep_ms_ = 0;
+  bool swept_buffers_ = false;  // False if the last sweep had no room for their values.
   std::optional<Clock::time_point> swept_at_;
+  Clock::duration sweep_took_{};
   Clock::time_point next_try_;  // After a failure.
   Clock::time_point rests_until_;
   bool failing_ = false;

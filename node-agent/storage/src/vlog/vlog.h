@@ -50,7 +50,11 @@ class Vlog final : public Engine {
   class Lookups;
 
   Vlog(ValuePool& pool, std::shared_ptr<Folder> folder, std::shared_ptr<rocksdb::Env> env)
-      : env_(std::move(env)), pool_(pool), folder_(std::move(folder)), cached_(pool.cache()), buffers_(*folder_, files_) {}
+      : env_(std::move(env)),
+        pool_(pool),
+        folder_(std::move(folder)),
+        cached_(pool.cache()),
+        buffers_(*folder_, files_) {}
 
   Status CheckMarker(bool create);
   Status OpenFiles();

@@ -63,7 +63,11 @@ class SkipsSyncs : public FaultSystem {
 };
 
 TEST(PowerCuts, CatchMissingSyncs) {
-  for (const auto& [suffix, scenario] : {std::pair{"/db.1", "Flush"}, {".log", "Writes"}, {".sst", "Flush"}, {".buffer", "VlogWrites"}, {".chunk", "VlogReclaim"}}) {
+  for (const auto& [suffix, scenario] : {std::pair{"/db.1", "Flush"},
+                                         {".log", "Writes"},
+                                         {".sst", "Flush"},
+                                         {".buffer", "VlogWrites"},
+                                         {".chunk", "VlogReclaim"}}) {
     SkipsSyncs system(suffix);
     EXPECT_THAT(FirstProblem(system, scenario, Layout::kPosixOverPmem), HasSubstr("after step")) << suffix;
   }
