@@ -47,7 +47,10 @@ func TestDataOfEveryReleaseOpensWhole(t *testing.T) {
 		t.Fatalf("%s has no data set: %v", storedSets, err)
 	}
 	for _, archive := range archives {
-		t.Run(filepath.Base(archive), func(t *testing.T) { requireStoredSet(t, archive) })
+		t.Run(filepath.Base(archive), func(t *testing.T) {
+			requireTexts(t, start(t, "", "tar", "--list", "--file", archive).exits(0), ".sst\n", ".chunk\n", ".segment\n")
+			requireStoredSet(t, archive)
+		})
 	}
 }
 
@@ -129,9 +132,6 @@ func requireStoredSet(t *testing.T, archive string) {
 	t.Helper()
 	dir := t.TempDir()
 	start(t, "", "tar", "--extract", "--no-same-owner", "--file", archive, "--directory", dir).exits(0)
-	listing := start(t, "", "tar", "--list", "--file", archive).exits(0)
-	requireTexts(t, listing, ".sst\n", ".buffer\n", ".chunk\n")
-
 	p, c := storedCluster(t, dir)
 	eventually(t, "the policy to apply", func() bool { return strings.Contains(c.status().Nodes[0].Policy, "stored") })
 	for name := range storedKeyspaces {

@@ -129,7 +129,11 @@ func (l *Lab) load(ctx context.Context, side *Side) error {
 	return side.withoutDelays(func() error {
 		var result runner.Result
 		err := l.Console.Track("loading "+side.Name, func(progress func(float64)) (err error) {
-			result, err = runner.Load(ctx, side, side.data, runner.Options{Threads: side.loaders(), Progress: progress})
+			options := runner.Options{Threads: side.loaders(), Progress: progress}
+			if side.Tight {
+				options.Pause = 40 * time.Millisecond
+			}
+			result, err = runner.Load(ctx, side, side.data, options)
 			return err
 		})
 		var settling time.Duration

@@ -10,6 +10,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
+	"kaiso.dev/kaiso/node-agent/store"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
