@@ -48,7 +48,7 @@ std::optional<uint64_t> ParseSize(const std::string& text) {
     if (power == std::string_view::npos || (unit.size() > 1 && !binary)) return std::nullopt;
     count *= std::pow(binary ? 1024 : 1000, power + 1);
   }
-  return static_cast<uint64_t>(std::min(count, 2.0 * kMostCapacityBytes));
+  return static_cast<uint64_t>(std::min(count, 2 * static_cast<double>(kMostCapacityBytes)));
 }
 
 // The parser's own messages do not name these, and they are hard to see.

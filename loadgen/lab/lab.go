@@ -97,6 +97,9 @@ func (l *Lab) configure(setup *Setup) (store.Config, error) {
 		if err := os.MkdirAll(path, 0o700); err != nil {
 			return config, err
 		}
+		if setup.Tight && l.Quick {
+			tier.Share *= 4 // At so small a size, the reserves alone would fill it.
+		}
 		configured := target.Tier(tier.Name, path, uint64(tier.Share*float64(shapeOf(l.Records).Bytes())))
 		if tier.Model.Preset != "" {
 			configured.Model = &tier.Model

@@ -24,7 +24,7 @@ class Roster {
     std::unique_lock lock(mutex_);
     const auto found = std::ranges::find(seats_, &member, &Seat::member);
     if (found == seats_.end()) return;
-    const std::shared_ptr<Seat> seat = *found;
+    const std::shared_ptr<Seat> seat = std::move(*found);
     seats_.erase(found);
     lock.unlock();
     std::scoped_lock visits_have_ended(seat->mutex);

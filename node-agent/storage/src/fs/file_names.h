@@ -38,8 +38,8 @@ inline std::optional<ValueFileName> ParseValueFileName(std::string_view text) {
   const size_t dash = text.find('-');
   if (dash == std::string_view::npos) return std::nullopt;
   ValueFileName name{.is_chunk = IsChunk(text)};
-  std::from_chars(text.data(), text.data() + dash, name.number);
-  std::from_chars(text.data() + dash + 1, text.data() + text.size(), name.id, 16);
+  std::from_chars(text.begin(), text.begin() + dash, name.number);
+  std::from_chars(text.begin() + dash + 1, text.end(), name.id, 16);
   return name.Text() == text ? std::optional(name) : std::nullopt;
 }
 

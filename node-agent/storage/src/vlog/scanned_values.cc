@@ -40,7 +40,8 @@ void ScannedValues::Offer(std::span<ValueRead> run) {
   for (ValueRead& read : run) {
     if (MayMove(read)) waiting_.emplace_back(read.place, std::move(read.record));
   }
-  if ((bytes_ += bytes) >= pool_.cache().regroup_bytes()) pool_.Wake();
+  bytes_ += bytes;
+  if (bytes_ >= pool_.cache().regroup_bytes()) pool_.Wake();
 }
 
 bool ScannedValues::IsDue() {

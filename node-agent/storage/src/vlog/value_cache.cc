@@ -78,7 +78,7 @@ bool ValueCache::NoteScanned(const ValueRead& read) {
 }
 
 bool ValueCache::Hold(uint64_t bytes) {
-  if ((held_bytes_ += bytes) <= most_held_bytes_) return true;
+  if (held_bytes_.fetch_add(bytes) + bytes <= most_held_bytes_) return true;
   Release(bytes);
   return false;
 }
