@@ -33,7 +33,7 @@ func (l *Lab) CompareSlowWrites(ctx context.Context, ours, baseline *Side, c Com
 	}
 	rounds, parts := l.rounds(c.Rounds+skipped), uint64(1)
 	if baseline.Tight {
-		parts = 4
+		parts = 16
 	}
 	for round := range rounds {
 		var ourBytes, theirs float64

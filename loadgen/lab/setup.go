@@ -68,7 +68,7 @@ type Setup struct {
 	Secure bool
 	// Observed has the agents and their client export metrics, and traces of one call in a hundred.
 	Observed bool
-	// Tight has no room to rewrite a long L0, so it is loaded slowly, and overwritten a quarter at a time.
+	// Tight has no room to rewrite a long L0, so it is loaded slowly, and overwritten a few memtables at a time.
 	Tight bool
 	// Cached holds a hundredth of the records, and 10,000 at most, which fit the block cache.
 	Cached            bool
