@@ -87,6 +87,22 @@ func runVerify(t *testing.T, c *rig.Cluster, meanwhile func(ctx context.Context,
 	return command.ProcessState.ExitCode(), output, command.Dir
 }
 
+// awaitKeys reports whether the range came to hold that many keys before ctx ended.
+func awaitKeys(ctx context.Context, data *kaiso.Keyspace, keys kaiso.Range, count int) bool {
+	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		found := 0
+		for _, err := range data.Scan(ctx, keys, kaiso.ScanOptions{KeysOnly: true}) {
+			if err == nil {
+				found++
+			}
+		}
+		if found >= count {
+			return true
+		}
+	}
+	return false
+}
+
 func TestVerifyCommand(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Agents: 1})
@@ -96,16 +112,19 @@ func TestVerifyCommand(t *testing.T) {
 	_, err := data.Put(t.Context(), []byte("verify"), []byte("not the run's"), kaiso.NeverExpire())
 	rig.Must(t, err)
 
-	// On a busy machine a run may make too few calls, and then it asks for more time.
-	conclude := func(meanwhile func(context.Context, string), flags ...string) (status int, output, folder string) {
+	// On a busy machine a run may end before it has made enough calls, or before meanwhile has done its part.
+	conclude := func(meanwhile func(context.Context, string) bool, flags ...string) (status int, output, folder string) {
 		for duration := time.Second; ; duration *= 2 {
-			status, output, folder = runVerify(t, c, meanwhile, append(flags, "--duration", duration.String())...)
-			if status != 2 || !strings.Contains(output, "run for longer") || duration > time.Minute {
+			inTime := false
+			status, output, folder = runVerify(t, c, func(ctx context.Context, prefix string) { inTime = meanwhile(ctx, prefix) },
+				append(flags, "--duration", duration.String())...)
+			tooShort := status == 0 && !inTime || status == 2 && strings.Contains(output, "run for longer")
+			if !tooShort || duration > time.Minute {
 				return status, output, folder
 			}
 		}
 	}
-	status, output, _ := conclude(nil, "--seed", "7")
+	status, output, _ := conclude(func(context.Context, string) bool { return true }, "--seed", "7")
 	if status != 0 || !strings.HasPrefix(output, "seed 7,") || !strings.HasSuffix(output, "\nlinearizable\n") {
 		t.Fatalf("status %d: %s", status, output)
 	}
@@ -118,11 +137,10 @@ func TestVerifyCommand(t *testing.T) {
 		t.Errorf("the keyspace is left with %q", left)
 	}
 
-	status, output, folder := conclude(func(ctx context.Context, prefix string) {
-		for ctx.Err() == nil {
-			_ = data.DeleteRange(ctx, kaiso.Range{Prefix: []byte(prefix)}) // The last one is cancelled.
-			time.Sleep(20 * time.Millisecond)
-		}
+	status, output, folder := conclude(func(ctx context.Context, prefix string) bool {
+		// So many cannot all be overwritten before one is read. Keys after them show that the run went on.
+		keys := kaiso.Range{Prefix: []byte(prefix)}
+		return awaitKeys(ctx, data, keys, 40) && data.DeleteRange(ctx, keys) == nil && awaitKeys(ctx, data, keys, 20)
 	}, "--html", "wrong.html")
 	if _, err := os.Stat(filepath.Join(folder, "wrong.html")); status != 1 || err != nil || !strings.Contains(output, "not linearizable") {
 		t.Errorf("with keys deleted behind its back: status %d, %v: %s", status, err, output)
