@@ -55,14 +55,15 @@ func (l ledger) after(scheme *kaisov1.Scheme, cause Cause, now time.Time) ledger
 	next := ledger{current: scheme, previous: l.current, changedAt: now}
 	// A scheme that lasted several times the patience was a change of load, not a swing.
 	if now.Sub(l.changedAt) < 8*l.patience() {
-		if next.returns = l.returns; cause == GainRepays && sameLevels(scheme, l.previous) {
+		if next.returns = l.returns; cause == GainRepays && SameLevels(scheme, l.previous) {
 			next.returns = min(l.returns+1, mostDoublings)
 		}
 	}
 	return next
 }
 
-func sameLevels(a, b *kaisov1.Scheme) bool {
+// SameLevels tells whether two schemes give each level the same tier.
+func SameLevels(a, b *kaisov1.Scheme) bool {
 	return slices.EqualFunc(a.GetLevels(), b.GetLevels(), func(a, b *kaisov1.LevelScheme) bool { return a.Tier == b.Tier })
 }
 
@@ -86,7 +87,7 @@ func (a *Advice) weigh(node Node, prior *Advice, elapsed time.Duration) {
 		return
 	}
 	change := a.changeFrom(node.Scheme)
-	a.MoveBytes = uint64(change.bytes)
+	a.MoveBytes, a.Outgrown = uint64(change.bytes), change.outgrown
 	planned := a.ledger.settled
 	if planned == nil {
 		planned = node.Scheme.Basis

@@ -37,6 +37,8 @@ type Advice struct {
 	// Predicted is that of Scheme, and MoveBytes what a change to it would move. Both are zero with no profile or no load.
 	Predicted Throughput
 	MoveBytes uint64
+	// Outgrown says that the files of the node's scheme spill, and far fewer of this one's would.
+	Outgrown bool
 
 	// What it was made from.
 	at      time.Time

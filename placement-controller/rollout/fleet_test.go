@@ -30,7 +30,9 @@ type fleet struct {
 
 type agent struct {
 	// callers each have one call under way, which takes a millisecond, or ten with the log on the tier "slow".
-	callers       float64
+	callers float64
+	// drag, unless 0, makes every call so many times slower.
+	drag          float64
 	down, refuses bool
 	proposed      *kaisov1.Scheme
 	fastBytes     uint64
@@ -93,7 +95,7 @@ func (a *agent) report(n plan.Node, now time.Time) plan.Node {
 	n.Report.Storage = &kaisov1.StorageReport{Scheme: a.inForce, ProposedScheme: a.proposed, Tiers: []*kaisov1.TierReport{
 		{Name: "fast", Role: "data", CapacityBytes: a.fastBytes}, {Name: "slow", Role: "data", CapacityBytes: 1 << 40},
 	}}
-	if micros := map[string]float64{"fast": 1e3, "slow": 1e4}[a.inForce.LogTier]; a.callers > 0 {
+	if micros := map[string]float64{"fast": 1e3, "slow": 1e4}[a.inForce.LogTier] * max(a.drag, 1); a.callers > 0 {
 		n.Report.Calls = &kaisov1.CallReport{Until: timestamppb.New(now), Seconds: min(a.seconds, 5), CallsPerSecond: a.callers * 1e6 / micros, MeanLatencyMicros: micros}
 	}
 	return n

@@ -24,6 +24,8 @@ const (
 	maxHistoryBytes = 256 * size.KiB
 	// After a rollback a node is held for firstHold, and twice as long after each further one.
 	firstHold, longestHold = 10 * time.Minute, 24 * time.Hour
+	// So many rollbacks in a row may be pardoned, which bounds the flapping if they were right after all.
+	mostPardons = 2
 	// A rollout halts unless this many nodes have passed for each that it has harmed.
 	passedPerHarmed = 10
 )
@@ -134,7 +136,25 @@ func Condemned(history *kaisov1.SchemeHistory) *kaisov1.SchemeChange {
 	return nil
 }
 
-// held tells whether a rollback still keeps a node from a scheme for these forms. A newer policy ends that.
+// held tells whether a rollback still keeps a node from a scheme for these forms. A newer policy ends that, and
+// so does data that has outgrown its tier, unless the remedy is what was rolled back.
 func (r *round) held(n *node, forms generations) bool {
-	return r.since(n.History.GetHeldUntil()) < 0 && (maps.Equal(forms, n.adopted()) || maps.Equal(forms, Condemned(n.History).GetPolicies()))
+	if r.since(n.History.GetHeldUntil()) >= 0 {
+		return false
+	}
+	condemned := Condemned(n.History)
+	if n.advice.Outgrown && !plan.SameLevels(n.advice.Scheme, condemned.GetScheme()) {
+		return false
+	}
+	return maps.Equal(forms, n.adopted()) || maps.Equal(forms, condemned.GetPolicies())
+}
+
+// pardon ends the hold after a rollback that has not helped. A load often slows by itself, as its data grows or
+// its compactions catch up with it, and just then the node's own scheme changes. A policy waits for its operator.
+func (r *round) pardon(n *node, after *kaisov1.LoadSample) {
+	history := n.History
+	if r.since(history.GetHeldUntil()) < 0 && history.Rollbacks <= mostPardons && n.loaded() && !hurts(after, history.Trial.Before) &&
+		maps.Equal(Condemned(history).GetPolicies(), n.adopted()) {
+		r.editHistory(n).HeldUntil = nil
+	}
 }

@@ -4,8 +4,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"kaiso.dev/kaiso/internal/resource"
+	"kaiso.dev/kaiso/placement-controller/plan"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -121,6 +123,42 @@ func TestNodesOwnChangeIsHeldForLongerEachTimeThatItHurts(t *testing.T) {
 	f.agents["n01"].fastBytes /= 2
 	f.run(60)
 	f.expect(0, 1)
+}
+
+func TestRollbackThatDoesNotHelpIsPardonedButNotForEver(t *testing.T) {
+	for slowings, wantSlowLevels := range map[int]int{1: 1, mostPardons: 1, mostPardons + 1: 0} {
+		f := newFleet(t, 1, 1, 8)
+		a := f.agents["n00"]
+		a.proposed.Levels[6].Tier, a.drag = "slow", 1
+		// Just as the scheme comes, the load slows for causes of its own.
+		for left, version := slowings, a.inForce.Version; f.Now.Before(time.Unix(1e9+300, 0)); f.run(1) {
+			if left > 0 && a.inForce.Version != version && a.inForce.Levels[6].Tier == "slow" {
+				left, version, a.drag = left-1, a.inForce.Version, 2*a.drag
+			}
+		}
+		if condemned := Condemned(f.Nodes["n00"].History); condemned == nil {
+			t.Fatalf("%d slowings brought no rollback", slowings)
+		}
+		f.expect(wantSlowLevels, 0)
+	}
+}
+
+func TestHoldEndsWhenDataOutgrowsATierUnlessTheRemedyWasRolledBack(t *testing.T) {
+	f := newFleet(t, 1, 1, 8)
+	f.agents["n00"].proposed.LogTier = "slow"
+	f.run(20)
+	r := newRound(f.Cluster)
+	n := r.byID["n00"]
+	for _, c := range []struct {
+		outgrown bool
+		lastTier string
+		held     bool
+	}{{false, "slow", true}, {true, "fast", true}, {true, "slow", false}} {
+		f.agents["n00"].proposed.Levels[6].Tier = c.lastTier
+		if n.advice = (plan.Advice{Scheme: f.agents["n00"].proposed, Outgrown: c.outgrown}); r.held(n, nil) != c.held {
+			t.Errorf("%+v does not hold", c)
+		}
+	}
 }
 
 func TestCanaryThatRefusesOrDiesHaltsTheRollout(t *testing.T) {

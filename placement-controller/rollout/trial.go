@@ -89,6 +89,9 @@ func (r *round) measure(n *node) {
 	}
 	age, settled := r.since(trial.InForceAt), trial.SettledAt != nil
 	if age >= trialsWhileMoving*period || age >= period && settled {
+		if trial.Exempt && n.OnTrial() {
+			r.pardon(n, after)
+		}
 		r.pass(n, comparison(trial.Before, after))
 	}
 	watched := age >= longestWatch || settled && r.since(trial.SettledAt) >= max(shortestWatch, trialsWatched*period)
