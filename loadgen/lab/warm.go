@@ -15,6 +15,8 @@ const (
 	calmPasses, calmMoves = 2, 2
 	// The least outlast the node's memory of earlier writes, whose end can change the scheme.
 	leastPasses, mostPasses = 4, 15
+	// A controller changes a scheme only once the gain has lasted 10 seconds under load.
+	plannedPasses = 8
 )
 
 // Warm brings two loaded sides to their steady state under a mix, unless they are there.
@@ -42,9 +44,13 @@ func (l *Lab) Warm(ctx context.Context, ours, baseline *Side, c Comparison) erro
 func (l *Lab) warmWrites(ctx context.Context, ours, baseline *Side, c Comparison) error {
 	// More instances need more writes before each has flushed and compacted.
 	bounds := runner.Options{Duration: l.span(min(c.Span, warmSpan*time.Duration(max(ours.Instances, 1))))}
+	passes := calmPasses
+	if ours.served() && len(ours.Tiers) > 1 {
+		passes = plannedPasses
+	}
 	return ours.withoutDelays(func() error {
 		return baseline.withoutDelays(func() error {
-			for pass := range l.rounds(calmPasses) {
+			for pass := range l.rounds(passes) {
 				if _, _, err := l.pair(ctx, warmLabel(pass), ours, baseline, c.Mix, bounds); err != nil {
 					return err
 				}
