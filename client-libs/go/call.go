@@ -63,6 +63,7 @@ type call struct {
 	// Get is the hottest call, so its messages are pooled too.
 	getRequest  kaisov1.GetRequest
 	getResponse kaisov1.GetResponse
+	getEntry    kaisov1.Entry
 }
 
 var callPool = sync.Pool{New: func() any { return &call{done: make(chan *Error, 1)} }}

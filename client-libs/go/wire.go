@@ -1,6 +1,7 @@
 package kaiso
 
 import (
+	"bytes"
 	"errors"
 	"math"
 	"slices"
@@ -12,11 +13,12 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"kaiso.dev/kaiso/internal/buffers"
+	"kaiso.dev/kaiso/internal/wire"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
 // The packed stream's envelopes are written and read by hand, which saves several
-// allocations a call. The requests and responses inside them use the generated code.
+// allocations a call. Nearly all requests and responses inside them use the generated code.
 
 // Field numbers of a request in Call, and of its response in Reply.
 const (
@@ -38,6 +40,9 @@ const (
 	fieldID          = 1  // In Call and Reply.
 	fieldTimeoutMS   = 2  // In Call.
 	fieldTraceParent = 15 // In Call.
+	fieldEntry       = 1  // In GetResponse.
+	fieldValue       = 2  // In Entry.
+	fieldVersion     = 3  // In Entry.
 	fieldWriteID     = 14 // In every write request.
 )
 
@@ -60,19 +65,15 @@ func appendCall(pack []byte, c *call, now time.Time) []byte {
 	timeoutMS := min(max(c.deadline.Sub(now).Milliseconds()+1, 1), math.MaxUint32)
 
 	head := make([]byte, 0, 64)
-	head = protowire.AppendVarint(protowire.AppendTag(head, fieldID, protowire.VarintType), c.id)
-	head = protowire.AppendVarint(protowire.AppendTag(head, fieldTimeoutMS, protowire.VarintType), uint64(timeoutMS))
+	head = wire.AppendVarint(head, fieldID, c.id)
+	head = wire.AppendVarint(head, fieldTimeoutMS, uint64(timeoutMS))
 	if c.traceParent != nil {
-		head = append(appendFieldHead(head, fieldTraceParent, len(c.traceParent)), c.traceParent...)
+		head = append(wire.AppendHead(head, fieldTraceParent, len(c.traceParent)), c.traceParent...)
 	}
-	head = appendFieldHead(head, c.kind, requestBytes)
+	head = wire.AppendHead(head, c.kind, requestBytes)
 
-	pack = slices.Grow(appendFieldHead(pack, fieldPacked, len(head)+requestBytes), len(head)+requestBytes)
+	pack = slices.Grow(wire.AppendHead(pack, fieldPacked, len(head)+requestBytes), len(head)+requestBytes)
 	return append(append(append(append(pack, head...), c.request...), c.suffix...), writeID...)
-}
-
-func appendFieldHead(b []byte, field protowire.Number, size int) []byte {
-	return protowire.AppendVarint(protowire.AppendTag(b, field, protowire.BytesType), uint64(size))
 }
 
 func encodeWriteID(c *call, now time.Time) []byte {
@@ -84,7 +85,7 @@ func encodeWriteID(c *call, now time.Time) []byte {
 		id.ResentAfter = durationpb.New(now.Sub(c.firstSent))
 	}
 	id.Sequence, id.LowestUnanswered = c.sequence, session.lowestOpen()
-	field := appendFieldHead(make([]byte, 0, 64), fieldWriteID, proto.Size(id))
+	field := wire.AppendHead(make([]byte, 0, 64), fieldWriteID, proto.Size(id))
 	field, _ = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(field, id) // It holds no string.
 	return field
 }
@@ -153,15 +154,27 @@ func nextField(message *[]byte) (f field, err error) {
 
 // decodeFor copies the reply into the call's response, or returns the failure that it holds.
 func (r reply) decodeFor(c *call) *Error {
-	if r.kind == c.kind && proto.Unmarshal(r.response, c.response) == nil {
+	if r.kind == c.kind && (r.kind == kindGet && c.takePlainEntry(r.response) || proto.Unmarshal(r.response, c.response) == nil) {
 		return nil
 	}
 	if r.kind == kindError {
-		if wire := new(kaisov1.Error); proto.Unmarshal(r.response, wire) == nil {
-			return fromWire(wire)
+		if failure := new(kaisov1.Error); proto.Unmarshal(r.response, failure) == nil {
+			return fromWire(failure)
 		}
 	}
 	return malformedReply()
+}
+
+// takePlainEntry decodes the commonest response, a get's value without an expiry, and returns false for any other.
+func (c *call) takePlainEntry(encoded []byte) bool {
+	response := wire.Reader{Rest: encoded}
+	entry := wire.Reader{Rest: response.Bytes(fieldEntry)}
+	value, version := entry.Bytes(fieldValue), entry.Varint(fieldVersion)
+	if len(value) == 0 || len(response.Rest)+len(entry.Rest) > 0 {
+		return false
+	}
+	c.getEntry.Value, c.getEntry.Version, c.getResponse.Entry = bytes.Clone(value), version, &c.getEntry
+	return true
 }
 
 func malformedReply() *Error {

@@ -36,7 +36,7 @@ func (c codec) Unmarshal(data mem.BufferSlice, message any) error {
 	case *kaisov1.BatchRequest, *kaisov1.MultiGetRequest:
 		encoded = clipList(encoded, keysField, limits.BatchKeys)
 	}
-	return proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(encoded, request)
+	return decoding.Unmarshal(encoded, request)
 }
 
 // Field numbers of kv.proto.

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"kaiso.dev/kaiso/internal/admission"
+	"kaiso.dev/kaiso/internal/wire"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -24,15 +25,44 @@ const (
 // is copied once between the storage library's buffer and gRPC's.
 type frame []byte
 
-// add appends a reply whose proto.Size has just been taken.
+// Field numbers of kv.proto.
+const (
+	entryField   = 1 // In GetResponse.
+	valueField   = 2 // These two are in Entry.
+	versionField = 3
+	tagBytes     = 1 // Of a field up to 15.
+)
+
+// plainEntry is set for the commonest reply, which is encoded by hand: a get's value, without an expiry.
+func plainEntry(reply *kaisov1.Reply) (entry *kaisov1.Entry, size int) {
+	if entry = reply.GetGet().GetEntry(); entry == nil || entry.ExpiresAt != nil || len(entry.Key) > 0 {
+		return nil, 0
+	}
+	return entry, 2*tagBytes + protowire.SizeBytes(len(entry.Value)) + protowire.SizeVarint(entry.Version)
+}
+
+func sizeOf(reply *kaisov1.Reply) int {
+	if entry, size := plainEntry(reply); entry != nil {
+		return 2*tagBytes + protowire.SizeVarint(reply.Id) + protowire.SizeBytes(tagBytes+protowire.SizeBytes(size))
+	}
+	return proto.Size(reply)
+}
+
+// add appends a reply whose sizeOf has just been taken.
 func (f *frame) add(reply *kaisov1.Reply, size int) (err error) {
 	f.begin(size)
+	if entry, entrySize := plainEntry(reply); entry != nil {
+		b := wire.AppendVarint(*f, idField, reply.Id)
+		b = wire.AppendHead(wire.AppendHead(b, getField, tagBytes+protowire.SizeBytes(entrySize)), entryField, entrySize)
+		*f = wire.AppendVarint(append(wire.AppendHead(b, valueField, len(entry.Value)), entry.Value...), versionField, entry.Version)
+		return nil
+	}
 	*f, err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(*f, reply)
 	return err
 }
 
 func (f *frame) begin(replySize int) {
-	*f = protowire.AppendVarint(protowire.AppendTag(*f, packedField, protowire.BytesType), uint64(replySize))
+	*f = wire.AppendHead(*f, packedField, replySize)
 }
 
 func framedSize(size int) int { return protowire.SizeTag(packedField) + protowire.SizeBytes(size) }

@@ -164,12 +164,14 @@ func (p *stream) refusePack(encoded []byte, refusal *kaisov1.Error) {
 }
 
 func (p *stream) run(encoded []byte, received time.Time) {
-	var pack kaisov1.PackRequest
-	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(encoded, &pack); err != nil {
+	decoder := packDecoders.Get().(*packDecoder)
+	defer decoder.release()
+	calls, err := decoder.decode(encoded)
+	if err != nil {
 		refusal := apierror.Invalid("the message cannot be decoded, and none of its calls ran: %v", err)
 		p.out.close(apierror.ToStatus(refusal))
 		p.refusePack(encoded, refusal)
 		return
 	}
-	p.start(pack.Calls, received)
+	p.start(calls, received)
 }

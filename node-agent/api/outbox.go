@@ -56,7 +56,7 @@ func (o *outbox) expect(calls int) bool {
 
 // add encodes a reply, and keeps no reference to it. The sender may not notice before flush.
 func (o *outbox) add(reply *kaisov1.Reply, kind operation.Kind, arrived meter.Instant) {
-	size := proto.Size(reply)
+	size := sizeOf(reply)
 	var err error
 	var own *frame
 	if size >= bulkReplyBytes {
