@@ -17,9 +17,9 @@ class Overflows : public testing::Test {
     stopped_.emplace();
   }
 
-  // Adds a table of about 100 KB to L0.
-  void Flush() {
-    ASSERT_OK(Load(*rig_.db, 0, 100, &rig_.contents, ++flushes_));
+  // Adds a table to L0, of about 1 KB for each key.
+  void Flush(int keys = 100) {
+    ASSERT_OK(Load(*rig_.db, 0, keys, &rig_.contents, ++flushes_));
     ASSERT_OK(rig_.db->Flush());
     rig_.lsm().ReviewCompactions();
   }
@@ -98,6 +98,18 @@ TEST_F(Overflows, LeaveTheRoomToRewriteAllOfLevel0) {
   ASSERT_TRUE(rig_.db->Refusal().IsBusy());
   const int64_t room = rig_.fast().space.Room(Use::kTable) + rig_.node->tiers().DeviceAt(1).space.Room(Use::kTable);
   EXPECT_NEAR(room, flushes_ * 106'000 + totals().bytes, 400'000);
+}
+
+TEST_F(Overflows, WritersAreSlowedOnceCompactionOwesMoreThanTheTiersHaveFree) {
+  Start(32 * kMiB);
+  ASSERT_OK(rig_.node->devices().Resize(rig_.node->tiers().DeviceAt(1).id, 2 * kMiB));
+  while (DelayedRate() == 0 && flushes_ < 60) Flush(200);
+  EXPECT_LT(flushes_, 20) << "RocksDB alone would have waited for its count of files";
+  const int64_t room = rig_.fast().space.Room(Use::kTable) + rig_.slow().space.Room(Use::kTable);
+  EXPECT_NEAR(room, flushes_ * 212'000, 500'000);
+  stopped_.reset();
+  EXPECT_TRUE(Eventually([&] { return DelayedRate() == 0 && rig_.TablesIn(0) < 4; }));
+  EXPECT_TRUE(Holds(*rig_.db, rig_.contents));
 }
 
 TEST_F(Overflows, RefuseNothingOnceAWriteHasFailed) {

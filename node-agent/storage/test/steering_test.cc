@@ -208,6 +208,41 @@ TEST(TreeShape, FitsTheRoomAndStandsWhileThatChangesLittle) {
   EXPECT_EQ(paper.Shape(shape), TreeShape());
 }
 
+TEST(TreeShape, TakesShortStepsForSkewedWritesThatCannotBeStagedWhileThereIsRoom) {
+  Paper paper;
+  paper.leeway.overwritten = 0.4;
+  paper.leeway.free_bytes = kGiB;
+  const TreeShape shortened = paper.Shape();
+  EXPECT_TRUE(shortened.short_steps);
+  EXPECT_NEAR(shortened.base_bytes, 30 * kMiB, kMiB) << "L3 has 23.9 MiB, and must be the first level";
+  const auto with = [&](const TreeShape& in_force, const auto& change) {
+    Paper changed = paper;
+    change(changed.leeway);
+    return changed.Shape(in_force).short_steps;
+  };
+  EXPECT_FALSE(with({}, [](Leeway& leeway) { leeway.room_bytes = 400 * kMiB; }));
+  EXPECT_FALSE(with({}, [](Leeway& leeway) { leeway.free_bytes /= 2; }));
+  EXPECT_TRUE(with(shortened, [](Leeway& leeway) { leeway.free_bytes /= 2; }));
+  EXPECT_FALSE(with(shortened, [](Leeway& leeway) { leeway.free_bytes /= 8; }));
+  EXPECT_FALSE(with(shortened, [](Leeway& leeway) { leeway.overwritten = 0; }));
+  EXPECT_FALSE(with(shortened, [](Leeway& leeway) { leeway.staging = false; }));
+}
+
+TEST(StagingCompaction, TakesShortStepsUnderSkewedWritesAlone) {
+  HeatRig rig(3 * kMiB);
+  rig.scheme.staging_compaction = true;
+  ASSERT_OK(rig.Fill());
+  const auto ratio_after = [&](const std::function<int()>& next) {
+    for (int flush = 0; flush < 8; ++flush) EXPECT_OK(rig.Flush(next));
+    return rig.db->db().GetOptions().max_bytes_for_level_multiplier;
+  };
+  const uint64_t seed = TestSeed();
+  EXPECT_EQ(ratio_after(Uniform(seed)), 10);
+  EXPECT_EQ(ratio_after(Zipfian(seed)), 3.5);
+  EXPECT_EQ(ratio_after(Uniform(seed + 1)), 10);
+  EXPECT_TRUE(Holds(*rig.db, rig.contents));
+}
+
 TEST(TreeShape, NeverMakesASlowLevelTheFirst) {
   Paper paper;
   paper.leeway.room_bytes = 100 * kGiB;

@@ -400,6 +400,29 @@ TEST_F(ValueLog, AWriteThatFindsNoRoomLosesNothingAndCanBeRepeated) {
   EXPECT_TRUE(Holds(*rig_.db, contents_));
 }
 
+TEST(Combiner, ServesEachRequestOnceWithinItsLimits) {
+  for (const auto& [leaders, rounds] : {std::pair(1, 4), std::pair(3, 1)}) {
+    Combiner<int> combiner(leaders, 3, rounds);
+    std::atomic<int> leading = 0;
+    const auto serve = [&](std::span<int* const> requests) {
+      EXPECT_LE(++leading, leaders);
+      EXPECT_LE(requests.size(), 3);
+      std::this_thread::yield();
+      for (int* served : requests) ++*served;
+      --leading;
+    };
+    std::vector<std::jthread> callers(16);
+    for (std::jthread& caller : callers) {
+      caller = std::jthread([&] {
+        for (int call = 1, request = 0; call <= 500; ++call) {
+          combiner.Run(request, serve);
+          ASSERT_EQ(request, call);
+        }
+      });
+    }
+  }
+}
+
 TEST(Combiner, ServesThoseWhoArriveDuringABatchTogether) {
   constexpr int kCallers = 6;
   Combiner<int> combiner(1, 64);

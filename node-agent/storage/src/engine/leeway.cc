@@ -52,6 +52,7 @@ Leeway LeewayOf(const Folder& folder, const Scheme& scheme, const EngineConfig& 
   leeway.fast = fast.costs();
   leeway.slow = folder.tiers().DeviceAt(route->by_tier[tier_of(std::min(level + 1, kLastLevel))]).costs();
   leeway.room_bytes = RoomOn(fast, folder, scheme, share);
+  leeway.free_bytes = ShareOf(folder.RoomForTables(), share);
   return leeway;
 }
 

@@ -133,7 +133,9 @@ Lsm::~Lsm() {
 Status Lsm::Apply(std::span<const Write> writes, int64_t time_ms) {
   const WriterMeter::Sample timed(keyspace_.callers);
   KAISO_RETURN_IF_ERROR(Store(writes, time_ms));
-  keyspace_.writes.fetch_add(CountData(writes), std::memory_order_relaxed);
+  const uint64_t keys = CountData(writes);
+  keyspace_.writes.fetch_add(keys, std::memory_order_relaxed);
+  if (steering_ != nullptr) steering_->CountWrites(keys);
   return Status::OK();
 }
 

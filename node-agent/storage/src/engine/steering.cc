@@ -57,7 +57,8 @@ void Steering::Stop() {
 
 bool Steering::Wanted(const Scheme& scheme) const {
   return scheme.informed_compaction || scheme.deferred_compaction || scheme.staging_compaction ||
-         scheme.overflow_bytes > 0 || shape_ != TreeShape() || mode_ != Overflow::Mode::kOff || shape_in_doubt_;
+         scheme.overflow_bytes > 0 || shape_ != TreeShape() || mode_ != Overflow::Mode::kOff || cramped_ ||
+         shape_in_doubt_;
 }
 
 Tree Steering::ReadTree() const {
@@ -109,7 +110,8 @@ void Steering::Review() {
   const uint64_t reads = probes_ + seeks_;
   const bool read = std::exchange(reviewed_reads_, reads) != reads;
   const bool new_scheme = std::exchange(reviewed_scheme_, scheme) != scheme;
-  if (!changed_.exchange(false) && !read && !new_scheme && !resting && mode_ == Overflow::Mode::kOff) return;
+  if (!changed_.exchange(false) && !read && !new_scheme && !resting && mode_ == Overflow::Mode::kOff && !cramped_)
+    return;
   if (resting) rests_at_.reset();
   resting_ |= resting;
 
@@ -121,15 +123,18 @@ void Steering::Review() {
   const double share = ClaimShare(bytes);
   if (!written) ClaimShare(0);
   leeway_ = LeewayOf(*folder_, *scheme, config_, share);
+  leeway_.overwritten = overwrites_.share();
+  const bool cramped = Cramped(*db_);
   // The overflow takes the room that the shape goes by, but only for a while.
   const TreeShape shape = mode_ == Overflow::Mode::kOff ? ShapeFor(tree, leeway_, shape_) : shape_;
-  const Overflow::Mode mode = overflow_.Review(*db_, tree, SlowdownFiles(shape), hurried_.exchange(false));
-  if (shape != shape_ || mode != mode_ || shape_in_doubt_) {
+  const Overflow::Mode mode = overflow_.Review(*db_, tree, SlowdownFiles(shape), hurried_.exchange(false) || cramped);
+  if (shape != shape_ || mode != mode_ || cramped != cramped_ || shape_in_doubt_) {
     lock.unlock();
-    const Status reshaped = Reshape(shape, mode);
+    const Status reshaped = Reshape(shape, mode, cramped);
     lock.lock();
     if (std::exchange(mode_, mode) != mode) changed_ = true;
     shape_ = shape;
+    cramped_ = cramped;
     shape_in_doubt_ = !reshaped.ok();
     if (shape_in_doubt_) changed_ = true;
     if (reshaped.ok()) ++steps_;
@@ -137,17 +142,24 @@ void Steering::Review() {
   Steer();
 }
 
+bool Steering::Cramped(rocksdb::DB& db) const {
+  uint64_t pending_bytes = 0;
+  db.GetIntProperty(rocksdb::DB::Properties::kEstimatePendingCompactionBytes, &pending_bytes);
+  return IsCramped(pending_bytes, folder_->RoomForTables(), cramped_);
+}
+
 // While the overflow is in use, it slows the writers. RocksDB stops them far past its bound, and in lazy mode never.
-Status Steering::Reshape(const TreeShape& shape, Overflow::Mode mode) {
+Status Steering::Reshape(const TreeShape& shape, Overflow::Mode mode, bool cramped) {
   const bool lifted = mode != Overflow::Mode::kOff;
   const size_t stop = TriggerFiles(shape) + 2 * kFilesToSlowDown + (lifted ? kMostOverflowFiles : 0);
+  const uint64_t pending_bytes = lifted ? Overflow::kStopPendingBytes : Overflow::kSlowdownPendingBytes;
   return FromRocksDb(db_->SetOptions({
+      {"max_bytes_for_level_multiplier", std::to_string(shape.LevelRatio())},
       {"max_bytes_for_level_base", std::to_string(std::max(shape.base_bytes, config_.base_level_bytes))},
       {"level0_file_num_compaction_trigger", std::to_string(TriggerFiles(shape))},
       {"level0_slowdown_writes_trigger", std::to_string(lifted ? stop : SlowdownFiles(shape))},
       {"level0_stop_writes_trigger", std::to_string(stop)},
-      {"soft_pending_compaction_bytes_limit",
-       std::to_string(lifted ? Overflow::kStopPendingBytes : Overflow::kSlowdownPendingBytes)},
+      {"soft_pending_compaction_bytes_limit", std::to_string(cramped ? config_.memtable_bytes : pending_bytes)},
       {"disable_auto_compactions", mode == Overflow::Mode::kLazy ? "true" : "false"},
   }));
 }
@@ -166,12 +178,13 @@ void Steering::OnStallConditionsChanged(const rocksdb::WriteStallInfo& stall) {
   call_review_();
 }
 
-void Steering::OnFlushCompleted(rocksdb::DB* db, const rocksdb::FlushJobInfo& /*flush*/) {
+void Steering::OnFlushCompleted(rocksdb::DB* db, const rocksdb::FlushJobInfo& flush) {
+  overwrites_.NoteFlush(flush, db->GetLatestSequenceNumber());
   flushed_at_ = Clock::now();
   changed_ = true;
   std::string files = "0";
   db->GetProperty(rocksdb::DB::Properties::kNumFilesAtLevelPrefix + "0", &files);
-  if (overflow_.NoteFiles(std::stoul(files))) call_review_();
+  if (overflow_.NoteFiles(std::stoul(files)) || Cramped(*db) != cramped_) call_review_();
   std::scoped_lock lock(mutex_);
   resting_ = false;
   Steer();
@@ -189,10 +202,11 @@ void Steering::Steer() {
     if (!shedding_.job) Launch(shedding_, PlanCatchUp(ReadTree(), leeway_, shape_));
     return;
   }
-  if (shape_ == TreeShape()) SetPile(0);
-  if (shape_ == TreeShape() && !leeway_.informed) return;
+  const bool piling = shape_.pile_files > 0;
+  if (!piling) SetPile(0);
+  if (!piling && !leeway_.informed) return;
   const Tree tree = ReadTree();
-  if (shape_ != TreeShape()) SetPile(tree[0].size());
+  if (piling) SetPile(tree[0].size());
   uint64_t base_level = kLastLevel;
   db_->GetIntProperty(rocksdb::DB::Properties::kBaseLevel, &base_level);
   const PileLoad load{static_cast<double>(probes_), static_cast<double>(seeks_), resting_};

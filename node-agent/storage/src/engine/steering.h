@@ -12,6 +12,7 @@
 
 #include "engine/engine_config.h"
 #include "engine/overflow.h"
+#include "engine/overwrites.h"
 #include "fs/folder.h"
 #include "plan/compactions.h"
 
@@ -52,6 +53,7 @@ class Steering : public rocksdb::EventListener {
     Count(seeks_, 1);
     overflow_.CountReads(kGetsPerScan);
   }
+  void CountWrites(uint64_t keys) { overwrites_.CountKeys(keys); }
   Overflow& overflow() { return overflow_; }
   // None while it is halted, so that a write meets the error and the host hears of it.
   Status Refusal() const { return halted_ ? Status::OK() : overflow_.Refusal(); }
@@ -90,13 +92,16 @@ class Steering : public rocksdb::EventListener {
   void Launch(Lane& lane, std::optional<Compaction> job);
   bool Idle() const { return !merging_.job && !shedding_.job; }
 
-  Status Reshape(const TreeShape& shape, Overflow::Mode mode);
+  bool Cramped(rocksdb::DB& db) const;
+  Status Reshape(const TreeShape& shape, Overflow::Mode mode, bool cramped);
 
   const std::shared_ptr<Folder> folder_;
   const EngineConfig config_;
   const std::function<void()> call_review_;
   Overflow overflow_;
+  Overwrites overwrites_;
 
+  std::atomic<bool> cramped_ = false;  // As RocksDB knows it.
   std::atomic<bool> halted_ = false;
   std::atomic<bool> hurried_ = false;
   std::atomic<bool> changed_ = true;  // The tree, since the last review.

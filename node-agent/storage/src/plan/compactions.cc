@@ -9,7 +9,6 @@
 namespace kaiso::storage {
 namespace {
 
-constexpr double kLevelRatio = 10;  // RocksDB's max_bytes_for_level_multiplier.
 constexpr uint64_t kRoomPerPile = 6;
 // Its level takes twice as much, and a merge rewrites all of both at once.
 constexpr uint64_t kRoomPerUnstagedPile = 8;
@@ -20,6 +19,8 @@ constexpr uint64_t kPiecesOfStage = 16;
 constexpr double kLeastGrowth = 1.5;
 // Acting before RocksDB keeps the level smaller, and so costs writes that the prices leave out.
 constexpr double kGainToShed = 4;
+constexpr double kOverwrittenToEnter = 0.2;
+constexpr double kOverwrittenToStay = 0.1;
 constexpr double kNear = 0.12;
 // A get asks each file's filter, which is in memory and is wrong once in a hundred times.
 constexpr double kProbeSeconds = 0.3e-6;
@@ -33,10 +34,10 @@ uint64_t BytesOf(std::span<const TreeTable> tables) {
 
 // The size that RocksDB derives for a level from the largest. A level's target is the greater of this and the base
 // size, and a level is emptied into the next once that one's is within the base size.
-uint64_t NaturalBytes(const Tree& tree, int level) {
+uint64_t NaturalBytes(const Tree& tree, const TreeShape& shape, int level) {
   uint64_t largest = 0;
   for (int each = 1; each < kLevels; ++each) largest = std::max(largest, BytesOf(tree[each]));
-  return ShareOf(largest, std::pow(kLevelRatio, level - kLastLevel));
+  return ShareOf(largest, std::pow(shape.LevelRatio(), level - kLastLevel));
 }
 
 size_t PileFiles(uint64_t pile_bytes, const Leeway& leeway) {
@@ -45,27 +46,48 @@ size_t PileFiles(uint64_t pile_bytes, const Leeway& leeway) {
 }
 
 // The base sizes that keep the last fast level as the first one in use.
-std::pair<uint64_t, uint64_t> BaseLimits(const Tree& tree, int last_fast) {
-  return {NaturalBytes(tree, last_fast),
-          last_fast == kLastLevel ? UINT64_MAX : ShareOf(NaturalBytes(tree, last_fast + 1), 1 - kNear)};
+std::pair<uint64_t, uint64_t> BaseLimits(const Tree& tree, const TreeShape& shape, int last_fast) {
+  return {NaturalBytes(tree, shape, last_fast),
+          last_fast == kLastLevel ? UINT64_MAX : ShareOf(NaturalBytes(tree, shape, last_fast + 1), 1 - kNear)};
 }
 
-TreeShape BestShape(const Tree& tree, const Leeway& leeway) {
+// RocksDB lets each level in use grow to the base size. So that is set to just keep a very small one out of use.
+TreeShape ShortSteps(const Tree& tree, const Leeway& leeway) {
+  TreeShape shape{.short_steps = true};
+  int first = 1;
+  while (first < kLastLevel && NaturalBytes(tree, shape, first) < leeway.usual_base_bytes / 2) ++first;
+  shape.base_bytes = ShareOf(NaturalBytes(tree, shape, first), 1 + 2 * kNear);
+  return shape;
+}
+
+TreeShape BestShape(const Tree& tree, const Leeway& leeway, bool short_steps) {
+  const TreeShape shape = short_steps ? ShortSteps(tree, leeway) : TreeShape();
   const int last_fast = leeway.last_fast_level;
-  const auto [least_base, most_base] = BaseLimits(tree, last_fast);
+  const auto [least_base, most_base] = BaseLimits(tree, shape, last_fast);
   const uint64_t most_pile = leeway.deferred ? kMostPileFiles * leeway.memtable_bytes : 0;
   if (leeway.staging && last_fast >= 2 && last_fast < kLastLevel) {
     const uint64_t pile =
         std::max(std::min({leeway.room_bytes / kRoomPerPile, most_pile, most_base / 2}), leeway.usual_base_bytes);
     const uint64_t stage = std::min(SubtractOrZero(leeway.room_bytes, ShareOf(pile, kPilesAtOnce)), most_base);
     if (stage >= std::max(ShareOf(least_base, kLeastGrowth), 2 * pile))
-      return {pile, PileFiles(pile, leeway), stage, last_fast};
+      return {pile, PileFiles(pile, leeway), stage, last_fast, short_steps};
   }
   uint64_t spare = leeway.room_bytes;
-  for (int level = 1; level <= last_fast; ++level) spare = SubtractOrZero(spare, NaturalBytes(tree, level));
+  for (int level = 1; level <= last_fast; ++level) spare = SubtractOrZero(spare, NaturalBytes(tree, shape, level));
   const uint64_t pile = std::min({spare / kRoomPerUnstagedPile, most_pile, most_base / 2});
   // RocksDB merges a pile that reaches the base size.
-  return pile > leeway.usual_base_bytes ? TreeShape{pile, PileFiles(pile, leeway), 2 * pile} : TreeShape();
+  return pile > leeway.usual_base_bytes ? TreeShape{pile, PileFiles(pile, leeway), 2 * pile, 0, short_steps} : shape;
+}
+
+// Overwritten values then die in a level a third of the last one's size, which is rewritten far less often. That takes
+// a third more room and gives a scan more to read, so it is for skewed writes that the fast tier cannot stage.
+bool WantsShortSteps(const Tree& tree, const Leeway& leeway, bool has_them) {
+  const uint64_t last = BytesOf(tree[kLastLevel]);
+  if (!leeway.staging || leeway.last_fast_level == kLastLevel) return false;
+  if (has_them) return leeway.overwritten >= kOverwrittenToStay && leeway.free_bytes >= last / 4;
+  return leeway.overwritten >= kOverwrittenToEnter && leeway.free_bytes >= last &&
+         NaturalBytes(tree, {}, kLastLevel - 1) >= leeway.usual_base_bytes &&
+         BestShape(tree, leeway, /*short_steps=*/false).stage == 0;
 }
 
 bool Near(uint64_t a, uint64_t b) { return std::max(a, b) - std::min(a, b) <= ShareOf(std::max(a, b), kNear); }
@@ -96,7 +118,7 @@ std::vector<std::string> Pieces(std::span<const TreeTable> level, uint64_t piece
 bool HasTakenIn(const Tree& tree, const TreeShape& shape) {
   const auto empty = [](const std::vector<TreeTable>& level) { return level.empty(); };
   return std::ranges::all_of(std::span(tree).subspan(1, shape.stage - 1), empty) &&
-         BytesOf(tree[shape.stage]) <= std::max(shape.base_bytes, NaturalBytes(tree, shape.stage));
+         BytesOf(tree[shape.stage]) <= std::max(shape.base_bytes, NaturalBytes(tree, shape, shape.stage));
 }
 
 // What the next merge of the pile will bring to the last fast level.
@@ -104,7 +126,8 @@ uint64_t BytesOnTheirWay(const Tree& tree, const Leeway& leeway, const TreeShape
   uint64_t bytes = BytesOf(tree[0]) + leeway.memtable_bytes;
   const uint64_t kept = std::max(shape.base_bytes, leeway.usual_base_bytes);
   for (int level = 1; level < leeway.last_fast_level; ++level) {
-    bytes += SubtractOrZero(BytesOf(tree[level]), shape.stage != 0 ? 0 : std::max(kept, NaturalBytes(tree, level)));
+    bytes +=
+        SubtractOrZero(BytesOf(tree[level]), shape.stage != 0 ? 0 : std::max(kept, NaturalBytes(tree, shape, level)));
   }
   return bytes;
 }
@@ -117,17 +140,17 @@ std::span<const TreeTable> Beneath(const TreeTable& table, std::span<const TreeT
 }  // namespace
 
 TreeShape ShapeFor(const Tree& tree, const Leeway& leeway, const TreeShape& in_force) {
-  const TreeShape best = BestShape(tree, leeway);
-  const bool stands = best.stage == in_force.stage && Near(best.base_bytes, in_force.base_bytes) &&
-                      Near(best.pile_bytes, in_force.pile_bytes) &&
-                      (best.stage == 0 || in_force.base_bytes >= NaturalBytes(tree, best.stage));
+  const TreeShape best = BestShape(tree, leeway, WantsShortSteps(tree, leeway, in_force.short_steps));
+  const bool stands = best.stage == in_force.stage && best.short_steps == in_force.short_steps &&
+                      Near(best.base_bytes, in_force.base_bytes) && Near(best.pile_bytes, in_force.pile_bytes) &&
+                      (best.stage == 0 || in_force.base_bytes >= NaturalBytes(tree, best, best.stage));
   return stands ? in_force : best;
 }
 
 std::optional<Compaction> PlanMerge(const Tree& tree, const Leeway& leeway, const TreeShape& shape, int base_level,
                                     const PileLoad& load) {
   const std::vector<TreeTable>& pile = tree[0];
-  if (shape == TreeShape() || pile.size() < 2) return std::nullopt;
+  if (shape.pile_files == 0 || pile.size() < 2) return std::nullopt;
   // A flush is a little smaller than its memtable.
   const auto reaches = [&](uint64_t bytes, size_t files) {
     return pile.size() >= files || BytesOf(pile) + leeway.memtable_bytes / 2 >= bytes;
@@ -168,7 +191,7 @@ std::optional<Compaction> PlanShed(const Tree& tree, const Leeway& leeway, const
                            SecondsToRewrite(table.bytes + BytesOf(beneath), leeway.slow, leeway.slow);
     offers.push_back({&table, static_cast<double>(BytesOf(beneath)) / bytes, table.heat / bytes, seconds / bytes});
   }
-  const uint64_t target = std::max({NaturalBytes(tree, level), shape.base_bytes, leeway.usual_base_bytes});
+  const uint64_t target = std::max({NaturalBytes(tree, shape, level), shape.base_bytes, leeway.usual_base_bytes});
   if (offers.empty() || staying + BytesOnTheirWay(tree, leeway, shape) < target) return std::nullopt;
   const Offer theirs = std::ranges::min(offers, {}, &Offer::overlap);
   const Offer ours = std::ranges::min(offers, {}, &Offer::seconds);
@@ -180,7 +203,7 @@ std::optional<Compaction> PlanCatchUp(const Tree& tree, const Leeway& leeway, co
   int level = 0;
   double most_excess = 1;
   for (int each = 1; each < kLastLevel; ++each) {
-    const uint64_t target = std::max({NaturalBytes(tree, each), shape.base_bytes, leeway.usual_base_bytes});
+    const uint64_t target = std::max({NaturalBytes(tree, shape, each), shape.base_bytes, leeway.usual_base_bytes});
     const double excess = static_cast<double>(BytesOf(tree[each])) / static_cast<double>(target);
     if (excess > most_excess) std::tie(level, most_excess) = std::tie(each, excess);
   }

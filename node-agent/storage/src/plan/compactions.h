@@ -35,6 +35,8 @@ struct Leeway {
   uint64_t usual_base_bytes = 0;
   DeviceCosts fast;
   DeviceCosts slow;
+  uint64_t free_bytes = 0;  // Its part of what all tiers have left.
+  double overwritten = 0;   // The share of its writes that do not outlive their memtable.
 };
 
 // RocksDB's own trigger.
@@ -48,7 +50,12 @@ struct TreeShape {
   size_t pile_files = 0;
   uint64_t base_bytes = 0;  // RocksDB's max_bytes_for_level_base.
   int stage = 0;            // The last fast level, if it is to hold `base_bytes`.
+  // There is a level between each two of the usual ones.
+  bool short_steps = false;
 
+  // RocksDB's max_bytes_for_level_multiplier. Two short steps are a little more than a usual one, which leaves the
+  // fast tier room for its merges.
+  double LevelRatio() const { return short_steps ? 3.5 : 10; }
   bool operator==(const TreeShape&) const = default;
 };
 

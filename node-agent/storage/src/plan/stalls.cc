@@ -29,6 +29,10 @@ uint64_t OverflowBytes(const Backlog& backlog) {
   return std::max(backlog.newest_bytes, past_kept) + SubtractOrZero(backlog.pending_bytes, KeptPendingBytes(backlog));
 }
 
+bool IsCramped(uint64_t pending_bytes, uint64_t free_bytes, bool was_cramped) {
+  return pending_bytes > (was_cramped ? free_bytes / 2 : free_bytes);
+}
+
 double SpeedAt(double fill) { return std::clamp((1 - fill) / (1 - kSlowFromFill), kLeastSpeed, 1.0); }
 
 std::optional<TierIndex> ChooseOverflowTier(std::span<const OverflowTier> tiers, uint64_t table_bytes) {

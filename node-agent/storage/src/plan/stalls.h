@@ -30,6 +30,9 @@ bool StallIsComing(const Backlog& backlog);
 // It is far enough from one that RocksDB's own limits can return.
 bool HasCaughtUp(const Backlog& backlog);
 uint64_t OverflowBytes(const Backlog& backlog);
+// What is not yet compacted takes room, and so does compacting it. RocksDB's own limits know nothing of that, so
+// writers must be slowed while this holds.
+bool IsCramped(uint64_t pending_bytes, uint64_t free_bytes, bool was_cramped);
 
 // An overflow that is this full is drained whatever the load, and from the second on its writers are slowed.
 inline constexpr double kDrainFromFill = 0.4;
