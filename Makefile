@@ -24,7 +24,7 @@ CONFIGURE := $(CMAKE) --log-level=WARNING -S $(STORAGE) -G Ninja -DCMAKE_MAKE_PR
 CTEST := $(BUILD_TOOLS)/bin/ctest --parallel "$$(nproc)" --output-on-failure --progress --test-dir
 CPP_FILES = $(shell find $(STORAGE) -name '*.cc' -o -name '*.h')
 E2E = go test -race -count=1 -p 1 -parallel 4 -timeout 20m ./e2e/...
-SUITES := core tiers devices heat stall vlog cluster control overload bulk
+SUITES := core tiers devices heat stall vlog cluster control overload bulk scale
 
 .PHONY: help
 help: ## List these targets

@@ -13,3 +13,9 @@ func TestQuickVlogSuite(t *testing.T) {
 	table, _ := loadgen(t, 0, "bench", "vlog", "--quick", "--fast-dir", memoryFolder(t), "--slow-dir", diskFolder(t))
 	requireText(t, table, "\nycsb-a ", "\nycsb-c ", "\nycsb-e ", "\nslow-writes ", "\ncombining ")
 }
+
+func TestQuickScaleSuite(t *testing.T) {
+	t.Parallel()
+	table, _ := loadgen(t, 0, "bench", "scale", "--quick", "--fast-dir", memoryFolder(t), "--slow-dir", diskFolder(t))
+	requireText(t, table, "speed-up", "tenfold", "memory", "the files of the fast tier reached", "restart")
+}

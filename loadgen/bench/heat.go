@@ -56,13 +56,13 @@ func afterCompaction(ctx context.Context, l *lab.Lab, side, _ *lab.Side) (Result
 
 func slowWrites(ctx context.Context, l *lab.Lab, ours, baseline *lab.Side) (Result, error) {
 	c := lab.Comparison{Mix: updates, Rounds: fewRounds, Span: 2 * time.Second}
-	if err := l.Warm(ctx, ours, baseline, c); err != nil {
+	// Also before the warm-up, or they would reshape the baseline's tree, and its scheme would suit that one.
+	if err := errors.Join(withoutTechniques(baseline), l.Warm(ctx, ours, baseline, c), withoutTechniques(baseline)); err != nil {
 		return Result{}, err
 	}
-	if err := withoutTechniques(baseline); err != nil {
-		return Result{}, err
-	}
-	result, err := resultOf(l.CompareSlowWrites(ctx, ours, baseline, c, 1))
+	// A level that is still growing into its size sends nothing down, which would flatter it.
+	const fillingRounds = 2
+	result, err := resultOf(l.CompareSlowWrites(ctx, ours, baseline, c, fillingRounds))
 	result.Unit, result.Note = "bytes/op", "its two sides are bytes written to the disk for each update"
 	return result, err
 }
@@ -73,8 +73,8 @@ func withoutTechniques(side *lab.Side) error {
 	if err != nil {
 		return err
 	}
-	s := report.Scheme
-	s.Version, s.BlockCache, s.CacheIndexes, s.KeepHeat = 1, false, false, false
+	s := report.ProposedScheme
+	s.Version, s.BlockCache, s.CacheIndexes, s.KeepHeat = report.Scheme.Version+1, false, false, false
 	s.InformedCompaction, s.ReverseCompaction, s.DeferredCompaction, s.StagingCompaction = false, false, false, false
 	return side.Apply(s)
 }

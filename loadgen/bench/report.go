@@ -84,7 +84,11 @@ func (r Report) Print(out io.Writer) {
 }
 
 func cells(name string, f lab.Figure) string {
-	return fmt.Sprintf("%s\t%.2f\t%.2f to %.2f\t%s\t%s", name, f.Value, f.Min, f.Max, console.Count(f.Ours), console.Count(f.Baseline))
+	side := console.Count[float64]
+	if f.Unit == "ratio" {
+		side = func(ratio float64) string { return fmt.Sprintf("%.2f", ratio) }
+	}
+	return fmt.Sprintf("%s\t%.2f\t%.2f to %.2f\t%s\t%s", name, f.Value, f.Min, f.Max, side(f.Ours), side(f.Baseline))
 }
 
 func (r Report) verdict(row Result) string {

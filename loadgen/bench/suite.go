@@ -34,7 +34,13 @@ type row struct {
 type measure func(ctx context.Context, l *lab.Lab, ours, baseline *lab.Side) (Result, error)
 
 // suites list their rows in the order that lets each reuse the most of the earlier ones' work.
-var suites = map[string]func() []row{"core": core, "tiers": tiers, "devices": devices, "cluster": cluster, "control": control, "overload": overload, "bulk": bulk, "sdk": sdk, "telemetry": telemetry, "heat": heat, "stall": stall, "vlog": vlog, "library": library}
+var suites = map[string]func() []row{
+	"core": core, "tiers": tiers, "devices": devices, "cluster": cluster, "control": control, "overload": overload, "bulk": bulk,
+	"sdk": sdk, "telemetry": telemetry, "heat": heat, "stall": stall, "vlog": vlog, "library": library, "scale": scale,
+}
+
+// Names lists the suites, for people.
+func Names() string { return strings.Join(slices.Sorted(maps.Keys(suites)), ", ") }
 
 // Suite is the rows to run.
 type Suite struct {
@@ -45,7 +51,7 @@ type Suite struct {
 // Select returns the named rows of a suite, or all of them if none is named.
 func Select(name string, only []string) (Suite, error) {
 	if suites[name] == nil {
-		return Suite{}, fmt.Errorf("unknown suite %q: choose one of %s", name, strings.Join(slices.Sorted(maps.Keys(suites)), ", "))
+		return Suite{}, fmt.Errorf("unknown suite %q: choose one of %s", name, Names())
 	}
 	suite := Suite{name: name}
 	var names []string

@@ -18,7 +18,6 @@ func vlog() []row {
 	tight := lab.Disk()
 	tight.Share = 1.5
 	oursTight, lsmTight := pair("-tight", tight)
-	oursTight.Tight, lsmTight.Tight = true, true
 	mix := func(mix workload.Mix, span time.Duration) measure {
 		return compare(lab.Comparison{Mix: mix, Rounds: fewRounds, Span: span})
 	}

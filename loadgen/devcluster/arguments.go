@@ -7,13 +7,14 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"kaiso.dev/kaiso/internal/size"
 	"kaiso.dev/kaiso/node-agent/store"
 )
 
 type fields = map[string]any
 
 // agentArguments also writes the file of agent settings that they name.
-func agentArguments(dir string, config store.Config) ([]string, error) {
+func agentArguments(dir string, config store.Config, budget size.Bytes) ([]string, error) {
 	settingsFile := filepath.Join(dir, "agent-settings.yaml")
 	arguments := []string{"--agent-config", settingsFile}
 	var tiers []fields
@@ -38,10 +39,14 @@ func agentArguments(dir string, config store.Config) ([]string, error) {
 		}
 		tiers = append(tiers, fields{"name": tier.Name, "profile": profile})
 	}
+	memory := fields{"blockCache": config.BlockCacheBytes}
+	if budget > 0 {
+		memory = fields{"budget": uint64(budget)}
+	}
 	settings, err := yaml.Marshal(fields{
 		"tiers":         tiers,
 		"skipProfiling": config.SkipProfiling,
-		"memory":        fields{"blockCache": config.BlockCacheBytes},
+		"memory":        memory,
 		"engine": fields{
 			"backgroundThreads": config.BackgroundThreads,
 			"memtableSize":      config.MemtableBytes,

@@ -15,6 +15,7 @@ import (
 
 	kaiso "kaiso.dev/kaiso/client-libs/go"
 	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/size"
 	"kaiso.dev/kaiso/loadgen/child"
 	"kaiso.dev/kaiso/node-agent/store"
 )
@@ -52,6 +53,8 @@ func Program() (string, error) {
 type Options struct {
 	// Flags and Variables, each NAME=VALUE, go to `kaiso dev`.
 	Flags, Variables []string
+	// MemoryBudget, unless 0, replaces the config's block cache.
+	MemoryBudget size.Bytes
 	// Client gets the cluster's endpoints and credentials, and a timeout.
 	Client kaiso.Config
 }
@@ -69,7 +72,7 @@ func (o Options) Start(ctx context.Context, dir string, nodes int, config store.
 		return nil, err
 	}
 	c := &Cluster{program: program, dir: filepath.Join(dir, "dev"), config: o.Client}
-	arguments, err := agentArguments(dir, config)
+	arguments, err := agentArguments(dir, config, o.MemoryBudget)
 	if err != nil {
 		return nil, err
 	}

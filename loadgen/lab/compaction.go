@@ -31,23 +31,16 @@ func (l *Lab) CompareSlowWrites(ctx context.Context, ours, baseline *Side, c Com
 		last := len(after.Tiers) - 1
 		return float64(after.Tiers[last].WrittenBytes-before.Tiers[last].WrittenBytes) / float64(bounds.Operations), nil
 	}
-	rounds, parts := l.rounds(c.Rounds+skipped), uint64(1)
-	if baseline.Tight {
-		parts = 16
-	}
+	rounds := l.rounds(c.Rounds + skipped)
 	for round := range rounds {
-		var ourBytes, theirs float64
-		for range parts {
-			label, bounds := fmt.Sprintf("round %d of %d", round+1, rounds), l.nextRound(runner.Options{Operations: l.Records / parts})
-			theirPart, err := written(baseline, label, bounds)
-			if err != nil {
-				return ratio, err
-			}
-			ourPart, err := written(ours, label, bounds)
-			if err != nil {
-				return ratio, err
-			}
-			ourBytes, theirs = ourBytes+ourPart/float64(parts), theirs+theirPart/float64(parts)
+		label, bounds := fmt.Sprintf("round %d of %d", round+1, rounds), l.nextRound(runner.Options{Operations: l.Records})
+		theirs, err := written(baseline, label, bounds)
+		if err != nil {
+			return ratio, err
+		}
+		ourBytes, err := written(ours, label, bounds)
+		if err != nil {
+			return ratio, err
 		}
 		if round >= min(skipped, rounds-1) {
 			ratio.add(ourBytes, theirs)

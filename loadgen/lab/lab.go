@@ -97,10 +97,10 @@ func (l *Lab) configure(setup *Setup) (store.Config, error) {
 		if err := os.MkdirAll(path, 0o700); err != nil {
 			return config, err
 		}
-		if setup.Tight && l.Quick {
-			tier.Share *= 4 // At so small a size, the reserves alone would fill it.
+		if tier.Slow && l.Quick {
+			tier.Share = max(tier.Share, Roomy) // At so small a size, the reserves alone would fill a tight one.
 		}
-		configured := target.Tier(tier.Name, path, uint64(tier.Share*float64(shapeOf(l.Records).Bytes())))
+		configured := target.Tier(tier.Name, path, uint64(tier.Share*float64(shapeOf(l.Records*max(setup.Times, 1)).Bytes())))
 		if tier.Model.Preset != "" {
 			configured.Model = &tier.Model
 			if tier.Model.Preset != "pmem" {
@@ -132,11 +132,7 @@ func (l *Lab) load(ctx context.Context, side *Side) error {
 	return side.withoutDelays(func() error {
 		var result runner.Result
 		err := l.Console.Track("loading "+side.Name, func(progress func(float64)) (err error) {
-			options := runner.Options{Threads: side.loaders(), Progress: progress}
-			if side.Tight {
-				options.Pause = 40 * time.Millisecond
-			}
-			result, err = runner.Load(ctx, side, side.data, options)
+			result, err = runner.Load(ctx, side, side.data, runner.Options{Threads: side.loaders(), Progress: progress})
 			return err
 		})
 		var settling time.Duration

@@ -60,6 +60,7 @@ func (l *Lab) startServed(ctx context.Context, side *Side) (*served, error) {
 			}
 		}
 		options := s.observer.options()
+		options.MemoryBudget = side.MemoryBudget
 		if side.Secure {
 			options.Flags = []string{"--secure"}
 		}

@@ -68,8 +68,10 @@ type Setup struct {
 	Secure bool
 	// Observed has the agents and their client export metrics, and traces of one call in a hundred.
 	Observed bool
-	// Tight has no room to rewrite a long L0, so it is loaded slowly, and overwritten a few memtables at a time.
-	Tight bool
+	// MemoryBudget, unless 0, is an agent's, which then derives the size of its block cache from it.
+	MemoryBudget size.Bytes
+	// Times, unless 0, multiplies the records, and the tiers with them. The engine's sizes stay.
+	Times uint64
 	// Cached holds a hundredth of the records, and 10,000 at most, which fit the block cache.
 	Cached            bool
 	Instances         int // 0 means 1.
@@ -99,7 +101,7 @@ func (s *Setup) shape(records uint64) workload.Shape {
 	if s.Cached {
 		records = min(records, UsualRecords) / 100
 	}
-	return shapeOf(records)
+	return shapeOf(records * max(s.Times, 1))
 }
 
 func shapeOf(records uint64) workload.Shape {

@@ -22,11 +22,12 @@ func benchCommand() *cobra.Command {
 	var jsonFile, fastDir, slowDir string
 	command := &cobra.Command{
 		Use:     "bench SUITE",
-		Short:   "Compare Kaiso with its baselines: suite core, tiers, devices, cluster, control, overload, bulk, sdk, telemetry, heat, stall, vlog or library",
+		Short:   "Compare Kaiso with its baselines",
+		Long:    "Compare Kaiso with its baselines. The suites are " + bench.Names() + ".",
 		Example: "  kaiso-loadgen bench core --json core.json\n  kaiso-loadgen bench tiers --only hotspot,ycsb-a --verbose",
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if len(arguments) != 1 {
-				return errors.New("name one suite: core, tiers, devices, cluster, control, overload, bulk, sdk, telemetry, heat, stall, vlog or library")
+				return errors.New("name one suite: " + bench.Names())
 			}
 			suite, err := bench.Select(arguments[0], only)
 			if err != nil {
