@@ -34,10 +34,12 @@ type agent struct {
 	// drag, unless 0, makes every call so many times slower.
 	drag          float64
 	down, refuses bool
-	proposed      *kaisov1.Scheme
-	fastBytes     uint64
-	inForce       *kaisov1.Scheme
-	seconds       float64
+	// migrates is the bytes a second that it moves.
+	migrates  float64
+	proposed  *kaisov1.Scheme
+	fastBytes uint64
+	inForce   *kaisov1.Scheme
+	seconds   float64
 }
 
 // newFleet gives each node a shard that it shares with the nodes after it, and lets the first schemes settle.
@@ -96,7 +98,8 @@ func (a *agent) report(n plan.Node, now time.Time) plan.Node {
 		{Name: "fast", Role: "data", CapacityBytes: a.fastBytes}, {Name: "slow", Role: "data", CapacityBytes: 1 << 40},
 	}}
 	if micros := map[string]float64{"fast": 1e3, "slow": 1e4}[a.inForce.LogTier] * max(a.drag, 1); a.callers > 0 {
-		n.Report.Calls = &kaisov1.CallReport{Until: timestamppb.New(now), Seconds: min(a.seconds, 5), CallsPerSecond: a.callers * 1e6 / micros, MeanLatencyMicros: micros}
+		n.Report.Calls = &kaisov1.CallReport{Until: timestamppb.New(now), Seconds: min(a.seconds, 5), CallsPerSecond: a.callers * 1e6 / micros, MeanLatencyMicros: micros,
+			MigratedBytesPerSecond: a.migrates}
 	}
 	return n
 }

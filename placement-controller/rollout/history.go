@@ -143,7 +143,7 @@ func (r *round) held(n *node, forms generations) bool {
 		return false
 	}
 	condemned := Condemned(n.History)
-	if n.advice.Outgrown && !plan.SameLevels(n.advice.Scheme, condemned.GetScheme()) {
+	if n.advice.Outgrown && maps.Equal(forms, n.standing) && !plan.SameLevels(n.advice.Scheme, condemned.GetScheme()) {
 		return false
 	}
 	return maps.Equal(forms, n.adopted()) || maps.Equal(forms, condemned.GetPolicies())

@@ -143,6 +143,17 @@ func TestRollbackThatDoesNotHelpIsPardonedButNotForEver(t *testing.T) {
 	}
 }
 
+func TestRollbackIsNotJudgedWhileItsFilesMoveBack(t *testing.T) {
+	f := newFleet(t, 1, 1, 8)
+	a := f.agents["n00"]
+	for a.proposed.LogTier = "slow"; Condemned(f.Nodes["n00"].History) == nil; {
+		f.run(1)
+	}
+	a.drag, a.migrates = 10, 1e8
+	f.run(60)
+	f.expectNext("n00", "is held for another")
+}
+
 func TestHoldEndsWhenDataOutgrowsATierUnlessTheRemedyWasRolledBack(t *testing.T) {
 	f := newFleet(t, 1, 1, 8)
 	f.agents["n00"].proposed.LogTier = "slow"
@@ -158,6 +169,9 @@ func TestHoldEndsWhenDataOutgrowsATierUnlessTheRemedyWasRolledBack(t *testing.T)
 		if n.advice = (plan.Advice{Scheme: f.agents["n00"].proposed, Outgrown: c.outgrown}); r.held(n, nil) != c.held {
 			t.Errorf("%+v does not hold", c)
 		}
+	}
+	if n.standing = (generations{"other": 1}); !r.held(n, nil) {
+		t.Error("advice for other forms of the policies ended the hold")
 	}
 }
 

@@ -89,7 +89,7 @@ func (r *round) measure(n *node) {
 	}
 	age, settled := r.since(trial.InForceAt), trial.SettledAt != nil
 	if age >= trialsWhileMoving*period || age >= period && settled {
-		if trial.Exempt && n.OnTrial() {
+		if trial.Exempt && n.OnTrial() && settled && !moving(after) {
 			r.pardon(n, after)
 		}
 		r.pass(n, comparison(trial.Before, after))
