@@ -112,6 +112,18 @@ TEST_F(Overflows, WritersAreSlowedOnceCompactionOwesMoreThanTheTiersHaveFree) {
   EXPECT_TRUE(Holds(*rig_.db, rig_.contents));
 }
 
+TEST_F(Overflows, WhatOtherInstancesOweCountsAgainstTheRoomButSlowsNoneThatOwesNothing) {
+  Start(32 * kMiB);
+  rig_.activity().owed_bytes += kGiB;
+  Flush();
+  EXPECT_EQ(DelayedRate(), 0);
+  while (flushes_ < 4) Flush();
+  EXPECT_GT(DelayedRate(), 0);
+  stopped_.reset();
+  rig_.db.reset();
+  EXPECT_EQ(rig_.activity().owed_bytes, kGiB);
+}
+
 TEST_F(Overflows, RefuseNothingOnceAWriteHasFailed) {
   Start(2 * kMiB);
   while (rig_.db->Refusal().ok() && flushes_ < 60) Flush();

@@ -126,6 +126,12 @@ std::vector<RigTier> RandomLayout(Random& random) {
   return tiers;
 }
 
+std::array<bool*, 7> SwitchesOf(Scheme& scheme) {
+  return {&scheme.block_cache,         &scheme.cache_indexes,      &scheme.keep_heat,
+          &scheme.informed_compaction, &scheme.reverse_compaction, &scheme.deferred_compaction,
+          &scheme.staging_compaction};
+}
+
 Scheme RandomScheme(Random& random, const std::vector<TierConfig>& tiers) {
   const auto data_tier = [&] {
     const TierIndex tier = random() % tiers.size();
@@ -138,11 +144,18 @@ Scheme RandomScheme(Random& random, const std::vector<TierConfig>& tiers) {
   for (TierScheme& tier : scheme.tiers) tier = {random() % (8 * kMiB), static_cast<uint32_t>(random() % 3)};
   // Half of the schemes keep the upper levels together, as deferred and staging compaction need.
   if (random() % 2 == 0) std::fill_n(scheme.level_tiers.begin(), kLastLevel, 0);
-  for (bool* on : {&scheme.block_cache, &scheme.cache_indexes, &scheme.keep_heat, &scheme.informed_compaction,
-                   &scheme.reverse_compaction, &scheme.deferred_compaction, &scheme.staging_compaction}) {
-    *on = random() % 8 != 0;
-  }
+  for (bool* on : SwitchesOf(scheme)) *on = random() % 8 != 0;
   scheme.overflow_bytes = random() % (8 * kMiB);
+  return scheme;
+}
+
+// Every technique is on, and has what it needs in order to act.
+Scheme WithEveryTechnique(Scheme scheme, TierIndex last_tier) {
+  scheme.version = 1;
+  scheme.level_tiers.fill(0);
+  scheme.level_tiers[kLastLevel] = last_tier;
+  scheme.compression.fill(scheme.compression.front());
+  for (bool* on : SwitchesOf(scheme)) *on = true;
   return scheme;
 }
 
@@ -155,6 +168,7 @@ TEST_P(SameAnswers, AsStockRocksDbOnRandomLayoutsWithChangingSchemes) {
   uint64_t fast_reads = 0;
   uint64_t slow_reads = 0;
   uint64_t merges = 0;
+  uint64_t heirs = 0;
   for (int round = 0; round < Rounds(3); ++round) {
     std::vector<RigTier> layout = RandomLayout(random);
     if (round % 3 == 0) layout.front().capacity_bytes = 16 * kMiB;  // Room for a pile.
@@ -166,6 +180,7 @@ TEST_P(SameAnswers, AsStockRocksDbOnRandomLayoutsWithChangingSchemes) {
     const auto tally = [&] {
       moving = {};
       merges += rig.node->tiers().activity().staging_compactions;
+      heirs += rig.node->tiers().activity().heirs;
       for (const auto& device : rig.node->tiers().devices()) {
         (device->tier_index + 1 < rig.config.tiers.size() ? fast_reads : slow_reads) += device->reads;
       }
@@ -175,7 +190,8 @@ TEST_P(SameAnswers, AsStockRocksDbOnRandomLayoutsWithChangingSchemes) {
       EXPECT_OK(rig.Open());
     };
     const auto disturb = [&] {
-      EXPECT_OK(rig.node->ApplyScheme(RandomScheme(random, rig.config.tiers)));
+      const Scheme scheme = RandomScheme(random, rig.config.tiers);
+      EXPECT_OK(rig.node->ApplyScheme(round % 3 == 0 ? WithEveryTechnique(scheme, layout.size() - 1) : scheme));
       if (rig.creating == Instances::IfAbsent::kCreate) rig.lsm().ReviewCompactions();
       // A move may lose its room to the writes that race with it.
       moving = std::jthread([&] {
@@ -191,7 +207,8 @@ TEST_P(SameAnswers, AsStockRocksDbOnRandomLayoutsWithChangingSchemes) {
   }
   EXPECT_GT(fast_reads, 100);
   EXPECT_GT(slow_reads, 100);
-  std::cout << merges << " staging compactions\n";
+  EXPECT_GT(merges, 0);
+  EXPECT_GT(heirs, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, SameAnswers, testing::Range(0, 4));

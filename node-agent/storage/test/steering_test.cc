@@ -233,12 +233,18 @@ TEST(StagingCompaction, TakesShortStepsUnderSkewedWritesAlone) {
   rig.scheme.staging_compaction = true;
   ASSERT_OK(rig.Fill());
   const auto ratio_after = [&](const std::function<int()>& next) {
-    for (int flush = 0; flush < 8; ++flush) EXPECT_OK(rig.Flush(next));
+    for (int flush = 0; flush < 16; ++flush) EXPECT_OK(rig.Flush(next));
     return rig.db->db().GetOptions().max_bytes_for_level_multiplier;
   };
   const uint64_t seed = TestSeed();
   EXPECT_EQ(ratio_after(Uniform(seed)), 10);
   EXPECT_EQ(ratio_after(Zipfian(seed)), 3.5);
+  for (int early = 0; early < 8; ++early) {
+    ASSERT_OK(Load(*rig.db, early, early + 2, &rig.contents, seed));
+    ASSERT_OK(rig.db->Flush());
+  }
+  ASSERT_OK(rig.db->WaitForCompactions());
+  EXPECT_EQ(rig.db->db().GetOptions().max_bytes_for_level_multiplier, 3.5) << "small flushes say nothing of the skew";
   EXPECT_EQ(ratio_after(Uniform(seed + 1)), 10);
   EXPECT_TRUE(Holds(*rig.db, rig.contents));
 }

@@ -35,6 +35,7 @@ void Steering::Start(rocksdb::DB& db) {
     std::scoped_lock lock(mutex_);
     db_ = &db;
   }
+  overwrites_.Start(db.GetLatestSequenceNumber());
   Review();
 }
 
@@ -96,6 +97,7 @@ void Steering::Review() {
   if (!Wanted(*scheme)) {
     leeway_ = {};
     ClaimShare(0);
+    Owe(0);
     return;
   }
   const Clock::time_point now = Clock::now();
@@ -142,10 +144,16 @@ void Steering::Review() {
   Steer();
 }
 
-bool Steering::Cramped(rocksdb::DB& db) const {
-  uint64_t pending_bytes = 0;
-  db.GetIntProperty(rocksdb::DB::Properties::kEstimatePendingCompactionBytes, &pending_bytes);
-  return IsCramped(pending_bytes, folder_->RoomForTables(), cramped_);
+uint64_t Steering::Owe(uint64_t bytes) {
+  return folder_->tiers().activity().owed_bytes += bytes - owed_bytes_.exchange(bytes);
+}
+
+// One that owes next to nothing does not pay for the others.
+bool Steering::Cramped(rocksdb::DB& db) {
+  uint64_t own = 0;
+  db.GetIntProperty(rocksdb::DB::Properties::kEstimatePendingCompactionBytes, &own);
+  const uint64_t all = Owe(own);
+  return own >= config_.memtable_bytes && IsCramped(all, folder_->RoomForTables(), cramped_);
 }
 
 // While the overflow is in use, it slows the writers. RocksDB stops them far past its bound, and in lazy mode never.
@@ -179,7 +187,7 @@ void Steering::OnStallConditionsChanged(const rocksdb::WriteStallInfo& stall) {
 }
 
 void Steering::OnFlushCompleted(rocksdb::DB* db, const rocksdb::FlushJobInfo& flush) {
-  overwrites_.NoteFlush(flush, db->GetLatestSequenceNumber());
+  overwrites_.NoteFlush(flush, db->GetLatestSequenceNumber(), config_.memtable_bytes);
   flushed_at_ = Clock::now();
   changed_ = true;
   std::string files = "0";

@@ -29,6 +29,7 @@ class Steering : public rocksdb::EventListener {
         config_(config),
         call_review_(std::move(call_review)),
         overflow_(*folder_, config_) {}
+  ~Steering() override { Owe(0); }
 
   // It must be among the database's listeners. After Stop, which aborts all compactions, it touches the database no
   // more.
@@ -92,7 +93,9 @@ class Steering : public rocksdb::EventListener {
   void Launch(Lane& lane, std::optional<Compaction> job);
   bool Idle() const { return !merging_.job && !shedding_.job; }
 
-  bool Cramped(rocksdb::DB& db) const;
+  // Returns what all instances owe.
+  uint64_t Owe(uint64_t bytes);
+  bool Cramped(rocksdb::DB& db);
   Status Reshape(const TreeShape& shape, Overflow::Mode mode, bool cramped);
 
   const std::shared_ptr<Folder> folder_;
@@ -102,6 +105,7 @@ class Steering : public rocksdb::EventListener {
   Overwrites overwrites_;
 
   std::atomic<bool> cramped_ = false;  // As RocksDB knows it.
+  std::atomic<uint64_t> owed_bytes_ = 0;
   std::atomic<bool> halted_ = false;
   std::atomic<bool> hurried_ = false;
   std::atomic<bool> changed_ = true;  // The tree, since the last review.

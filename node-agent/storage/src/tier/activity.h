@@ -77,6 +77,8 @@ class Activity {
   std::atomic<uint64_t> deferred_tables = 0;
   // The size of the instances that are being written.
   std::atomic<uint64_t> written_instance_bytes = 0;
+  // What their compactions have yet to rewrite, by RocksDB's estimate.
+  std::atomic<uint64_t> owed_bytes = 0;
 
   // These mirror the messages OverflowReport and ValueLogReport.
   struct {
