@@ -8,6 +8,10 @@
 
 #include "vlog/value_reads.h"
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace kaiso::storage {
 namespace {
 
@@ -23,10 +27,22 @@ struct Preamble {
   uint64_t key_size;
 };
 
+// RocksDB's cache orders an entry's insertion, its uses and its deletion, by atomics that TSan cannot see.
+#ifdef __SANITIZE_THREAD__
+void HandToCache(void* entry) { __tsan_release(entry); }
+void TakeFromCache(void* entry) { __tsan_acquire(entry); }
+#else
+void HandToCache(void* /*entry*/) {}
+void TakeFromCache(void* /*entry*/) {}
+#endif
+
+void DeleteEntry(rocksdb::Cache::ObjectPtr entry, rocksdb::MemoryAllocator* /*allocator*/) {
+  TakeFromCache(entry);
+  delete static_cast<std::string*>(entry);
+}
+
 const rocksdb::Cache::CacheItemHelper* Helper() {
-  static const rocksdb::Cache::CacheItemHelper helper(
-      rocksdb::CacheEntryRole::kBlobValue,
-      [](rocksdb::Cache::ObjectPtr bytes, rocksdb::MemoryAllocator*) { delete static_cast<std::string*>(bytes); });
+  static const rocksdb::Cache::CacheItemHelper helper(rocksdb::CacheEntryRole::kBlobValue, DeleteEntry);
   return &helper;
 }
 
@@ -52,7 +68,10 @@ bool ValueCache::Find(const Name& name, Use use) {
   if (found == nullptr) return false;
   const auto release = [&](rocksdb::Cache::Handle* handle) { memory_->Release(handle); };
   const std::unique_ptr<rocksdb::Cache::Handle, decltype(release)> held(found, release);
-  use(*static_cast<const std::string*>(memory_->Value(found)));
+  void* entry = memory_->Value(found);
+  TakeFromCache(entry);
+  use(*static_cast<const std::string*>(entry));
+  HandToCache(entry);
   return true;
 }
 
@@ -61,6 +80,7 @@ void ValueCache::Insert(const Name& name, std::string bytes, rocksdb::Cache::Pri
   const size_t charge = bytes.capacity() + sizeof(std::string);
   auto entry = std::make_unique<std::string>(std::move(bytes));
   const rocksdb::Slice key(reinterpret_cast<const char*>(name.data()), sizeof name);
+  HandToCache(entry.get());
   if (memory_->Insert(key, entry.get(), Helper(), charge, nullptr, priority).ok()) std::ignore = entry.release();
 }
 
