@@ -39,16 +39,6 @@ func (c codec) Unmarshal(data mem.BufferSlice, message any) error {
 	return decoding.Unmarshal(encoded, request)
 }
 
-// Field numbers of kv.proto.
-const (
-	packedField   = 1 // PackRequest.calls and PackResponse.replies.
-	idField       = 1 // In Call and Reply.
-	timeoutField  = 2 // In Call.
-	keysField     = 2 // BatchRequest.writes and MultiGetRequest.keys.
-	multiGetField = 4 // In Call.
-	batchField    = 9 // In Call.
-)
-
 // minElementBytes is what an empty element of a list takes on the wire.
 const minElementBytes = 2
 

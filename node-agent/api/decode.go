@@ -12,18 +12,10 @@ import (
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-// More field numbers of kv.proto.
-const (
-	getField      = 3 // In Call and Reply.
-	keyspaceField = 1 // These three are in GetRequest.
-	getKeyField   = 2
-	routeField    = 15
-)
-
 var decoding = proto.UnmarshalOptions{DiscardUnknown: true}
 
 // packDecoder decodes as Protobuf does. But most calls are plain gets, for which it reuses its
-// messages and so spares six allocations of seven. Those messages last until release, and their keys for good.
+// messages and allocates only the key. Those messages last until release, and their keys for good.
 type packDecoder struct {
 	calls    []*kaisov1.Call
 	gets     []*decodedGet

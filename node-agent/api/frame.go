@@ -25,14 +25,6 @@ const (
 // is copied once between the storage library's buffer and gRPC's.
 type frame []byte
 
-// Field numbers of kv.proto.
-const (
-	entryField   = 1 // In GetResponse.
-	valueField   = 2 // These two are in Entry.
-	versionField = 3
-	tagBytes     = 1 // Of a field up to 15.
-)
-
 // plainEntry is set for the commonest reply, which is encoded by hand: a get's value, without an expiry.
 func plainEntry(reply *kaisov1.Reply) (entry *kaisov1.Entry, size int) {
 	if entry = reply.GetGet().GetEntry(); entry == nil || entry.ExpiresAt != nil || len(entry.Key) > 0 {

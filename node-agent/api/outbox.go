@@ -10,6 +10,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/operation"
+	"kaiso.dev/kaiso/internal/wire"
 	"kaiso.dev/kaiso/node-agent/meter"
 	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
@@ -100,7 +101,7 @@ func (o *outbox) refuse(ids []uint64, refusal *kaisov1.Error) {
 		o.bytes += framedSize(size)
 		f := o.frameFor(size)
 		f.begin(size)
-		*f = append(protowire.AppendVarint(protowire.AppendTag(*f, idField, protowire.VarintType), id), failure...)
+		*f = append(wire.AppendVarint(*f, idField, id), failure...)
 	}
 }
 
