@@ -401,11 +401,12 @@ TEST_F(ValueLog, AWriteThatFindsNoRoomLosesNothingAndCanBeRepeated) {
 }
 
 TEST(Combiner, ServesEachRequestOnceWithinItsLimits) {
-  for (const auto& [leaders, rounds] : {std::pair(1, 4), std::pair(3, 1)}) {
-    Combiner<int> combiner(leaders, 3, rounds);
-    std::atomic<int> leading = 0;
+  using Rules = Combiner<int>::Rules;
+  for (const Rules& rules : {Rules{1, 3, 4}, Rules{3, 3, 1}, Rules{1, 3, 1, 2}, Rules{2, 3, 1, 8}}) {
+    Combiner<int> combiner(rules);
+    std::atomic<size_t> leading = 0;
     const auto serve = [&](std::span<int* const> requests) {
-      EXPECT_LE(++leading, leaders);
+      EXPECT_LE(++leading, rules.most_leaders);
       EXPECT_LE(requests.size(), 3);
       std::this_thread::yield();
       for (int* served : requests) ++*served;
@@ -425,7 +426,7 @@ TEST(Combiner, ServesEachRequestOnceWithinItsLimits) {
 
 TEST(Combiner, ServesThoseWhoArriveDuringABatchTogether) {
   constexpr int kCallers = 6;
-  Combiner<int> combiner(1, 64);
+  Combiner<int> combiner({.most_requests = 64});
   std::vector<size_t> batches;
   // The callers cannot say when they have queued, so the first batch is held for ever longer.
   for (auto hold = std::chrono::milliseconds(20); batches.size() != 2 && hold < std::chrono::seconds(30); hold *= 2) {

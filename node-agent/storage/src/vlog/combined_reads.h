@@ -12,8 +12,8 @@
 
 namespace kaiso::storage {
 
-// Fetches blocks from slow devices, in one io_uring submission with those of concurrent callers. Where a device
-// cannot take batches, each caller reads by itself. Threading: any thread.
+// Fetches blocks from slow devices, in one io_uring submission with those of concurrent callers. Where they are
+// few, or a device cannot take batches, each reads by itself. Threading: any thread.
 class CombinedReads {
  public:
   explicit CombinedReads(Activity& activity) : activity_(activity) {}
@@ -26,15 +26,23 @@ class CombinedReads {
  private:
   using Reads = std::span<BatchedRead>;
 
-  void Submit(Reads reads);
   // Each device has its own, so that one that hangs holds up no other.
-  Combiner<Reads>& CombinerOf(const Device& device);
+  struct Lane {
+    Lane();
+
+    Combiner<Reads> combiner;
+    std::atomic<size_t> callers = 0;
+  };
+
+  void Submit(Reads reads);
+  void SubmitWithOthers(Lane& lane, Reads own);
+  Lane& LaneOf(const Device& device);
 
   Activity& activity_;
   std::atomic<bool> combining_ = true;
   std::atomic<Clock::time_point> batches_fail_until_;
   std::mutex mutex_;
-  std::map<DeviceIndex, Combiner<Reads>> combiners_;
+  std::map<DeviceIndex, Lane> lanes_;
 };
 
 }  // namespace kaiso::storage

@@ -85,7 +85,7 @@ class Index {
   Lsm& tree_;
   Buffers& buffers_;
   const bool logged_;
-  Combiner<Request> writers_{1, 64, 4};
+  Combiner<Request> writers_{{.most_requests = 64, .most_rounds = 16}};
 
   std::mutex turn_;             // Guards the rest, and is held across I/O.
   uint32_t listed_buffer_ = 0;  // The latest.
