@@ -107,6 +107,21 @@ TEST(LocalRule, LendsTheCacheAllSpareRoomWhileWritesAreFew) {
   EXPECT_LT(ApplyLocalRule(input).tiers[0].cache_bytes, 64 * kMiB);
 }
 
+TEST(LocalRule, DefersOnASoleTierWhileWritesAreAboutAsManyAsReads) {
+  RuleInput input = Usual(256 * kMiB);
+  input.tiers.erase(input.tiers.begin());
+  const auto defers_at = [&](double writes_per_read) {
+    input.workload.writes_per_second = writes_per_read * input.workload.reads_per_second;
+    input.previous = ApplyLocalRule(input);
+    EXPECT_FALSE(input.previous->staging_compaction);
+    return input.previous->deferred_compaction;
+  };
+  EXPECT_FALSE(defers_at(0.6));
+  EXPECT_TRUE(defers_at(1));
+  EXPECT_TRUE(defers_at(0.6));
+  EXPECT_FALSE(defers_at(0.4));
+}
+
 TEST(LocalRule, DefersAndStagesOnlyWhereASlowerTierIsWrittenMuch) {
   RuleInput input = Usual(256 * kMiB);
   input.workload.writes_per_second = 600;

@@ -52,6 +52,21 @@ TEST(DeferredCompaction, PilesUpPastRocksDbsStallWithinTheRoomAndLeavesNoDebtUnp
   EXPECT_TRUE(Holds(*rig.db, rig.contents));
 }
 
+TEST(DeferredCompaction, OnASoleTierPilesUpUntilReadsHavePaidForTheMerge) {
+  HeatRig rig(256 * kMiB);
+  rig.config.tiers.pop_back();
+  rig.scheme.level_tiers.fill(0);
+  rig.scheme.tiers.pop_back();
+  rig.scheme.deferred_compaction = true;
+  ASSERT_OK(rig.Fill());
+  PileUp(rig, 12, Uniform(TestSeed()));
+  EXPECT_EQ(rig.activity().deferred_tables, 9);
+  for (int get = 0; get < 4000; ++get) ASSERT_EQ(Get(*rig.db, KeyOf(get)), rig.contents[KeyOf(get)]);
+  ASSERT_OK(rig.db->WaitForCompactions(Engine::Deferred::kLeave));
+  EXPECT_EQ(rig.TablesIn(0), 0);
+  EXPECT_TRUE(Holds(*rig.db, rig.contents));
+}
+
 TEST(DeferredCompaction, EndsWithItsSwitch) {
   HeatRig rig(128 * kMiB);
   rig.scheme.deferred_compaction = true;

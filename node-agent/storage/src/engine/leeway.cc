@@ -36,7 +36,8 @@ uint64_t RoomOn(const Device& fast, const Folder& folder, const Scheme& scheme, 
 Leeway LeewayOf(const Folder& folder, const Scheme& scheme, const EngineConfig& config, double share) {
   Leeway leeway{.memtable_bytes = config.memtable_bytes, .usual_base_bytes = config.base_level_bytes};
   const auto tier_of = [&](int level) { return scheme.TierOf(folder.keyspace().id, level); };
-  if (tier_of(0) == folder.tiers().LastDataTier()) return leeway;
+  leeway.sole_tier = folder.tiers().FirstDataTier() == folder.tiers().LastDataTier();
+  if (tier_of(0) == folder.tiers().LastDataTier() && !leeway.sole_tier) return leeway;
   leeway.informed = scheme.informed_compaction;
   leeway.deferred = scheme.deferred_compaction;
   // RocksDB finds a level's compression by its distance from the first one in use, which each staged merge shifts.

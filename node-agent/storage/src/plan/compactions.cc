@@ -64,7 +64,8 @@ TreeShape BestShape(const Tree& tree, const Leeway& leeway, bool short_steps) {
   const TreeShape shape = short_steps ? ShortSteps(tree, leeway) : TreeShape();
   const int last_fast = leeway.last_fast_level;
   const auto [least_base, most_base] = BaseLimits(tree, shape, last_fast);
-  const uint64_t most_pile = leeway.deferred ? kMostPileFiles * leeway.memtable_bytes : 0;
+  const size_t most_files = leeway.sole_tier ? kMostPileFiles / 2 : kMostPileFiles;
+  const uint64_t most_pile = leeway.deferred ? most_files * leeway.memtable_bytes : 0;
   if (leeway.staging && last_fast >= 2 && last_fast < kLastLevel) {
     const uint64_t pile =
         std::max(std::min({leeway.room_bytes / kRoomPerPile, most_pile, most_base / 2}), leeway.usual_base_bytes);
@@ -92,9 +93,10 @@ bool WantsShortSteps(const Tree& tree, const Leeway& leeway, bool has_them) {
 
 bool Near(uint64_t a, uint64_t b) { return std::max(a, b) - std::min(a, b) <= ShareOf(std::max(a, b), kNear); }
 
-bool ReadsHavePaid(const Tree& tree, const Leeway& leeway, const PileLoad& load) {
+bool ReadsHavePaid(const Tree& tree, const Leeway& leeway, int base_level, const PileLoad& load) {
+  if (!leeway.staging && !leeway.sole_tier) return false;
   double merging = 0;
-  for (int level = 0; level <= leeway.last_fast_level; ++level) {
+  for (int level = 0; level <= (leeway.sole_tier ? base_level : leeway.last_fast_level); ++level) {
     for (const TreeTable& table : tree[level]) merging += SecondsToRewrite(table.bytes, leeway.fast, leeway.fast);
   }
   return load.probes * kProbeSeconds + SecondsToRead(load.probes * kFalsePositives + load.seeks, leeway.fast) > merging;
@@ -157,7 +159,7 @@ std::optional<Compaction> PlanMerge(const Tree& tree, const Leeway& leeway, cons
   };
   const bool due = reaches(shape.pile_bytes, shape.pile_files) ||
                    (load.resting && reaches(leeway.usual_base_bytes, kUsualPileFiles)) ||
-                   (leeway.staging && ReadsHavePaid(tree, leeway, load));
+                   ReadsHavePaid(tree, leeway, base_level, load);
   if (!due) return std::nullopt;
   // A merge straight into the stage would need its size again. From the level above, RocksDB takes it in pieces.
   Compaction merge{.output_level = shape.stage == 0 ? base_level : shape.stage - 1};

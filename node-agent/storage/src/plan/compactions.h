@@ -37,6 +37,7 @@ struct Leeway {
   DeviceCosts slow;
   uint64_t free_bytes = 0;  // Its part of what all tiers have left.
   double overwritten = 0;   // The share of its writes that do not outlive their memtable.
+  bool sole_tier = false;   // The node has no other data tier, so reads of the pile may be slow.
 };
 
 // RocksDB's own trigger.

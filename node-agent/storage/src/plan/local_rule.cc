@@ -140,6 +140,11 @@ class Rule {
     const Workload& load = input_.workload;
     scheme_.staging_compaction =
         scheme_.deferred_compaction && load.writes_per_second >= load.reads_per_second * (staged ? 1.5 : 2);
+    // With one tier, a pile spares that tier's own writes, at the reads' cost.
+    if (data_tiers_.size() == 1 && large(input_.tiers[fastest()])) {
+      const bool deferred = input_.previous && input_.previous->deferred_compaction;
+      scheme_.deferred_compaction = load.writes_per_second >= load.reads_per_second * (deferred ? 0.5 : 0.75);
+    }
   }
 
   void ChooseOverflow() {
