@@ -11,9 +11,10 @@ namespace kaiso::storage {
 class HeatRig : public Rig {
  public:
   static constexpr int kKeys = 15625;
+  static constexpr uint64_t kUsualFastBytes = 4200 * kKiB;
 
-  explicit HeatRig(uint64_t fast_bytes = 4200 * kKiB)
-      : Rig({{"fast", fast_bytes, DriverKind::kPmem}, {"slow"}}, System::Real(), "/dev/shm") {
+  explicit HeatRig(uint64_t fast_bytes = kUsualFastBytes, System& system = System::Real())
+      : Rig({{"fast", fast_bytes, DriverKind::kPmem}, {"slow"}}, system, "/dev/shm") {
     config.tiers[1].buffered = true;
     scheme.migration_bytes_per_second = 64 * kGiB;
   }

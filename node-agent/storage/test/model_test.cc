@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "base/aligned_buffer.h"
+#include "driver/batch_read.h"
 #include "driver/pmem_driver.h"
 #include "driver/posix_driver.h"
 #include "model/channel.h"
@@ -32,7 +33,7 @@ Clock::time_point At(double seconds) {
 double SecondsFor(const Speeds& speeds, size_t callers, uint64_t bytes) {
   Channel channel(1);
   std::vector<Channel::Call> calls(callers, {&speeds, bytes});
-  for (Channel::Call& call : calls) channel.Enter(call, At(0), Seconds(0));
+  for (Channel::Call& call : calls) channel.Enter(call, At(0));
   return channel.TimeLeft(calls.front(), At(0)).count();
 }
 
@@ -84,8 +85,8 @@ TEST(ModelChannel, ALongWriteFeelsThoseThatComeAndGo) {
   Channel::Call large{&speeds, kGiB};
   std::vector<Channel::Call> small(15, {&speeds, kPageBytes});
 
-  channel.Enter(large, At(0), Seconds(0));
-  for (Channel::Call& call : small) channel.Enter(call, At(alone / 4), Seconds(0));
+  channel.Enter(large, At(0));
+  for (Channel::Call& call : small) channel.Enter(call, At(alone / 4));
   EXPECT_NEAR(channel.TimeLeft(small.front(), At(alone / 4)).count(), 16 / 226e3, 1e-9);
   const Clock::time_point later = At(alone / 4 + crowded / 2);
   for (const Channel::Call& call : small) channel.Leave(call, later);
@@ -96,10 +97,11 @@ TEST(ModelChannel, OversleepShortensTheNextCall) {
   Channel channel(6);
   Channel::Call first{&FindPreset("hdd")->reads, kPageBytes};
   Channel::Call second = first;
-  channel.Enter(first, At(0), Seconds(0));
+  channel.Enter(first, At(0));
   const Seconds overslept = -channel.TimeLeft(first, At(0.13));
   channel.Leave(first, At(0.13));
-  channel.Enter(second, At(0.13), overslept);
+  channel.Enter(second, At(0.13));
+  channel.GiveHeadStart(second, overslept);
   EXPECT_NEAR(channel.TimeLeft(second, At(0.13)).count(), 0.07, 1e-6);
 }
 
@@ -120,6 +122,11 @@ TEST(DeviceModel, ReadsAndWritesShareADisksArm) {
   const auto write = [&] { hdd->Write(30'000'000); };
   EXPECT_GE(SecondsToRun({read, write}), 0.4);
   EXPECT_GE(hdd->writers().total().count(), 0.2);
+}
+
+TEST(DeviceModel, ABatchCostsWhatSoManyCallersWouldPay) {
+  const std::vector<uint64_t> pages(12, kPageBytes);
+  EXPECT_GE(SecondsToRun({[&] { NewModel("hdd", 1)->ReadTogether(pages); }}), 12.0 / 60);
 }
 
 TEST(DeviceModel, AFileWrittenAloneSeeksOnce) {
@@ -145,12 +152,14 @@ TEST(DeviceModel, TurningDelaysOffReleasesCallers) {
 class RecordingModel : public DeviceModel {
  public:
   void Read(uint64_t bytes) override { Record(reads, bytes); }
+  void ReadTogether(std::span<const uint64_t> bytes) override { batches.emplace_back(bytes.begin(), bytes.end()); }
   void Write(uint64_t bytes) override { Record(writes, bytes); }
   void SetDelays(bool /*on*/) override {}
   const WriterMeter& writers() const override { return writers_; }
   std::string Describe() const override { return "a recorder"; }
 
   std::vector<uint64_t> reads;
+  std::vector<std::vector<uint64_t>> batches;
   std::vector<uint64_t> writes;
 
  private:
@@ -200,6 +209,19 @@ TEST_F(ModelWrappers, ChargeALogOnceForEachSync) {
   ASSERT_TRUE(file->Close({}, nullptr).ok());
   EXPECT_THAT(ours_->writes, ElementsAre(300, 5000, 7));
   EXPECT_EQ(theirs_->writes, ours_->writes);
+}
+
+TEST_F(ModelWrappers, ChargeEveryReadOfABatch) {
+  WriteOurs(FileKind::kTable, {2 * kPageBytes, 0});
+  std::unique_ptr<Reader> reader;
+  ASSERT_TRUE(driver_->Open(path_, FileKind::kTable, 2 * kPageBytes, &reader).ok());
+  std::string first(10, 0);
+  std::string second(20, 0);
+  std::vector<BatchedRead> reads = {{reader.get(), 0, first}, {reader.get(), 5000, second}};
+  ReadBatch(reads);
+  EXPECT_TRUE(reads[0].status.ok() && reads[1].status.ok());
+  EXPECT_EQ(first + second, Data(10) + Data(5020).substr(5000));
+  EXPECT_THAT(ours_->batches, ElementsAre(ElementsAre(10, 20)));
 }
 
 TEST_F(ModelWrappers, ChargeATableAlikeHoweverItIsCut) {

@@ -8,6 +8,16 @@
 namespace kaiso::storage {
 namespace {
 
+class BatchWatcher : public System {
+ public:
+  void ReadMany(std::span<RawRead> reads) override {
+    largest_batch = std::max(largest_batch, reads.size());
+    System::ReadMany(reads);
+  }
+
+  size_t largest_batch = 0;
+};
+
 class Overflows : public testing::Test {
  protected:
   void Start(uint64_t overflow_bytes) {
@@ -32,7 +42,8 @@ class Overflows : public testing::Test {
 
   auto& totals() const { return rig_.activity().overflow; }
 
-  HeatRig rig_;
+  BatchWatcher system_;
+  HeatRig rig_{HeatRig::kUsualFastBytes, system_};
   std::optional<StoppedCompactions> stopped_;
   uint64_t flushes_ = 0;
 };
@@ -59,6 +70,22 @@ TEST_F(Overflows, TakeWritesPastTheStopOnATierWithRoomAndDrainBack) {
             rocksdb::Options().level0_slowdown_writes_trigger);
   EXPECT_FALSE(rig_.db->db().GetOptions().disable_auto_compactions);
   EXPECT_TRUE(Holds(*rig_.db, rig_.contents));
+}
+
+TEST_F(Overflows, AScanFetchesTheFirstBlockOfEverySlowTableInOneBatch) {
+  Start(32 * kMiB);
+  while (flushes_ < 60) Flush();
+  for (const bool reverse : {false, true}) {
+    system_.largest_batch = 0;
+    const std::string start = KeyOf(10);
+    const std::string end = KeyOf(reverse ? 50 : 90);  // The last blocks of the first scan stay in memory.
+    Contents seen;
+    bool more = false;
+    const auto keep = [&](std::string_view key, const Value& value) { return seen.emplace(key, value.bytes).second; };
+    ASSERT_OK(rig_.db->Scan({.start = start, .end = end, .reverse = reverse}, keep, &more));
+    EXPECT_EQ(seen, Contents(rig_.contents.find(start), rig_.contents.find(end)));
+    EXPECT_GT(system_.largest_batch, rig_.TablesOn("slow") / 2) << "memory has the blocks of a few";
+  }
 }
 
 TEST_F(Overflows, WithoutOneRocksDbSlowsTheWriters) {

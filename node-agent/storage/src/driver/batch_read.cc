@@ -1,6 +1,7 @@
 #include "driver/batch_read.h"
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "base/aligned_buffer.h"
@@ -22,9 +23,14 @@ bool ReadBatch(std::span<BatchedRead> reads) {
   System* system = nullptr;
   std::vector<RawRead> raw;
   std::vector<BatchedRead*> owners;
+  std::map<ReadQueue*, std::vector<BatchedRead*>> queued;
   raw.reserve(reads.size());
   owners.reserve(reads.size());
   for (BatchedRead& read : reads) {
+    if (ReadQueue* queue = read.reader->queue()) {
+      queued[queue].push_back(&read);
+      continue;
+    }
     const auto descriptor = read.reader->descriptor();
     if (!descriptor) {
       read.status = read.reader->Read(read.offset, read.buffer);
@@ -37,6 +43,7 @@ bool ReadBatch(std::span<BatchedRead> reads) {
     owners.push_back(&read);
     bounce = bounce.subspan(RoundUp(size, kPageBytes));
   }
+  for (const auto& [queue, its_reads] : queued) queue->Read(its_reads);
   if (system == nullptr) return true;
 
   system->ReadMany(raw);

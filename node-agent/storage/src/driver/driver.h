@@ -19,6 +19,8 @@ enum class FileKind : uint8_t {
   kMetadata,  // Tiny, and rarely touched.
 };
 
+class ReadQueue;
+
 // Threading: any number of threads at once.
 class Reader {
  public:
@@ -35,6 +37,8 @@ class Reader {
   // The file's bytes, valid while this reader lives; empty when they are not in memory.
   virtual std::string_view mapped() const { return {}; }
   virtual std::optional<Descriptor> descriptor() const { return std::nullopt; }
+  // For a reader without a descriptor, whose device takes batches by other means.
+  virtual ReadQueue* queue() const { return nullptr; }
 };
 
 // Threading: one thread at a time. After any failure but Allocate's, only destroy it.

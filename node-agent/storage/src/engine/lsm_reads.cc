@@ -3,18 +3,17 @@
 #include <algorithm>
 #include <utility>
 
-#include "driver/batch_read.h"
 #include "engine/encoding.h"
+#include "engine/entries.h"
 #include "engine/lsm.h"
 #include "engine/steering.h"
 #include "fs/read_scope.h"
+#include "fs/seek_scope.h"
 
 namespace kaiso::storage {
 namespace {
 
-// Together these bound the memory of a batch. A larger block is read when its turn comes.
 constexpr size_t kMaxBatchedReads = 64;
-constexpr size_t kMaxBatchedBlockBytes = 64 * kKiB;
 
 class Lookups {
  public:
@@ -57,33 +56,17 @@ class Lookups {
   }
 
   void Defer(size_t index, WantedBlock block) {
-    deferred_.emplace_back(index, std::move(block));
+    deferred_.push_back(index);
+    blocks_.push_back(std::move(block));
     if (deferred_.size() == kMaxBatchedReads) FinishDeferred();
   }
 
   void FinishDeferred() {
     if (deferred_.empty() || stopped_) return;
-    std::vector<BatchedRead> reads;
-    std::vector<WantedBlock*> blocks;
-    for (auto& [index, block] : deferred_) {
-      if (block.size > kMaxBatchedBlockBytes) continue;
-      block.bytes.resize(block.size);
-      reads.push_back({block.copy->reader.get(), block.offset, block.bytes});
-      blocks.push_back(&block);
-    }
-    {
-      const auto at_once =
-          std::ranges::count_if(reads, [](const auto& read) { return read.reader->descriptor().has_value(); });
-      const WriterMeter::Scope timed(readers_, std::max<int64_t>(at_once, 1));
-      ReadBatch(reads);
-    }
-    for (size_t i = 0; i < reads.size(); ++i) {
-      if (!reads[i].status.ok()) blocks[i]->bytes.clear();  // The lookup meets the error by itself.
-    }
-    for (const auto& [index, block] : deferred_) {
-      if (!stopped_) Try(index, /*may_wait=*/true, &block);
-    }
+    FetchBlocks(blocks_, readers_);
+    for (size_t at = 0; at < deferred_.size() && !stopped_; ++at) Try(deferred_[at], /*may_wait=*/true, &blocks_[at]);
     deferred_.clear();
+    blocks_.clear();
   }
 
   rocksdb::DB& db_;
@@ -93,11 +76,31 @@ class Lookups {
   rocksdb::ReadOptions options_{rocksdb::Env::IOActivity::kGet};
   std::string key_;
   std::string value_;
-  std::vector<std::pair<size_t, WantedBlock>> deferred_;
+  std::vector<size_t> deferred_;  // These two go together.
+  std::vector<WantedBlock> blocks_;
   size_t from_memory_ = 0;
   size_t from_devices_ = 0;
   bool stopped_ = false;
 };
+
+using Iterator = std::unique_ptr<rocksdb::Iterator>;
+
+Iterator Seek(rocksdb::DB& db, const StoredRange& range, bool reverse) {
+  Iterator entry(db.NewIterator(range.Bounds()));
+  reverse ? entry->SeekToLast() : entry->SeekToFirst();
+  return entry;
+}
+
+// It waits for the slow devices once, however many sorted runs lie on them.
+Iterator SeekAtOnce(rocksdb::DB& db, const StoredRange& range, bool reverse, WriterMeter& readers) {
+  SeekScope scope;
+  Iterator entry = Seek(db, range, reverse);
+  const std::span<WantedBlock> blocks = scope.EndGathering();
+  if (blocks.empty()) return entry;
+  entry.reset();
+  FetchBlocks(blocks, readers);
+  return Seek(db, range, reverse);
+}
 
 }  // namespace
 
@@ -122,16 +125,10 @@ Status Lsm::Scan(const Range& range, const ScanVisitor& visit, bool* more) {
   if (range.space == KeySpace::kData) keyspace_.reads.fetch_add(1, std::memory_order_relaxed);
   if (steering_ != nullptr) steering_->CountScan();
 
-  const std::unique_ptr<rocksdb::Iterator> entry(db_->NewIterator(stored.Bounds()));
-  bool wanted = true;
-  for (range.reverse ? entry->SeekToLast() : entry->SeekToFirst(); entry->Valid() && wanted;
-       range.reverse ? entry->Prev() : entry->Next()) {
-    Value value;
-    KAISO_RETURN_IF_ERROR(DecodeValue(entry->value().ToStringView(), &value));
-    wanted = visit(entry->key().ToStringView().substr(1), value);
-  }
-  *more = entry->Valid();
-  return FromRocksDb(entry->status());
+  const bool overflowing = steering_ != nullptr && steering_->overflow().mode() != Overflow::Mode::kOff;
+  const Iterator entry =
+      overflowing ? SeekAtOnce(*db_, stored, range.reverse, keyspace_.readers) : Seek(*db_, stored, range.reverse);
+  return VisitEntries(*entry, range.reverse, visit, more);
 }
 
 }  // namespace kaiso::storage

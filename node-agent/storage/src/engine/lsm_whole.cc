@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/encoding.h"
+#include "engine/entries.h"
 #include "engine/lsm.h"
 #include "fs/background_reads.h"
 
@@ -25,14 +26,8 @@ class LsmView : public Engine::View {
     options.fill_cache = false;
 
     const std::unique_ptr<rocksdb::Iterator> entry(db_.NewIterator(options));
-    bool wanted = true;
-    for (entry->SeekToFirst(); entry->Valid() && wanted; entry->Next()) {
-      Value value;
-      KAISO_RETURN_IF_ERROR(DecodeValue(entry->value().ToStringView(), &value));
-      wanted = visit(entry->key().ToStringView().substr(1), value);
-    }
-    *more = entry->Valid();
-    return FromRocksDb(entry->status());
+    entry->SeekToFirst();
+    return VisitEntries(*entry, /*reverse=*/false, visit, more);
   }
 
  private:

@@ -7,17 +7,9 @@
 #include <string>
 #include <utility>
 
-#include "tier/stored_file.h"
+#include "fs/wanted_block.h"
 
 namespace kaiso::storage {
-
-// A block that a lookup needs from a slow device.
-struct WantedBlock {
-  std::shared_ptr<Copy> copy;
-  uint64_t offset = 0;
-  size_t size = 0;
-  std::string bytes;  // Empty until someone fetches it.
-};
 
 // Wraps one point lookup on this thread, and changes how tables are read during it.
 //
@@ -41,9 +33,7 @@ class ReadScope {
   }
 
   const std::string* Fetched(const std::shared_ptr<Copy>& copy, uint64_t offset, size_t size) const {
-    const bool same =
-        fetched_ != nullptr && fetched_->copy == copy && fetched_->offset == offset && fetched_->bytes.size() == size;
-    return same ? &fetched_->bytes : nullptr;
+    return fetched_ != nullptr && fetched_->Holds(copy, offset, size) ? &fetched_->bytes : nullptr;
   }
 
   void NoteRead(TierIndex tier) { slowest_tier_ = std::max(tier, slowest_tier_.value_or(0)); }

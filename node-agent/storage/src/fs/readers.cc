@@ -6,6 +6,7 @@
 #include "fs/background_reads.h"
 #include "fs/read_purpose.h"
 #include "fs/read_scope.h"
+#include "fs/seek_scope.h"
 #include "tier/block_cache.h"
 
 namespace kaiso::storage {
@@ -153,6 +154,10 @@ class TableReader : public rocksdb::FSRandomAccessFile {
     if (scope != nullptr && !scope->may_wait() && mapped.empty() && fetched == nullptr) {
       scope->wanted() = {std::move(copy), offset, buffer.size()};
       return Status::Busy();
+    }
+    if (SeekScope* seek = SeekScope::Current(); seek != nullptr && mapped.empty() && !IsRetry(options)) {
+      if (seek->Want(copy, offset, buffer.size())) return Status::Busy();
+      fetched = seek->Fetched(copy, offset, buffer.size());
     }
 
     const bool foreground = IsForeground(options);

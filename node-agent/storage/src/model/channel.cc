@@ -2,10 +2,9 @@
 
 namespace kaiso::storage {
 
-void Channel::Enter(Call& call, Clock::time_point now, Seconds head_start) {
+void Channel::Enter(Call& call, Clock::time_point now) {
   Advance(now);
   calls_.push_back(&call);
-  call.share_left -= head_start / WholeTime(call);
 }
 
 Seconds Channel::TimeLeft(const Call& call, Clock::time_point now) {

@@ -23,7 +23,9 @@ class Channel {
   explicit Channel(double slowdown) : slowdown_(slowdown) {}
 
   // Ownership: the call stays where it is until Leave.
-  void Enter(Call& call, Clock::time_point now, Seconds head_start);
+  void Enter(Call& call, Clock::time_point now);
+  // Counts the time as spent in the channel, among the calls that are in it now.
+  void GiveHeadStart(Call& call, Seconds time) const { call.share_left -= time / WholeTime(call); }
   // If nobody enters or leaves. A call keeps its share until it leaves, so this goes on below zero.
   Seconds TimeLeft(const Call& call, Clock::time_point now);
   void Leave(const Call& call, Clock::time_point now);

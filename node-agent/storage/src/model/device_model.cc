@@ -7,6 +7,7 @@
 #include <format>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "model/channel.h"
 #include "model/presets.h"
@@ -34,11 +35,15 @@ class SleepingModel : public DeviceModel {
   SleepingModel(const Preset& preset, double slowdown)
       : preset_(preset), slowdown_(slowdown), main_channel_(slowdown), write_channel_(slowdown) {}
 
-  void Read(uint64_t bytes) override { Delay(main_channel_, preset_.reads, bytes, /*is_piece=*/false); }
+  void Read(uint64_t bytes) override { ReadTogether({&bytes, 1}); }
+
+  void ReadTogether(std::span<const uint64_t> bytes) override {
+    Delay(main_channel_, preset_.reads, bytes, /*is_piece=*/false);
+  }
 
   void Write(uint64_t bytes) override {
     const WriterMeter::Scope writing(writers_);
-    Delay(preset_.one_channel ? main_channel_ : write_channel_, preset_.writes, bytes, bytes == kWritePieceBytes);
+    Delay(preset_.one_channel ? main_channel_ : write_channel_, preset_.writes, {&bytes, 1}, bytes == kWritePieceBytes);
   }
 
   void SetDelays(bool on) override { delays_ = on; }
@@ -50,25 +55,30 @@ class SleepingModel : public DeviceModel {
   }
 
  private:
-  void Delay(Channel& channel, const Speeds& speeds, uint64_t bytes, bool is_piece) {
-    if (!delays_ || bytes == 0) return;
+  void Delay(Channel& channel, const Speeds& speeds, std::span<const uint64_t> sizes, bool is_piece) {
+    if (!delays_ || std::ranges::count(sizes, 0) == std::ssize(sizes)) return;
     thread_local Seconds overslept{0};
     const std::thread::id self = std::this_thread::get_id();
 
     std::unique_lock lock(mutex_);
-    Channel::Call call{&speeds, std::max(bytes, preset_.least_bytes), is_piece && streamer_ == self};
+    std::vector<Channel::Call> calls;
+    for (const uint64_t bytes : sizes)
+      calls.push_back({&speeds, std::max(bytes, preset_.least_bytes), is_piece && streamer_ == self});
+    std::ranges::sort(calls, {}, &Channel::Call::bytes);  // The order in which they end.
     streamer_ = is_piece ? self : std::thread::id();
     Clock::time_point now = Clock::now();
-    channel.Enter(call, now, overslept);
-    Seconds left = channel.TimeLeft(call, now);
-    while (left > Seconds(0) && delays_) {
-      lock.unlock();
-      Nap(left);
-      lock.lock();
-      now = Clock::now();
-      left = channel.TimeLeft(call, now);
+    for (Channel::Call& call : calls) channel.Enter(call, now);
+    for (Channel::Call& call : calls) channel.GiveHeadStart(call, overslept);
+    Seconds left{0};
+    for (const Channel::Call& call : calls) {
+      while ((left = channel.TimeLeft(call, now)) > Seconds(0) && delays_) {
+        lock.unlock();
+        Nap(left);
+        lock.lock();
+        now = Clock::now();
+      }
+      channel.Leave(call, now);
     }
-    channel.Leave(call, now);
     overslept = std::clamp(-left, Seconds(0), kMostOversleep);
   }
 

@@ -3,6 +3,7 @@
 #include <rocksdb/file_system.h>
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ class DeviceModel {
   virtual ~DeviceModel() = default;
 
   virtual void Read(uint64_t bytes) = 0;
+  // As so many callers who come at the same moment.
+  virtual void ReadTogether(std::span<const uint64_t> bytes) = 0;
   virtual void Write(uint64_t bytes) = 0;
   // Delays start on.
   virtual void SetDelays(bool on) = 0;

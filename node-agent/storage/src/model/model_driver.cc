@@ -1,5 +1,7 @@
 #include <utility>
+#include <vector>
 
+#include "driver/batch_read.h"
 #include "model/device_model.h"
 #include "model/write_charger.h"
 
@@ -9,7 +11,8 @@ namespace {
 // It offers no mapping and no descriptor, since reads through those would cost nothing.
 class ModelReader : public Reader {
  public:
-  ModelReader(std::unique_ptr<Reader> reader, DeviceModel& model) : reader_(std::move(reader)), model_(model) {}
+  ModelReader(std::unique_ptr<Reader> reader, DeviceModel& model, ReadQueue& queue)
+      : reader_(std::move(reader)), model_(model), queue_(queue) {}
 
   Status Read(uint64_t offset, std::span<char> buffer) const override {
     KAISO_RETURN_IF_ERROR(reader_->Read(offset, buffer));
@@ -17,8 +20,30 @@ class ModelReader : public Reader {
     return Status::OK();
   }
 
+  ReadQueue* queue() const override { return &queue_; }
+  const Reader& undelayed() const { return *reader_; }
+
  private:
   const std::unique_ptr<Reader> reader_;
+  DeviceModel& model_;
+  ReadQueue& queue_;
+};
+
+// What io_uring is to a real device.
+class ModelQueue : public ReadQueue {
+ public:
+  explicit ModelQueue(DeviceModel& model) : model_(model) {}
+
+  void Read(std::span<BatchedRead* const> reads) override {
+    std::vector<uint64_t> sizes;
+    for (BatchedRead* read : reads) {
+      read->status = dynamic_cast<const ModelReader&>(*read->reader).undelayed().Read(read->offset, read->buffer);
+      sizes.push_back(read->buffer.size());
+    }
+    model_.ReadTogether(sizes);
+  }
+
+ private:
   DeviceModel& model_;
 };
 
@@ -81,7 +106,7 @@ class ModelDriver : public Driver {
 
   Status Open(const std::string& path, FileKind kind, uint64_t size, std::unique_ptr<Reader>* reader) override {
     KAISO_RETURN_IF_ERROR(driver_->Open(path, kind, size, reader));
-    *reader = std::make_unique<ModelReader>(std::move(*reader), *model_);
+    *reader = std::make_unique<ModelReader>(std::move(*reader), *model_, queue_);
     return Status::OK();
   }
 
@@ -100,6 +125,7 @@ class ModelDriver : public Driver {
  private:
   const std::unique_ptr<Driver> driver_;
   const std::shared_ptr<DeviceModel> model_;
+  ModelQueue queue_{*model_};
 };
 
 }  // namespace
