@@ -15,7 +15,7 @@ endfunction()
 add_part(devices base/*.cc driver/*.cc model/*.cc profile/*.cc)
 add_part(tiers tier/*.cc fs/folder*.cc fs/log_tail.cc fs/placed_writer.cc fs/readers.cc)
 add_part(moves plan/*.cc move/*.cc)
-add_part(tuning node/json_forms.cc node/profiles.cc node/tuner.cc node/workload_sampler.cc tier/heat_record.cc)
+add_part(tuning tune/*.cc tier/heat_record.cc)
 
 # It is loaded into programs whose C++ library may be older, so it brings its own, and shows none of it.
 target_compile_options(kaiso_tiers PRIVATE -fno-semantic-interposition)

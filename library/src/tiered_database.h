@@ -16,8 +16,8 @@
 #include "engine/engines.h"
 #include "manifest_follower.h"
 #include "move/mover.h"
-#include "node/profiles.h"
-#include "node/tuner.h"
+#include "tune/profiles.h"
+#include "tune/tuner.h"
 
 namespace kaiso::storage::library {
 

@@ -1,5 +1,5 @@
 #include "capi/handles.h"
-#include "node/json_forms.h"
+#include "tune/json_forms.h"
 
 namespace kaiso::storage {
 namespace {

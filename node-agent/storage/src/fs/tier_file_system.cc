@@ -26,8 +26,8 @@ class Directory : public rocksdb::FSDirectory {
 
 class TierFileSystem : public rocksdb::FileSystem {
  public:
-  TierFileSystem(std::shared_ptr<Folder> folder, const EngineConfig& config)
-      : folder_(std::move(folder)), root_(DatabasePath(*folder_)), config_(config) {}
+  TierFileSystem(std::shared_ptr<Folder> folder, uint64_t table_bytes, bool unlogged)
+      : folder_(std::move(folder)), root_(DatabasePath(*folder_)), table_bytes_(table_bytes), unlogged_(unlogged) {}
 
   const char* Name() const override { return "Kaiso"; }
 
@@ -58,13 +58,13 @@ class TierFileSystem : public rocksdb::FileSystem {
     const std::optional<int> ingested = IngestLevel(name);
     const Diversion diversion = KindOf(name) == FileKind::kTable ? FlushDiversion() : Diversion();
     const TablePurpose purpose{ingested.value_or(LevelBeingWritten()),
-                               config_.table_file_bytes,
+                               table_bytes_,
                                ingested.has_value(),
                                IngestLoadBytes(name),
                                diversion.tier,
                                diversion.rushed};
     KAISO_RETURN_IF_ERROR(NewPlacedWriter(*folder_, name, purpose, file));
-    if (config_.unlogged && name.starts_with("MANIFEST-")) *file = WitnessSyncs(*folder_, name, std::move(*file));
+    if (unlogged_ && name.starts_with("MANIFEST-")) *file = WitnessSyncs(*folder_, name, std::move(*file));
     return Status::OK();
   }
 
@@ -155,7 +155,7 @@ class TierFileSystem : public rocksdb::FileSystem {
  private:
   // Each of hundreds of unlogged instances keeps both files open, and writes next to nothing to them.
   FileOptions WithLeastBuffer(FileOptions options) const {
-    if (config_.unlogged) options.writable_file_max_buffer_size = kPageBytes;
+    if (unlogged_) options.writable_file_max_buffer_size = kPageBytes;
     return options;
   }
 
@@ -180,7 +180,8 @@ class TierFileSystem : public rocksdb::FileSystem {
 
   const std::shared_ptr<Folder> folder_;
   const std::string root_;
-  const EngineConfig config_;
+  const uint64_t table_bytes_;
+  const bool unlogged_;
   rocksdb::FileLock lock_;
   std::atomic<std::thread::id> ingester_;
 };
@@ -189,8 +190,9 @@ class TierFileSystem : public rocksdb::FileSystem {
 
 std::string DatabasePath(const Folder& folder) { return "/" + folder.directory(); }
 
-std::shared_ptr<rocksdb::FileSystem> NewTierFileSystem(std::shared_ptr<Folder> folder, const EngineConfig& config) {
-  return std::make_shared<TierFileSystem>(std::move(folder), config);
+std::shared_ptr<rocksdb::FileSystem> NewTierFileSystem(std::shared_ptr<Folder> folder, uint64_t table_bytes,
+                                                       bool unlogged) {
+  return std::make_shared<TierFileSystem>(std::move(folder), table_bytes, unlogged);
 }
 
 }  // namespace kaiso::storage

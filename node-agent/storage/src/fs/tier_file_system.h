@@ -5,7 +5,6 @@
 #include <memory>
 #include <string>
 
-#include "engine/engine_config.h"
 #include "fs/folder.h"
 
 namespace kaiso::storage {
@@ -14,6 +13,8 @@ namespace kaiso::storage {
 std::string DatabasePath(const Folder& folder);
 
 // Shows RocksDB a folder as one directory. It needs the listener of placement_listener.h.
-std::shared_ptr<rocksdb::FileSystem> NewTierFileSystem(std::shared_ptr<Folder> folder, const EngineConfig& config);
+// `table_bytes` is the usual size of a table, and `unlogged` says that the host keeps the log.
+std::shared_ptr<rocksdb::FileSystem> NewTierFileSystem(std::shared_ptr<Folder> folder, uint64_t table_bytes,
+                                                       bool unlogged);
 
 }  // namespace kaiso::storage

@@ -6,8 +6,8 @@
 
 #include "node/device_watch.h"
 #include "node/instances.h"
-#include "node/profiles.h"
 #include "tier/markers.h"
+#include "tune/profiles.h"
 
 namespace kaiso::storage {
 

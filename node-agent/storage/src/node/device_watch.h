@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "base/periodic.h"
-#include "node/profiles.h"
 #include "tier/tier_set.h"
+#include "tune/profiles.h"
 
 namespace kaiso::storage {
 

@@ -282,7 +282,8 @@ Status Instances::OpenEngine(const std::shared_ptr<Folder>& folder, Opening open
                              std::unique_ptr<Engine>* engine) {
   // The engine lets go of its environment last, and so of the claim.
   const auto kept = std::make_shared<std::pair<std::shared_ptr<void>, std::unique_ptr<rocksdb::Env>>>(
-      std::move(claim), rocksdb::NewCompositeEnv(NewTierFileSystem(folder, pool_.config())));
+      std::move(claim),
+      rocksdb::NewCompositeEnv(NewTierFileSystem(folder, pool_.config().table_file_bytes, pool_.config().unlogged)));
   rocksdb::Options options = pool_.options();
   options.create_if_missing = opening == Opening::kNew;
   options.disable_auto_compactions = opening == Opening::kTrial;

@@ -11,9 +11,9 @@
 #include "node/heat_keeper.h"
 #include "node/instances.h"
 #include "node/node_config.h"
-#include "node/profiles.h"
-#include "node/tuner.h"
 #include "tier/markers.h"
+#include "tune/profiles.h"
+#include "tune/tuner.h"
 #include "vlog/value_pool.h"
 
 namespace kaiso::storage {

@@ -1,7 +1,7 @@
-#include "node/json_forms.h"
 #include "node/node.h"
 #include "profile/round.h"
 #include "tier/block_cache.h"
+#include "tune/json_forms.h"
 
 namespace kaiso::storage {
 namespace {

@@ -1,4 +1,4 @@
-#include "node/json_forms.h"
+#include "tune/json_forms.h"
 
 namespace kaiso::storage {
 namespace {

@@ -1,7 +1,7 @@
-#include "node/profiles.h"
+#include "tune/profiles.h"
 
-#include "node/json_forms.h"
 #include "profile/profiler.h"
+#include "tune/json_forms.h"
 
 namespace kaiso::storage {
 namespace {

@@ -1,6 +1,6 @@
-#include "node/tuner.h"
+#include "tune/tuner.h"
 
-#include "node/json_forms.h"
+#include "tune/json_forms.h"
 
 namespace kaiso::storage {
 namespace {

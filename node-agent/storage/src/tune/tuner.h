@@ -5,9 +5,9 @@
 #include <optional>
 
 #include "engine/engines.h"
-#include "node/profiles.h"
-#include "node/workload_sampler.h"
 #include "plan/local_rule.h"
+#include "tune/profiles.h"
+#include "tune/workload_sampler.h"
 
 namespace kaiso::storage {
 

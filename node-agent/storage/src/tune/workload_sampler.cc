@@ -1,4 +1,4 @@
-#include "node/workload_sampler.h"
+#include "tune/workload_sampler.h"
 
 #include <algorithm>
 #include <ctime>
