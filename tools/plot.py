@@ -1,9 +1,6 @@
-"""Draws the series of a benchmark row as an SVG file: plot.py RESULTS.json ROW OUT.svg"""
+"""Draws benchmark results as SVG."""
 
-import json
 import math
-import sys
-from pathlib import Path
 
 WIDTH, HEIGHT = 720, 320
 LEFT, RIGHT, TOP, BOTTOM = 70, 150, 40, 45
@@ -14,7 +11,27 @@ def text(x: float, y: float, words: str, anchor: str, colour: str = "#333") -> s
     return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}" fill="{colour}">{words}</text>'
 
 
-def draw(series: dict[str, list[int]]) -> str:
+def picture(height: int, parts: list[str]) -> str:
+    font = 'font-family="sans-serif" font-size="13"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" {font}>'
+    return "\n".join([head, f'<rect width="{WIDTH}" height="{height}" fill="#fff"/>', *parts, "</svg>\n"])
+
+
+def draw_margins(margins: dict[str, tuple[float, bool]]) -> str:
+    """Takes each row's figure as a multiple of its target, and whether it is met."""
+    left, pitch, most = 200, 16, 2
+    scale = (WIDTH - left - 50) / most
+    parts = [text(left + scale, 22, "Target", "middle")]
+    for row, (name, (margin, met)) in enumerate(margins.items()):
+        y, width = TOP + pitch * row, scale * min(margin, most)
+        colour = LINES["ours" if met else "baseline"][1]
+        parts.append(f'<rect x="{left}" y="{y - 10}" width="{width:.0f}" height="12" fill="{colour}"/>')
+        parts += [text(left - 8, y, name, "end"), text(left + max(width, scale) + 6, y, f"{margin:.2f}", "start")]
+    height = TOP + pitch * len(margins)
+    return picture(height, [*parts, f'<path d="M{left + scale:.0f} 26V{height - 10}" stroke="#333"/>'])
+
+
+def draw_series(series: dict[str, list[int]]) -> str:
     seconds = max(len(counts) for counts in series.values())
     most = max(max(counts) for counts in series.values())
     step = 10 ** math.floor(math.log10(max(most, 1)))
@@ -26,7 +43,7 @@ def draw(series: dict[str, list[int]]) -> str:
     def y_of(count: float) -> float:
         return float(HEIGHT - BOTTOM - (HEIGHT - TOP - BOTTOM) * count / top)
 
-    parts = [f'<rect width="{WIDTH}" height="{HEIGHT}" fill="#fff"/>', text(10, 22, "Writes a second", "start")]
+    parts = [text(10, 22, "Writes a second", "start")]
     for count in range(0, top + 1, step):
         parts.append(f'<path d="M{LEFT} {y_of(count):.0f}H{WIDTH - RIGHT}" stroke="#ddd"/>')
         parts.append(text(LEFT - 8, y_of(count) + 4, f"{count:,}", "end"))
@@ -36,20 +53,4 @@ def draw(series: dict[str, list[int]]) -> str:
         points = " ".join(f"{x_of(second + 0.5):.0f},{y_of(count):.0f}" for second, count in enumerate(series[name]))
         parts.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2.5"/>')
         parts.append(text(WIDTH - RIGHT + 10, TOP + 20 * (row + 1), label, "start", colour))
-    font = 'font-family="sans-serif" font-size="13"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" {font}>'
-    return "\n".join([head, *parts, "</svg>\n"])
-
-
-def main() -> None:
-    if len(sys.argv) != 4:
-        sys.exit(__doc__)
-    results, name, out = sys.argv[1:]
-    rows = [row for row in json.loads(Path(results).read_text())["rows"] if row["name"] == name and "series" in row]
-    if not rows:
-        sys.exit(f"{results} has no row {name} with a series")
-    Path(out).write_text(draw(rows[0]["series"]))
-
-
-if __name__ == "__main__":
-    main()
+    return picture(HEIGHT, parts)
