@@ -10,6 +10,7 @@ BUILD_TOOLS := $(CURDIR)/.toolchain/build
 CHECK_TOOLS := $(CURDIR)/.toolchain/check
 PMDK := $(CURDIR)/.toolchain/pmdk
 STORAGE := node-agent/storage
+VERSION := $(shell sed -n 's/^appVersion: *"\?\([^"]*\)"\?/\1/p' charts/kaiso/Chart.yaml)
 
 export CC := $(BUILD_TOOLS)/bin/x86_64-conda-linux-gnu-gcc
 export CXX := $(BUILD_TOOLS)/bin/x86_64-conda-linux-gnu-g++
@@ -133,16 +134,17 @@ generate: .toolchain/build/.done .toolchain/check/.done ## Generate Go code from
 	cd proto && $(CHECK_TOOLS)/bin/buf generate
 
 .PHONY: freeze
-freeze: build lint-proto ## Record the API and a data set named SET, which every later version must accept
+freeze: build lint-proto test-library ## Record the API and a data set named SET, which every later version must accept
 	@test -n "$(SET)" || { echo "Name the data set, as in: make freeze SET=2"; exit 1; }
-	KAISO_KEEP_SET='$(SET)' go test -count=1 ./e2e -run TestDataOfThisVersionOpensWhole
+	KAISO_KEEP_SET='$(SET)' go test -count=1 ./e2e ./e2e/released -run 'TestDataOfThisVersionOpensWhole|TestNoReleasedNameIsGone'
+	KAISO_KEEP_SET='$(SET)' build/library/library_test --gtest_filter=Stored.DataOfThisVersionOpensWhole
 	cd proto && $(CHECK_TOOLS)/bin/buf build --exclude-source-info --output released.binpb
 
 .PHONY: bench
-bench: build peers ## Run the benchmark suites, with results in build/bench/
+bench: build peers ## Run the benchmark suites, and put their figures in docs/benchmarks.md
 	@mkdir -p build/bench
 	for suite in $(SUITES); do bin/kaiso-loadgen bench $$suite --json build/bench/$$suite.json; done
-	test ! -f build/bench/stall.json || python3 tools/plot.py build/bench/stall.json burst docs/images/burst.svg
+	python3 -B tools/figures.py $(SUITES:%=build/bench/%.json)
 
 .PHONY: soak
 soak: soak-cluster soak-fuzz soak-seeds soak-address soak-thread ## Run the fault tests with many seeds, and the C++ tests under the sanitizers

@@ -23,7 +23,7 @@ target_include_directories(kaiso-leveldb-load PRIVATE ../client-libs/cpp/load)
 target_link_libraries(kaiso-leveldb-load PRIVATE kaiso_leveldb)
 
 include(CMakePackageConfigHelpers)
-write_basic_package_version_file(KaisoTiersConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(KaisoTiersConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 
 find_package(GTest REQUIRED)
 file(GLOB tests CONFIGURE_DEPENDS test/*.cc)

@@ -1,7 +1,7 @@
 # The operator's generated files and its OLM bundle. The Makefile includes this.
 
 OPERATOR_TOOLS := build/operator-tools
-BUNDLE_IMAGE ?= kaiso:$(shell sed -n 's/^appVersion: *"\?\([^"]*\)"\?/\1/p' charts/kaiso/Chart.yaml)
+BUNDLE_IMAGE ?= kaiso:$(VERSION)
 # It writes the copy functions, the definitions and the roles into three folders.
 controller-gen = $(OPERATOR_TOOLS)/controller-gen paths=./operator/api/... object crd output:object:dir=$1 output:crd:dir=$2 && \
 	$(OPERATOR_TOOLS)/controller-gen paths=./operator/internal/controller rbac:roleName=kaiso-operator output:rbac:dir=$3

@@ -1,6 +1,6 @@
 # The install and the archive. The Makefile includes this.
 
-DIST := kaiso-$(shell sed -n 's/^appVersion: //p' charts/kaiso/Chart.yaml)-linux-x86_64
+DIST := kaiso-$(VERSION)-linux-x86_64
 DIST_COMPRESSOR ?= gzip
 # The shell expands no ~ within quotes.
 install_prefix = $(abspath $(patsubst ~/%,$(HOME)/%,$(PREFIX)))

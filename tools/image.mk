@@ -1,6 +1,6 @@
 # The container image. The Makefile includes this.
 
-IMAGE ?= kaiso:$(shell sed -n 's/^appVersion: //p' charts/kaiso/Chart.yaml)
+IMAGE ?= kaiso:$(VERSION)
 CONTAINER_ENGINE ?= $(firstword $(shell command -v podman buildah docker))
 IMAGE_PROGRAMS := kaiso kaiso-agent kaiso-controller kaiso-operator kaiso-etcd kaiso-rocksdb
 

@@ -9,6 +9,7 @@ import (
 
 	"kaiso.dev/kaiso/cli/connect"
 	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/signin"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -18,8 +19,8 @@ func tokenCommand(flags *connect.Flags) *cobra.Command {
 		Long:    "Print a new token, which has no grant yet. The cluster gets only its hash, so it cannot be shown again.",
 		Example: "  (umask 077; kaiso token create shop > shop.token)\n  kaiso access grant token:shop write --keyspace orders",
 		RunE: func(command *cobra.Command, arguments []string) error {
-			token := access.NewToken()
-			hash := token.Hash()
+			token := signin.NewToken()
+			hash := signin.Hash(token)
 			request := &kaisov1.CreateTokenRequest{Name: strings.TrimPrefix(arguments[0], access.TokenKind), TokenSha256: hash[:]}
 			response, err := callAccess(command.Context(), flags, kaisov1.AccessServiceClient.CreateToken, request)
 			if err == nil {
@@ -57,7 +58,7 @@ func grantCommand(flags *connect.Flags) *cobra.Command {
 			scope := "keyspace/" + flags.Keyspace
 			switch {
 			case request.Level == access.None:
-				return fmt.Errorf("%.70q is not a level: give read, write or admin", access.Redact(arguments[1]))
+				return fmt.Errorf("%.70q is not a level: give read, write or admin", signin.Redact(arguments[1]))
 			case cluster && command.Flags().Changed("keyspace"):
 				return errTwoScopes
 			case cluster:

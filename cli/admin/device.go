@@ -37,17 +37,17 @@ func findAgent(command *cobra.Command, flags *connect.Flags, name string) (agent
 	return agent{command, flags, nodes[0].ID, nodes[0].Name, nodes[0].Endpoint}, nil
 }
 
-func callAgent[Request, Response any](a agent, invoke rpc[kaisov1.DeviceServiceClient, Request, Response], request *Request) (response Response, _ error) {
+func callAgent[Request, Response any](a agent, invoke connect.RPC[kaisov1.DeviceServiceClient, Request, Response], request *Request) (response Response, _ error) {
 	ctx, cancel := context.WithTimeout(a.command.Context(), a.flags.Timeout)
 	defer cancel()
-	err := withConnection(a.flags, a.endpoint, func(connection *grpc.ClientConn) (err error) {
+	err := connect.WithConnection(a.flags, a.endpoint, func(connection *grpc.ClientConn) (err error) {
 		response, err = invoke(kaisov1.NewDeviceServiceClient(connection), ctx, request)
 		return err
 	})
 	if err == nil {
 		return response, nil
 	}
-	cause, final := explain(err)
+	cause, final := connect.Explain(err)
 	if final {
 		return response, errors.New(cause)
 	}

@@ -95,8 +95,8 @@ func unreachable(ctx context.Context, flags *connect.Flags, fleet *overview.Flee
 			ctx, cancel := context.WithTimeout(ctx, flags.Timeout)
 			defer cancel()
 			endpoint := node.Status.Node.GetEndpoint()
-			if _, err := getRoutes(ctx, flags, endpoint); err != nil {
-				cause, _ := explain(err)
+			if _, err := connect.GetRoutes(ctx, flags, endpoint); err != nil {
+				cause, _ := connect.Explain(err)
 				notes[i] = overview.Notef(overview.Warning, "node %s cannot be called at %s from here: %s", node.Name, endpoint, cause).
 					Advise("clients call each node directly: check `advertise` in its config, and the firewall")
 				notes[i].NodeID = node.ID

@@ -31,12 +31,15 @@ type explanationView struct {
 type throughputView struct {
 	ReadsPerSecond  float64 `json:"readsPerSecond"`
 	WritesPerSecond float64 `json:"writesPerSecond"`
-	MixedPerSecond  float64 `json:"mixedPerSecond"`
+	OpsPerSecond    float64 `json:"opsPerSecond"`
 }
 
+// predictedView has the names that `kaiso plan` gives these figures.
 type predictedView struct {
-	throughputView
-	Bound string `json:"bound"`
+	ReadsPerSecond  float64 `json:"readsAlonePerSecond"`
+	WritesPerSecond float64 `json:"writesAlonePerSecond"`
+	OpsPerSecond    float64 `json:"opsPerSecond"`
+	Bound           string  `json:"bound"`
 }
 
 type measuredView struct {
@@ -101,7 +104,7 @@ func viewOfExplanation(response *kaisov1.ExplainNodeResponse) explanationView {
 		}),
 	}
 	if mixed := response.PredictedMixedPerSecond; mixed > 0 {
-		view.Predicted = &predictedView{throughputView{response.PredictedReadsPerSecond, response.PredictedWritesPerSecond, mixed}, response.PredictedBound}
+		view.Predicted = &predictedView{response.PredictedReadsPerSecond, response.PredictedWritesPerSecond, mixed, response.PredictedBound}
 	}
 	return view
 }
@@ -208,14 +211,14 @@ func (p page) schemeDetails(scheme schemeView) {
 
 func (p page) throughput(predicted *predictedView, measured measuredView) {
 	cells := func(label string, t throughputView) {
-		p.row(label, fmt.Sprintf("%.0f", t.MixedPerSecond), fmt.Sprintf("%.0f", t.ReadsPerSecond), fmt.Sprintf("%.0f", t.WritesPerSecond))
+		p.row(label, fmt.Sprintf("%.0f", t.OpsPerSecond), fmt.Sprintf("%.0f", t.ReadsPerSecond), fmt.Sprintf("%.0f", t.WritesPerSecond))
 	}
 	p.row("KEYS/S", "THIS LOAD", "READS", "WRITES")
 	cells("measured", measured.throughputView)
 	if predicted == nil {
 		p.line("There is no prediction until the node has profiles and a load.")
 	} else {
-		cells("predicted", predicted.throughputView)
+		cells("predicted", throughputView{predicted.ReadsPerSecond, predicted.WritesPerSecond, predicted.OpsPerSecond})
 		p.line("Predicted reads and writes are each for that kind alone. This load is bound by %s.", predicted.Bound)
 	}
 	if measured.CallsPerSecond > 0 {

@@ -78,7 +78,7 @@ func shardsToRecover(command *cobra.Command, flags *connect.Flags, named []strin
 
 func recoverShards(command *cobra.Command, flags *connect.Flags, ids []uint64, template *kaisov1.RecoverShardRequest, accepted bool, limit time.Duration) error {
 	send := func(request *kaisov1.RecoverShardRequest) (*kaisov1.RecoverShardResponse, error) {
-		return CallController(command.Context(), flags, 0, kaisov1.NewRepairServiceClient, kaisov1.RepairServiceClient.RecoverShard, request)
+		return connect.CallController(command.Context(), flags, 0, kaisov1.NewRepairServiceClient, kaisov1.RepairServiceClient.RecoverShard, request)
 	}
 	var requests []*kaisov1.RecoverShardRequest
 	var refusals []error

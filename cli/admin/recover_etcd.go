@@ -99,14 +99,14 @@ func (c *census) ask(ctx context.Context, flags *connect.Flags, endpoint string)
 	ctx, cancel := context.WithTimeout(ctx, flags.Timeout)
 	defer cancel()
 	var response *kaisov1.GetAssignmentResponse
-	err := withConnection(flags, endpoint, func(connection *grpc.ClientConn) (err error) {
+	err := connect.WithConnection(flags, endpoint, func(connection *grpc.ClientConn) (err error) {
 		response, err = kaisov1.NewAssignmentServiceClient(connection).GetAssignment(ctx, &kaisov1.GetAssignmentRequest{})
 		return err
 	})
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.failures[endpoint] = nil; err != nil {
-		cause, _ := explain(err)
+		cause, _ := connect.Explain(err)
 		c.failures[endpoint] = fmt.Errorf("%s: %s", endpoint, cause)
 	}
 	switch given := response.GetAssignment(); {
@@ -156,18 +156,18 @@ func sendAssignment(ctx context.Context, flags *connect.Flags, controller string
 		return stream.CloseAndRecv()
 	}
 	if controller == "" {
-		if response, err = CallController(ctx, flags, recoverEtcdWork, kaisov1.NewRepairServiceClient, send, assignment); err != nil {
+		if response, err = connect.CallController(ctx, flags, recoverEtcdWork, kaisov1.NewRepairServiceClient, send, assignment); err != nil {
 			err = fmt.Errorf("%w; if another controller leads now, name it with --controller", err)
 		}
 		return response, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, flags.Timeout+recoverEtcdWork)
 	defer cancel()
-	if err = withConnection(flags, controller, func(connection *grpc.ClientConn) (err error) {
+	if err = connect.WithConnection(flags, controller, func(connection *grpc.ClientConn) (err error) {
 		response, err = send(kaisov1.NewRepairServiceClient(connection), ctx, assignment)
 		return err
 	}); err != nil {
-		cause, _ := explain(err)
+		cause, _ := connect.Explain(err)
 		err = fmt.Errorf("the controller at %s: %s", controller, cause)
 	}
 	return response, err

@@ -21,7 +21,7 @@ damaged or differs is rebuilt if a majority is sound. The command fails if what 
 		RunE: func(command *cobra.Command, _ []string) error {
 			request := &kaisov1.ScrubShardsRequest{Keyspace: flags.Keyspace, ShardId: shardID}
 			if err := await(command, limit, func() (string, error) {
-				response, err := CallController(command.Context(), flags, 0, kaisov1.NewRepairServiceClient, kaisov1.RepairServiceClient.ScrubShards, request)
+				response, err := connect.CallController(command.Context(), flags, 0, kaisov1.NewRepairServiceClient, kaisov1.RepairServiceClient.ScrubShards, request)
 				request.Since = response.GetSince()
 				return response.GetPending(), err
 			}); err != nil {
@@ -77,7 +77,7 @@ type scrubView struct {
 }
 
 type findingView struct {
-	Node      string `json:"node"`
+	Node      string `json:"nodeId"`
 	Problem   string `json:"problem"`
 	Condemned bool   `json:"condemned"`
 	// Replaced says that the replica is no longer a member.

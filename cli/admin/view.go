@@ -105,7 +105,7 @@ type shardView struct {
 }
 
 type memberView struct {
-	Node       string `json:"node"`
+	Node       string `json:"nodeId"`
 	Learner    bool   `json:"learner"`
 	Lagging    bool   `json:"lagging"`
 	LagEntries uint64 `json:"lagEntries"`

@@ -15,9 +15,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"kaiso.dev/kaiso/cli/connect"
-	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/routing"
+	"kaiso.dev/kaiso/internal/signin"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -49,7 +49,7 @@ type agentError struct {
 }
 
 func failureAt(endpoint string, err error) agentError {
-	message, badCertificate := access.Explain(status.Convert(err))
+	message, badCertificate := signin.Explain(status.Convert(err))
 	code := status.Code(err)
 	final := badCertificate || code == codes.InvalidArgument || code == codes.PermissionDenied || code == codes.Unauthenticated || code == codes.NotFound
 	return agentError{error: fmt.Errorf("the agent at %s: %s", endpoint, message), final: final, unanswered: code == codes.Unavailable && apierror.FromStatus(err) == nil}

@@ -11,7 +11,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"kaiso.dev/kaiso/cli/admin"
 	"kaiso.dev/kaiso/cli/archive"
 	"kaiso.dev/kaiso/cli/connect"
 	"kaiso.dev/kaiso/cli/terminal"
@@ -52,7 +51,7 @@ func (r *restorer) restore(ctx context.Context, replicas uint32) (err error) {
 	for _, shard := range r.manifest.Shards {
 		request.LastVersion = max(request.LastVersion, shard.LastVersion)
 	}
-	begun, err := admin.CallController(ctx, r.flags, 0, kaisov1.NewRestoreServiceClient, kaisov1.RestoreServiceClient.BeginRestore, request)
+	begun, err := connect.CallController(ctx, r.flags, 0, kaisov1.NewRestoreServiceClient, kaisov1.RestoreServiceClient.BeginRestore, request)
 	if err != nil {
 		return err
 	}
@@ -60,7 +59,7 @@ func (r *restorer) restore(ctx context.Context, replicas uint32) (err error) {
 		return errors.Join(err, r.discard(begun))
 	}
 	// From here on nothing is discarded: a call that fails may still have given the keyspace to its clients.
-	finished, err := admin.CallController(ctx, r.flags, 0, kaisov1.NewRestoreServiceClient, kaisov1.RestoreServiceClient.FinishRestore,
+	finished, err := connect.CallController(ctx, r.flags, 0, kaisov1.NewRestoreServiceClient, kaisov1.RestoreServiceClient.FinishRestore,
 		&kaisov1.FinishRestoreRequest{KeyspaceId: begun.KeyspaceId, Document: document})
 	if err != nil {
 		return fmt.Errorf("%w\nIf `kaiso keyspace list` shows the ID %d as %s, the restore is done. If as %s, restore again, or delete that",
@@ -72,14 +71,19 @@ func (r *restorer) restore(ctx context.Context, replicas uint32) (err error) {
 
 // fitReplicas lowers the count to what the cluster's nodes can hold, whether or not they are up.
 func (r *restorer) fitReplicas(ctx context.Context, document *kaisov1.Keyspace) error {
-	cluster, err := admin.CallController(ctx, r.flags, 0, kaisov1.NewAdminServiceClient, kaisov1.AdminServiceClient.GetStatus, &kaisov1.GetStatusRequest{})
-	if nodes := uint32(len(cluster.GetNodes())); nodes > 0 && nodes < document.Replicas {
-		fitting := nodes - 1 + nodes%2
-		r.warn(fmt.Sprintf("the backup's keyspace had %d replicas, but this cluster has nodes for %d: raise spec.replicas with `kaiso apply` once it has more",
+	cluster, err := connect.CallController(ctx, r.flags, 0, kaisov1.NewAdminServiceClient, kaisov1.AdminServiceClient.GetStatus, &kaisov1.GetStatusRequest{})
+	if fitting := fittingReplicas(document.Replicas, uint32(len(cluster.GetNodes()))); fitting < document.Replicas {
+		r.warn(fmt.Sprintf("the backup's keyspace had %d replicas, and this one gets %d, an odd number within the cluster's nodes: `kaiso apply` can raise spec.replicas",
 			document.Replicas, fitting))
 		document.Replicas = fitting
 	}
 	return err
+}
+
+// fittingReplicas is odd, as in any document, although the default keyspace of two nodes has two.
+func fittingReplicas(had, nodes uint32) uint32 {
+	most := max(min(had, cmp.Or(nodes, had)), 1)
+	return most - 1 + most%2
 }
 
 // interimOf is a document for the time of the load. It has no quota, and as many of the backup's shards as a keyspace may start with.
@@ -152,7 +156,7 @@ func (r *restorer) awaitLoad(ctx context.Context, keyspace *kaiso.Keyspace) (*ka
 func (r *restorer) discard(begun *kaisov1.BeginRestoreResponse) error {
 	flags := *r.flags
 	flags.Timeout = cleanUpTimeout
-	_, err := admin.CallController(context.Background(), &flags, 0, kaisov1.NewAdminServiceClient, kaisov1.AdminServiceClient.DeleteKeyspace,
+	_, err := connect.CallController(context.Background(), &flags, 0, kaisov1.NewAdminServiceClient, kaisov1.AdminServiceClient.DeleteKeyspace,
 		&kaisov1.DeleteKeyspaceRequest{KeyspaceId: begun.KeyspaceId, Grace: durationpb.New(0)})
 	if err != nil {
 		return fmt.Errorf("what was loaded stays until the next restore to this name, or `kaiso keyspace delete %s --grace 0`: %w", begun.InterimName, err)

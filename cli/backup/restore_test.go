@@ -30,3 +30,11 @@ func TestARestoreStartsWithAsManyShardsAsItMay(t *testing.T) {
 		}
 	}
 }
+
+func TestARestoredKeyspaceGetsAnOddNumberOfReplicasThatFits(t *testing.T) {
+	for _, c := range []struct{ had, nodes, want uint32 }{{1, 5, 1}, {2, 2, 1}, {2, 3, 1}, {3, 2, 1}, {3, 3, 3}, {3, 0, 3}, {4, 5, 3}, {5, 4, 3}, {5, 9, 5}} {
+		if got := fittingReplicas(c.had, c.nodes); got != c.want {
+			t.Errorf("%d replicas on %d nodes become %d, not %d", c.had, c.nodes, got, c.want)
+		}
+	}
+}

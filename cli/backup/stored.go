@@ -31,8 +31,8 @@ var errKeepOne = errors.New("--keep takes the number of backups to keep: give 1 
 type view struct {
 	ID       string    `json:"id"`
 	Keyspace string    `json:"keyspace"`
-	Started  time.Time `json:"started"`
-	Finished time.Time `json:"finished"`
+	Started  time.Time `json:"startedAt"`
+	Finished time.Time `json:"finishedAt"`
 	Keys     uint64    `json:"keys"`
 	Bytes    uint64    `json:"bytes"`
 	// StoredBytes is known only to the command that made it.

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc"
 
 	kaiso "kaiso.dev/kaiso/client-libs/go"
-	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/limits"
+	"kaiso.dev/kaiso/internal/signin"
 )
 
 // DefaultEndpoint is where `kaiso dev` listens unless told otherwise.
@@ -27,7 +27,7 @@ type Flags struct {
 	Timeout     time.Duration
 	LowPriority bool
 
-	login     access.Login
+	login     signin.Login
 	tokenFile string
 }
 
@@ -54,14 +54,14 @@ func (f *Flags) Endpoints() []string {
 
 // findLogin reads the environment here, since help prints a flag's default. A certificate
 // given by flag sets KAISO_TOKEN aside, which would otherwise decide who calls.
-func (f *Flags) findLogin() (login access.Login, err error) {
+func (f *Flags) findLogin() (login signin.Login, err error) {
 	login = f.login
 	if f.tokenFile != "" {
-		if login.Token, err = access.ReadToken(f.tokenFile); err != nil {
+		if login.Token, err = signin.ReadToken(f.tokenFile); err != nil {
 			return login, fmt.Errorf("--token-file: %w", err)
 		}
 	} else if login.CertFile == "" {
-		login.Token = access.Token(strings.TrimSpace(os.Getenv("KAISO_TOKEN")))
+		login.Token = signin.Token(strings.TrimSpace(os.Getenv("KAISO_TOKEN")))
 	}
 	login.CAFile = cmp.Or(login.CAFile, os.Getenv("KAISO_CA"))
 	login.CertFile = cmp.Or(login.CertFile, os.Getenv("KAISO_CERT"))

@@ -12,9 +12,9 @@ import (
 	"google.golang.org/grpc"
 
 	kaiso "kaiso.dev/kaiso/client-libs/go"
-	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/routing"
+	"kaiso.dev/kaiso/internal/signin"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -117,7 +117,7 @@ func checkServed(status *kaisov1.GetStatusResponse, keyspace *kaisov1.KeyspaceRe
 }
 
 // read goes through each agent, as a client that is given only its address would.
-func read(ctx context.Context, agents []agent, login access.Login) error {
+func read(ctx context.Context, agents []agent, login signin.Login) error {
 	for _, a := range agents {
 		client, err := kaiso.New(kaiso.Config{Endpoints: []string{a.address}, CAFile: login.CAFile, CertFile: login.CertFile, KeyFile: login.KeyFile})
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/internal/signin"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -31,7 +32,7 @@ type security struct {
 	// etcd serves with the first, and kaiso dev reads it with the second.
 	etcd, reader *certs.Keyring
 	log          *slog.Logger
-	admin        access.Login
+	admin        signin.Login
 	tokenFile    string
 }
 
@@ -65,7 +66,7 @@ func (c *cluster) secure(ctx context.Context) (s security, err error) {
 	go s.etcd.Watch(ctx)
 	go s.reader.Watch(ctx)
 	admin := s.folder.Files(adminName)
-	s.admin, s.tokenFile = access.Login{CAFile: admin.CA, CertFile: admin.Cert, KeyFile: admin.Key}, filepath.Join(s.folder.Path, "admin.token")
+	s.admin, s.tokenFile = signin.Login{CAFile: admin.CA, CertFile: admin.Cert, KeyFile: admin.Key}, filepath.Join(s.folder.Path, "admin.token")
 	return s, nil
 }
 
@@ -89,11 +90,11 @@ func (s security) keepToken(ctx context.Context, controller *grpc.ClientConn) er
 		return err
 	}
 	granted := slices.ContainsFunc(listed.Grants, func(g *kaisov1.ListedGrant) bool { return g.Principal == principal && g.Level != access.None })
-	if _, err := access.ReadToken(s.tokenFile); err == nil && granted {
+	if _, err := signin.ReadToken(s.tokenFile); err == nil && granted {
 		return nil
 	}
-	token := access.NewToken()
-	hash := token.Hash()
+	token := signin.NewToken()
+	hash := signin.Hash(token)
 	if _, err := client.Revoke(ctx, &kaisov1.RevokeRequest{Principal: principal, Scope: &kaisov1.RevokeRequest_All{All: true}}); err != nil {
 		return err
 	}

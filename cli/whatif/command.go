@@ -51,10 +51,10 @@ throughput, the number of nodes, their memory and cost, and the smallest fast ti
 			return a.print(cmd.OutOrStdout())
 		},
 	}
-	cmd.Flags().StringVarP(&file, "file", "f", "", "the YAML `FILE` with the question; - reads standard input")
+	cmd.Flags().StringVarP(&file, "filename", "f", "", "the YAML `FILE` with the question; - reads standard input")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&printExample, "example", false, "print a file to start from")
-	cmd.MarkFlagsMutuallyExclusive("example", "file")
+	cmd.MarkFlagsMutuallyExclusive("example", "filename")
 	cmd.MarkFlagsMutuallyExclusive("example", "json")
 	return cmd
 }

@@ -68,7 +68,7 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Kaiso)
 install(TARGETS kaiso EXPORT Kaiso INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/ TYPE INCLUDE)
 install(EXPORT Kaiso NAMESPACE Kaiso:: FILE KaisoConfig.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(KaisoConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(KaisoConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/KaisoConfigVersion.cmake DESTINATION ${package_folder})
 
 if(KAISO_DEVELOP)

@@ -79,7 +79,7 @@ func TestCountersAndBatches(t *testing.T) {
 		t.Errorf("got %+v", results)
 	}
 	_, err := keyspace.Batch(ctx, kaiso.Put(key, b("text")), kaiso.Increment(key, 1))
-	wantError(t, err, kaiso.ErrNotCounter, notApplied)
+	wantError(t, err, kaiso.ErrNotACounter, notApplied)
 	if index := detailsOf(t, err).BatchIndex; index != 1 {
 		t.Errorf("failed at %d", index)
 	}

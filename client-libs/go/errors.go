@@ -1,6 +1,7 @@
 package kaiso
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/apierror"
+	"kaiso.dev/kaiso/internal/signin"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -25,7 +26,7 @@ var ErrMayHaveApplied = errors.New("the write may have been applied")
 var (
 	ErrNotFound        = errors.New("key not found")
 	ErrConditionFailed = errors.New("condition failed")
-	ErrNotCounter      = errors.New("value is not a counter")
+	ErrNotACounter     = errors.New("value is not a counter")
 	ErrOverflow        = errors.New("counter overflow")
 	ErrInvalid         = errors.New("invalid request")
 	ErrLimitExceeded   = errors.New("limit exceeded")
@@ -35,6 +36,7 @@ var (
 	ErrNoSpace         = errors.New("no space")
 	ErrSessionExpired  = errors.New("session expired")
 	ErrCorrupt         = errors.New("stored data is corrupt")
+	ErrInternal        = errors.New("the agent failed") // Also for a code that a later release has added.
 	ErrClosed          = errors.New("client is closed")
 
 	// ErrUnauthenticated: the client's token or certificate is missing, unknown, revoked or expired.
@@ -109,7 +111,7 @@ var causeOfCode = map[kaisov1.ErrorCode]error{
 	kaisov1.ErrorCode_ERROR_CODE_LIMIT_EXCEEDED:    ErrLimitExceeded,
 	kaisov1.ErrorCode_ERROR_CODE_UNKNOWN_KEYSPACE:  ErrUnknownKeyspace,
 	kaisov1.ErrorCode_ERROR_CODE_CONDITION_FAILED:  ErrConditionFailed,
-	kaisov1.ErrorCode_ERROR_CODE_NOT_A_COUNTER:     ErrNotCounter,
+	kaisov1.ErrorCode_ERROR_CODE_NOT_A_COUNTER:     ErrNotACounter,
 	kaisov1.ErrorCode_ERROR_CODE_OVERFLOW:          ErrOverflow,
 	kaisov1.ErrorCode_ERROR_CODE_WRONG_SHARD:       ErrUnavailable,
 	kaisov1.ErrorCode_ERROR_CODE_NOT_LEADER:        ErrUnavailable,
@@ -125,7 +127,7 @@ var causeOfCode = map[kaisov1.ErrorCode]error{
 }
 
 func fromWire(wire *kaisov1.Error) *Error {
-	e := newError(causeOfCode[wire.GetCode()], "%s", wire.GetMessage())
+	e := newError(cmp.Or(causeOfCode[wire.GetCode()], ErrInternal), "%s", wire.GetMessage())
 	e.Limit = wire.GetLimit()
 	e.CurrentVersion = wire.GetCurrentVersion()
 	if wire.BatchIndex != nil {
@@ -162,7 +164,7 @@ func fromStatus(endpoint string, s *status.Status) *Error {
 		if _, cause, ok := strings.Cut(s.Message(), "Error while dialing: "); ok {
 			return unreachable("cannot connect to %s: %s", endpoint, strings.TrimSuffix(cause, `"`))
 		}
-		message, final := access.Explain(s)
+		message, final := signin.Explain(s)
 		if final {
 			return newError(ErrCertificate, "%s", message)
 		}

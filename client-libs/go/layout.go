@@ -12,7 +12,7 @@ import (
 type Layout struct {
 	// ClusterID is the node's ID for an agent that serves alone.
 	ClusterID string
-	// KeyspaceID is new for a keyspace that is deleted and made again.
+	// KeyspaceID is new for a keyspace that is swapped, or deleted and made again.
 	KeyspaceID uint64
 	// Parts are in the order of a scan, about one for each shard. Each key of the range lies in
 	// exactly one, whatever splits and moves follow.

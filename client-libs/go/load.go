@@ -167,7 +167,7 @@ func (l *Load) begin(first []byte) {
 
 func (l *Load) seal() {
 	c := l.open
-	l.open, l.start = nil, chunk.After(l.last)
+	l.open, l.start = nil, routing.After(l.last)
 	l.mu.Lock()
 	l.pending = append(l.pending, c)
 	l.mu.Unlock()
@@ -222,7 +222,7 @@ func (l *Load) count(packed []byte, response *kaisov1.IngestResponse) (start, re
 	l.totals.Stored += stored
 	l.totals.StoredBytes += takenBytes - response.PresentBytes - stored*hashBytes
 	l.totals.Present += uint64(response.Present)
-	return chunk.After(last.RoutingKey), rest
+	return routing.After(last.RoutingKey), rest
 }
 
 // Totals does not wait.

@@ -5,15 +5,15 @@ import (
 
 	"google.golang.org/grpc"
 
-	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/signin"
 )
 
 // Token is a string that `kaiso token create` printed. Printing, logging or encoding one does not show it.
-type Token = access.Token
+type Token = signin.Token
 
 // dialOptions returns what every connection says of the client.
 func (c Config) dialOptions() ([]grpc.DialOption, error) {
-	options, err := access.Login{
+	options, err := signin.Login{
 		TLS: c.TLS, CAFile: c.CAFile, CertFile: c.CertFile, KeyFile: c.KeyFile, ServerName: c.ServerName, Token: c.Token,
 	}.DialOptions()
 	if c.LowPriority {

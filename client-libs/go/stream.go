@@ -11,6 +11,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/buffers"
 	"kaiso.dev/kaiso/internal/limits"
+	"kaiso.dev/kaiso/internal/wire"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -46,7 +47,7 @@ func (l *lane) stream() *Error {
 	ctx, cancel := context.WithCancel(l.agent.client.lifetime)
 	defer cancel()
 	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true},
-		kaisov1.KeyValueService_Pack_FullMethodName, grpc.ForceCodecV2(packCodec{}))
+		kaisov1.KeyValueService_Pack_FullMethodName, grpc.ForceCodecV2(wire.Codec{}))
 	if err != nil {
 		pause(ctx, redialPause)
 		return fromTransport(l.agent.endpoint, err)

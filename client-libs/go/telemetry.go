@@ -85,12 +85,12 @@ type errorType struct {
 
 // errorTypes are the values of error.type. A call that ran out of time counts under the cause that it was retrying.
 var errorTypes = [...]errorType{
-	{"cancelled", context.Canceled}, {"condition_failed", ErrConditionFailed}, {"not_counter", ErrNotCounter}, {"overflow", ErrOverflow},
+	{"cancelled", context.Canceled}, {"condition_failed", ErrConditionFailed}, {"not_a_counter", ErrNotACounter}, {"overflow", ErrOverflow},
 	{"invalid", ErrInvalid}, {"limit_exceeded", ErrLimitExceeded}, {"unknown_keyspace", ErrUnknownKeyspace},
 	{"unavailable", ErrUnavailable}, {"overloaded", ErrOverloaded}, {"no_space", ErrNoSpace}, {"session_expired", ErrSessionExpired},
 	{"corrupt", ErrCorrupt}, {"closed", ErrClosed}, {"unsupported", errors.ErrUnsupported}, {"unauthenticated", ErrUnauthenticated},
-	{"permission_denied", ErrPermissionDenied}, {"certificate", ErrCertificate}, {"timeout", context.DeadlineExceeded},
-	{name: "_OTHER"},
+	{"permission_denied", ErrPermissionDenied}, {"certificate", ErrCertificate}, {"internal", ErrInternal},
+	{"timeout", context.DeadlineExceeded}, {name: "_OTHER"},
 }
 
 // causeOf returns a position in errorTypes.

@@ -7,12 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"kaiso.dev/kaiso/internal/buffers"
 	"kaiso.dev/kaiso/internal/wire"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -179,21 +177,4 @@ func (c *call) takePlainEntry(encoded []byte) bool {
 
 func malformedReply() *Error {
 	return newError(errors.ErrUnsupported, "the agent's reply does not match the request").withOutcome(true)
-}
-
-// packCodec passes encoded messages, as *[]byte, to and from gRPC.
-type packCodec struct{}
-
-func (packCodec) Name() string { return "proto" }
-
-// Marshal takes a buffer from buffers.Pool, where gRPC returns it once it is written.
-func (packCodec) Marshal(v any) (mem.BufferSlice, error) {
-	return mem.BufferSlice{mem.NewBuffer(v.(*[]byte), buffers.Pool)}, nil
-}
-
-func (packCodec) Unmarshal(data mem.BufferSlice, v any) error {
-	pack := v.(*[]byte)
-	*pack = slices.Grow((*pack)[:0], data.Len())[:data.Len()]
-	data.CopyTo(*pack)
-	return nil
 }

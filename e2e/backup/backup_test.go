@@ -17,6 +17,7 @@ import (
 	"kaiso.dev/kaiso/e2e/rig"
 	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/limits"
+	"kaiso.dev/kaiso/internal/signin"
 )
 
 const bucket = "s3://backups/some prefix/"
@@ -27,7 +28,7 @@ type world struct {
 	s3              string
 }
 
-func (w world) owner(t *testing.T) user { return userOf(t, w.home, access.Login{}, "http://"+w.s3) }
+func (w world) owner(t *testing.T) user { return userOf(t, w.home, signin.Login{}, "http://"+w.s3) }
 
 func (w world) stranger(t *testing.T) user {
 	return userOf(t, w.elsewhere, w.elsewhere.Login("admin"), "http://"+w.s3)

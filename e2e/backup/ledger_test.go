@@ -136,7 +136,7 @@ func (w world) underLoadAndFaults(t *testing.T) {
 	first := backup.summary()
 	mostCount := stop()
 
-	w.stranger(t).start("restore", bucket, "--keyspace", ledger).want(0, first.ID, "had 3 replicas, but this cluster has nodes for 1")
+	w.stranger(t).start("restore", bucket, "--keyspace", ledger).want(0, first.ID, "had 3 replicas, and this one gets 1")
 	wantLedger(t, scan(t, served(t, w.elsewhere, ledger)), original, leastCount, mostCount)
 
 	u := w.owner(t)

@@ -20,7 +20,7 @@ import (
 
 	kaiso "kaiso.dev/kaiso/client-libs/go"
 	"kaiso.dev/kaiso/e2e/rig"
-	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/signin"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -32,7 +32,7 @@ type user struct {
 	env []string
 }
 
-func userOf(t *testing.T, c *rig.Cluster, login access.Login, s3URL string) user {
+func userOf(t *testing.T, c *rig.Cluster, login signin.Login, s3URL string) user {
 	return user{t, []string{
 		"KAISO_ENDPOINT=" + strings.Join(c.Endpoints(), ","), "KAISO_CA=" + login.CAFile,
 		"KAISO_CERT=" + login.CertFile, "KAISO_KEY_FILE=" + login.KeyFile, "KAISO_TOKEN=" + string(login.Token),

@@ -12,6 +12,7 @@ import (
 
 	"kaiso.dev/kaiso/e2e/rig"
 	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/signin"
 	"kaiso.dev/kaiso/internal/size"
 )
 
@@ -78,7 +79,7 @@ func TestAClusterUnderLoad(t *testing.T) {
 	b.awaitText("form", "Sign in", "was revoked")
 }
 
-func (b *browser) signIn(token access.Token) {
+func (b *browser) signIn(token signin.Token) {
 	b.t.Helper()
 	b.await(`document.activeElement.id == "token" && !document.activeElement.value`)
 	b.enter(string(token))

@@ -22,7 +22,7 @@ import (
 	kaiso "kaiso.dev/kaiso/client-libs/go"
 	"kaiso.dev/kaiso/e2e/kube"
 	"kaiso.dev/kaiso/e2e/rig"
-	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/signin"
 	"kaiso.dev/kaiso/operator/api/v1alpha1"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -63,7 +63,7 @@ type release struct {
 	*kube.Cluster
 	dir   string
 	chart string
-	login access.Login
+	login signin.Login
 
 	metalNodes int
 	upgraded   bool
@@ -186,7 +186,7 @@ func (r *release) fetchLogin(t *testing.T) {
 		rig.Must(t, os.WriteFile(path, secret.Data[key], 0o600))
 		return path
 	}
-	r.login = access.Login{CAFile: fetch("agent", "ca.crt"), CertFile: fetch("admin", "tls.crt"), KeyFile: fetch("admin", "tls.key")}
+	r.login = signin.Login{CAFile: fetch("agent", "ca.crt"), CertFile: fetch("admin", "tls.crt"), KeyFile: fetch("admin", "tls.key")}
 }
 
 func (r *release) keyspace(t *testing.T, keyspace string) *kaiso.Keyspace {

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	kaiso "kaiso.dev/kaiso/client-libs/go"
-	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/internal/signin"
 )
 
 // Patience bounds every wait. It is generous, since no test asserts speed.
@@ -119,7 +119,7 @@ func (c *Cluster) Keyspace(name string) *kaiso.Keyspace {
 }
 
 // Client returns a new SDK client, whose calls have all the Patience.
-func (c *Cluster) Client(login access.Login) *kaiso.Client {
+func (c *Cluster) Client(login signin.Login) *kaiso.Client {
 	c.t.Helper()
 	client, err := kaiso.New(kaiso.Config{
 		Endpoints: c.Endpoints(), Timeout: Patience,

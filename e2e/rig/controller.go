@@ -13,10 +13,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/loopback"
 	"kaiso.dev/kaiso/internal/resource"
+	"kaiso.dev/kaiso/internal/signin"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -46,7 +46,7 @@ func (c *Cluster) addController() {
 }
 
 // Dial returns a connection to an agent or a controller.
-func Dial(t *testing.T, endpoint string, login access.Login) *grpc.ClientConn {
+func Dial(t *testing.T, endpoint string, login signin.Login) *grpc.ClientConn {
 	t.Helper()
 	options, err := login.DialOptions()
 	Must(t, err)

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/internal/signin"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -53,23 +53,23 @@ func (c *Cluster) keyring(role certs.Role, name string) *certs.Keyring {
 }
 
 // Login returns that of a certificate in Certs, or with no name, of a stranger. It is empty without Options.Secure.
-func (c *Cluster) Login(name string) access.Login {
+func (c *Cluster) Login(name string) signin.Login {
 	files := c.Certs.Files(name)
 	switch {
 	case !c.options.Secure:
-		return access.Login{}
+		return signin.Login{}
 	case name == "":
-		return access.Login{CAFile: files.CA}
+		return signin.Login{CAFile: files.CA}
 	}
-	return access.Login{CAFile: files.CA, CertFile: files.Cert, KeyFile: files.Key}
+	return signin.Login{CAFile: files.CA, CertFile: files.Cert, KeyFile: files.Key}
 }
 
 // NewToken returns the login of a new token, which has no grant.
-func (c *Cluster) NewToken(name string) access.Login {
+func (c *Cluster) NewToken(name string) signin.Login {
 	c.t.Helper()
 	login := c.Login("")
-	login.Token = access.NewToken()
-	hash := login.Token.Hash()
+	login.Token = signin.NewToken()
+	hash := signin.Hash(login.Token)
 	_, err := c.Access().CreateToken(c.t.Context(), &kaisov1.CreateTokenRequest{Name: name, TokenSha256: hash[:]})
 	Must(c.t, err)
 	return login

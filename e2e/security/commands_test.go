@@ -14,8 +14,8 @@ import (
 
 	kaiso "kaiso.dev/kaiso/client-libs/go"
 	"kaiso.dev/kaiso/e2e/rig"
-	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/internal/signin"
 )
 
 // shell runs programs in a folder, with some variables.
@@ -206,7 +206,7 @@ func TestALoneAgentAndRefusalsToStart(t *testing.T) {
 	secure, _, _ := s.start(agent(listen, "node"))
 	rig.Must(t, put(t.Context(), keyspace(secure, as("root"))))
 	requireRefused(t, put(t.Context(), keyspace(secure, as("app"))), kaiso.ErrPermissionDenied)
-	requireRefused(t, put(t.Context(), keyspace(secure, kaiso.Config{CAFile: as("app").CAFile, Token: access.NewToken()})), kaiso.ErrUnauthenticated)
+	requireRefused(t, put(t.Context(), keyspace(secure, kaiso.Config{CAFile: as("app").CAFile, Token: signin.NewToken()})), kaiso.ErrUnauthenticated)
 	requireRefused(t, put(t.Context(), keyspace(secure, kaiso.Config{TLS: true})), kaiso.ErrCertificate, "unknown CA")
 	plain, _, _ := s.start(agent(listen, ""))
 	requireRefused(t, put(t.Context(), keyspace(plain, as("root"))), kaiso.ErrCertificate, "does not speak TLS")

@@ -10,9 +10,9 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"kaiso.dev/kaiso/e2e/rig"
-	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/etcdschema"
+	"kaiso.dev/kaiso/internal/signin"
 )
 
 // This etcd has its own TLS, with the settings that the manual gives for an external one.
@@ -37,6 +37,6 @@ func TestAStockEtcdAdmitsNodesAndNoAdmin(t *testing.T) {
 	rig.Eventually(t, "a node to read", func() error { return errorOf(etcdschema.List(t.Context(), client, etcdschema.Root)) })
 
 	admin := rig.Issue(t, folder, certs.Admin, "admin")
-	asAdmin := etcdserverpb.NewKVClient(dialAnyRole(t, endpoint, access.Login{CAFile: admin.CA, CertFile: admin.Cert, KeyFile: admin.Key}))
+	asAdmin := etcdserverpb.NewKVClient(dialAnyRole(t, endpoint, signin.Login{CAFile: admin.CA, CertFile: admin.Cert, KeyFile: admin.Key}))
 	requireCode(t, errorOf(asAdmin.Range(t.Context(), &etcdserverpb.RangeRequest{Key: key})), codes.Unavailable)
 }

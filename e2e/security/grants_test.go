@@ -23,6 +23,7 @@ import (
 	"kaiso.dev/kaiso/e2e/rig"
 	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/internal/signin"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -39,7 +40,7 @@ func createKeyspace(c *rig.Cluster, name string) uint64 {
 	return c.AwaitShards(name, 1)[0].KeyspaceId
 }
 
-func granted(c *rig.Cluster, name string, level kaisov1.AccessLevel, keyspace string) access.Login {
+func granted(c *rig.Cluster, name string, level kaisov1.AccessLevel, keyspace string) signin.Login {
 	login := c.NewToken(name)
 	c.Grant(access.TokenKind+name, level, keyspace)
 	return login
@@ -208,7 +209,7 @@ func TestAKeyspacesAdminAndTheLog(t *testing.T) {
 
 	// Secrets that are wrong, or in the wrong place, must stay out of errors and logs too.
 	unknown := c.Login("")
-	unknown.Token = access.NewToken()
+	unknown.Token = signin.NewToken()
 	said := fmt.Sprint(
 		get(ctx, c.Client(unknown).Keyspace("mine")),
 		errorOf(kaisov1.NewAdminServiceClient(rig.Dial(t, c.Controllers[0].Endpoint, unknown)).RemoveNode(ctx, &kaisov1.RemoveNodeRequest{})),
@@ -234,8 +235,8 @@ func TestAKeyspacesAdminAndTheLog(t *testing.T) {
 	awaitLine(t, c.Agents[0].Process, `who=kaiso-admin:admin .* action=DrainDevice request=.*absent.* outcome=NotFound`)
 	said += c.Controllers[0].Log() + c.Agents[0].Log()
 	stored := readTree(t, filepath.Dir(filepath.Dir(c.Agents[0].Fast)), "token:rival")
-	for _, token := range []access.Token{login.Token, rival.Token, unknown.Token} {
-		hash := token.Hash()
+	for _, token := range []signin.Token{login.Token, rival.Token, unknown.Token} {
+		hash := signin.Hash(token)
 		requireNone(t, said, string(token), hex.EncodeToString(hash[:]), base64.StdEncoding.EncodeToString(hash[:]))
 		requireNone(t, stored, string(token))
 	}

@@ -16,6 +16,7 @@ import (
 	"kaiso.dev/kaiso/e2e/rig"
 	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/internal/signin"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -132,7 +133,7 @@ func TestRotationUnderLoad(t *testing.T) {
 	trust(clientCA, old, next)
 	replace(old)
 	stale := rig.Issue(t, old, certs.Admin, "stale")
-	staleClient := c.Client(access.Login{CAFile: token.CAFile, CertFile: stale.Cert, KeyFile: stale.Key}).Keyspace("orders")
+	staleClient := c.Client(signin.Login{CAFile: token.CAFile, CertFile: stale.Cert, KeyFile: stale.Key}).Keyspace("orders")
 	rig.Must(t, put(t.Context(), staleClient))
 	replace(next)
 	trust(clusterCA, next)

@@ -27,6 +27,7 @@ import (
 	"kaiso.dev/kaiso/e2e/rig"
 	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/internal/signin"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -91,19 +92,19 @@ func TestEveryRPCIsRefused(t *testing.T) {
 	for _, extension := range []string{".crt", ".key"} {
 		write(t, forged.Path+"/ca"+extension, read(t, c.Certs.Path+"/client-ca"+extension))
 	}
-	withFiles := func(files certs.Files) access.Login {
-		return access.Login{CAFile: c.Login("").CAFile, CertFile: files.Cert, KeyFile: files.Key}
+	withFiles := func(files certs.Files) signin.Login {
+		return signin.Login{CAFile: c.Login("").CAFile, CertFile: files.Cert, KeyFile: files.Key}
 	}
 	for _, caller := range []struct {
 		name    string
-		login   access.Login
+		login   signin.Login
 		refusal codes.Code
 		// allowed applies to the agent and the controller. Only the cluster's own parts may use etcd.
 		allowed  []string
 		usesEtcd bool
 	}{
 		{name: "no credentials", login: c.Login(""), refusal: codes.Unauthenticated},
-		{name: "an unknown token", login: access.Login{CAFile: c.Login("").CAFile, Token: access.NewToken()}, refusal: codes.Unauthenticated},
+		{name: "an unknown token", login: signin.Login{CAFile: c.Login("").CAFile, Token: signin.NewToken()}, refusal: codes.Unauthenticated},
 		{name: "another cluster's admin", login: withFiles(rig.Issue(t, rig.NewCerts(t), certs.Admin, "admin")), refusal: codes.Unauthenticated},
 		{name: "a node of the clients' CA", login: withFiles(rig.Issue(t, forged, certs.Node, "node")), refusal: codes.Unauthenticated},
 		{name: "a certificate with no grant", login: c.Login("idle")},
@@ -157,14 +158,14 @@ func TestEveryRPCIsRefused(t *testing.T) {
 		requireNoHTTP(t, server, c.Login("").CAFile)
 		health := methods[openToAll[0]]
 		rig.Must(t, invoke(t.Context(), dialAnyRole(t, server, c.Login("")), openToAll[0], dynamicpb.NewMessage(health.Input()), dynamicpb.NewMessage(health.Output())))
-		if err := invoke(t.Context(), rig.Dial(t, server, access.Login{}), openToAll[0], dynamicpb.NewMessage(health.Input()), nil); status.Code(err) != codes.Unavailable {
+		if err := invoke(t.Context(), rig.Dial(t, server, signin.Login{}), openToAll[0], dynamicpb.NewMessage(health.Input()), nil); status.Code(err) != codes.Unavailable {
 			t.Errorf("%s without TLS: got %v", server, err)
 		}
 	}
 }
 
 // dialAnyRole is like rig.Dial, but also takes etcd for a server, which no client does.
-func dialAnyRole(t *testing.T, server string, login access.Login) *grpc.ClientConn {
+func dialAnyRole(t *testing.T, server string, login signin.Login) *grpc.ClientConn {
 	keyring, err := certs.OpenClient(certs.Files{CA: login.CAFile, Cert: login.CertFile, Key: login.KeyFile})
 	rig.Must(t, err)
 	options, err := login.DialOptions()
@@ -217,7 +218,7 @@ func TestEveryKindOfCallInAPackIsChecked(t *testing.T) {
 	c.Apply("Keyspace", "other", "")
 	reader, tenant := granted(c, "reader", access.Read, "orders"), granted(c, "tenant", access.Admin, "other")
 	kinds := (&kaisov1.Call{}).ProtoReflect().Descriptor().Oneofs().ByName("request").Fields()
-	for login, allowed := range map[access.Login][]protoreflect.Name{reader: {"get", "multi_get", "scan"}, tenant: nil} {
+	for login, allowed := range map[signin.Login][]protoreflect.Name{reader: {"get", "multi_get", "scan"}, tenant: nil} {
 		connection := rig.Dial(t, c.Agents[0].Endpoint, login)
 		for i := range kinds.Len() {
 			// The keyspace is named, or left to the route, or both.

@@ -14,6 +14,7 @@ import (
 	kaiso "kaiso.dev/kaiso/client-libs/go"
 	"kaiso.dev/kaiso/e2e/rig"
 	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/signin"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -48,7 +49,7 @@ func TestNightlyLoadsAreSwappedInUnderClientsWithGrantsOnOneName(t *testing.T) {
 	user, loader := granted(c, "user", access.Write, "live"), granted(c, "loader", access.Admin, "next")
 	next, counter := c.Client(loader).Keyspace("next"), []byte("counter")
 	loadNight(t, c.Keyspace("live"), 0)
-	swap := func(login access.Login) error {
+	swap := func(login signin.Login) error {
 		admin := kaisov1.NewAdminServiceClient(rig.Dial(t, c.Controllers[0].Endpoint, login))
 		return errorOf(admin.SwapKeyspaces(t.Context(), &kaisov1.SwapKeyspacesRequest{FirstId: ids[0], SecondId: ids[1], FirstName: "live"}))
 	}

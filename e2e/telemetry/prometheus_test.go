@@ -119,7 +119,7 @@ func (c cluster) testPrometheus(t *testing.T) {
 	}
 	for _, expression := range []string{
 		"sum(up) == 5", "sum(kaiso_process_ready) == 5", "sum(kaiso_controller_leading) == 1", "sum(kaiso_cluster_node_up) == 3",
-		`sum(kaiso_replica_count{kaiso_state="leader"}) == 1`, `kaiso_cluster_shard_count{kaiso_state="healthy"} == 1`,
+		`sum(kaiso_replica_running{kaiso_state="leader"}) == 1`, `kaiso_cluster_shards{kaiso_state="healthy"} == 1`,
 		fmt.Sprintf(`sum(kaiso_server_call_duration_seconds_count{db_operation_name="put"}) >= %d`, storedKeys),
 		`sum(kaiso_server_calls_total{error_type="condition_failed"}) > 0`,
 		`sum(kaiso_engine_gets_total{kaiso_cache_hit="false"}) > 0`, "sum(kaiso_tier_reads_total) > 0", "sum(kaiso_level_usage_bytes) > 0",
@@ -132,7 +132,7 @@ func (c cluster) testPrometheus(t *testing.T) {
 			underLoad(q.expression, func() error { return p.check(q) })
 		}
 	}
-	for _, wrong := range []string{"sum(kaiso_node_sick + kaiso_nothing)", `kaiso_replica_count{kaiso_state="x"}`, "sum by (x) (up)", "sum(up"} {
+	for _, wrong := range []string{"sum(kaiso_node_sick + kaiso_nothing)", `kaiso_replica_running{kaiso_state="x"}`, "sum by (x) (up)", "sum(up"} {
 		if p.check(query{expression: wrong}) == nil {
 			t.Errorf("%s passes the check", wrong)
 		}

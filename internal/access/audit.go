@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"kaiso.dev/kaiso/internal/signin"
 )
 
 const maxAuditedBytes = 16 << 10
@@ -27,7 +29,7 @@ func (g *Guard) audit(ctx context.Context, request any, info *grpc.UnaryServerIn
 	}
 	if err != nil {
 		redacted := outcome.Proto()
-		redacted.Message = Redact(redacted.Message)
+		redacted.Message = signin.Redact(redacted.Message)
 		fields, err = append(fields, "cause", redacted.Message), status.ErrorProto(redacted)
 	}
 	g.Log.InfoContext(ctx, "admin action", fields...)
@@ -43,6 +45,6 @@ func describe(request proto.Message) string {
 		}
 		return true
 	})
-	text := Redact(protojson.MarshalOptions{}.Format(fields.Interface()))
+	text := signin.Redact(protojson.MarshalOptions{}.Format(fields.Interface()))
 	return text[:min(len(text), maxAuditedBytes)]
 }

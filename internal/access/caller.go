@@ -10,6 +10,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/internal/signin"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -81,15 +82,15 @@ func identify(ctx context.Context, header metadata.MD, table func() *Table) (*Ca
 	if from, known := peer.FromContext(ctx); known {
 		connection, _ = from.AuthInfo.(certs.Peer)
 	}
-	switch values, identity := header.Get(tokenHeader), connection.Identity; {
+	switch values, identity := header.Get(signin.TokenHeader), connection.Identity; {
 	case connection.Fault != nil:
 		return nil, unauthenticated("%v", connection.Fault)
 	case len(values) > 0:
 		scheme, token, _ := strings.Cut(values[0], " ")
-		if len(values) > 1 || !strings.EqualFold(scheme+" ", tokenScheme) {
+		if len(values) > 1 || !strings.EqualFold(scheme+" ", signin.TokenScheme) {
 			return nil, unauthenticated("the metadata `authorization` must be given once, as `Bearer TOKEN`")
 		}
-		caller := &Caller{table: table, token: new(Token(token).Hash())}
+		caller := &Caller{table: table, token: new(signin.Hash(signin.Token(token)))}
 		principal, refusal := caller.lookUp()
 		if refusal != nil {
 			return nil, refusal

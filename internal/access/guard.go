@@ -1,3 +1,4 @@
+// Package access decides who a caller is and what it may do.
 package access
 
 import (

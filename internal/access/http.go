@@ -11,6 +11,8 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
+
+	"kaiso.dev/kaiso/internal/signin"
 )
 
 // Handler admits an HTTP request by its token, as it would an RPC whose method is the request's path.
@@ -23,7 +25,7 @@ func (g *Guard) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		from, _ := netip.ParseAddrPort(r.RemoteAddr) // It is only logged.
 		ctx, err := g.admit(peer.NewContext(r.Context(), &peer.Peer{Addr: net.TCPAddrFromAddrPort(from)}),
-			&tap.Info{FullMethodName: Redact(r.URL.Path), Header: metadata.MD{tokenHeader: r.Header.Values(tokenHeader)}})
+			&tap.Info{FullMethodName: signin.Redact(r.URL.Path), Header: metadata.MD{signin.TokenHeader: r.Header.Values(signin.TokenHeader)}})
 		switch refusal := status.Convert(err); refusal.Code() {
 		case codes.OK:
 			next.ServeHTTP(w, r.WithContext(ctx))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/internal/signin"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -39,7 +40,7 @@ func Word(level kaisov1.AccessLevel) string {
 func CheckPrincipal(principal string) error {
 	kind, name, _ := strings.Cut(principal, ":")
 	switch {
-	case tokenPattern.MatchString(principal):
+	case signin.Redact(principal) != principal:
 		return errors.New("a token was given in place of its name: `kaiso access list` shows the names")
 	case kind+":" != TokenKind && kind+":" != CertKind:
 		return fmt.Errorf("%.70q is not a principal: write token:NAME, or cert:NAME for a client certificate's common name", principal)

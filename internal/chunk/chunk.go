@@ -89,6 +89,3 @@ func All(packed []byte) iter.Seq2[int, Record] {
 		}
 	}
 }
-
-// After returns the least key that follows a key.
-func After(key []byte) []byte { return append(key[:len(key):len(key)], 0) }

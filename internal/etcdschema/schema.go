@@ -4,6 +4,8 @@ package etcdschema
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -121,4 +123,12 @@ func decode(key string, value []byte) (proto.Message, error) {
 		return nil, fmt.Errorf("the record %q in etcd is damaged: restore it from a snapshot of etcd", key)
 	}
 	return record, nil
+}
+
+// Principals is by name. It is a part of the assignment, so the version that a node reports covers its grants.
+var Principals = newTable[*kaisov1.Principal](Assigned + "principals/")
+
+// SortedPrincipals returns a snapshot's in order of name.
+func SortedPrincipals(s Snapshot) []*kaisov1.Principal {
+	return slices.SortedFunc(maps.Values(Principals.In(s)), func(a, b *kaisov1.Principal) int { return strings.Compare(a.Name, b.Name) })
 }

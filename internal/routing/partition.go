@@ -65,9 +65,12 @@ func Cover(keyspace *kaisov1.KeyspaceRoutes, keys Span) (cover Span, exact bool)
 
 // groupEnd returns the first key after a group, or nil if there is none.
 func groupEnd(rule *kaisov1.GroupRule, group []byte) []byte {
-	next := append(slices.Clip(group), 0)
+	next := After(group)
 	if bytes.Equal(Group(rule, next), group) {
 		return prefixEnd(group)
 	}
 	return next // The group is a single key.
 }
+
+// After returns the least key that follows a key, in new memory.
+func After(key []byte) []byte { return append(slices.Clip(key), 0) }

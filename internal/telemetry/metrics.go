@@ -50,7 +50,7 @@ func NewHistogram(name, help string) Histogram { return Histogram{name, "s", hel
 
 var (
 	processReady      = NewGauge("kaiso.process.ready", "{status}", "1 while the process serves calls.")
-	certificateExpiry = NewGauge("kaiso.certificate.expiry", "s", "When the process's certificate ends, in Unix time.")
+	certificateExpiry = NewGauge("kaiso.certificate.expiry.timestamp", "s", "When the process's certificate ends, in Unix time.")
 )
 
 // Source describes a process's state. It is called by one collector at a time, and must not wait for I/O.

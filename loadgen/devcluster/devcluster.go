@@ -14,7 +14,7 @@ import (
 	"time"
 
 	kaiso "kaiso.dev/kaiso/client-libs/go"
-	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/signin"
 	"kaiso.dev/kaiso/internal/size"
 	"kaiso.dev/kaiso/loadgen/child"
 	"kaiso.dev/kaiso/node-agent/store"
@@ -84,7 +84,7 @@ func (o Options) Start(ctx context.Context, dir string, nodes int, config store.
 		m, err := c.manifest()
 		c.Endpoints, c.config.Endpoints, c.config.Timeout, c.config.CAFile = m.Endpoints, m.Endpoints, callTimeout, m.TLS.CA
 		if err == nil && m.TLS.TokenFile != "" {
-			c.config.Token, err = access.ReadToken(m.TLS.TokenFile)
+			c.config.Token, err = signin.ReadToken(m.TLS.TokenFile)
 		}
 		return err
 	})

@@ -16,6 +16,7 @@ import (
 
 	"kaiso.dev/kaiso/internal/buffers"
 	"kaiso.dev/kaiso/internal/limits"
+	"kaiso.dev/kaiso/internal/wire"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -85,7 +86,7 @@ func (s *stream) run(ctx context.Context, endpoint string) error {
 	defer connection.Close()
 	group, ctx := errgroup.WithContext(ctx)
 	transport, err := connection.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true},
-		kaisov1.KeyValueService_Pack_FullMethodName, grpc.ForceCodecV2(rawCodec{}))
+		kaisov1.KeyValueService_Pack_FullMethodName, grpc.ForceCodecV2(wire.Codec{}))
 	if err != nil {
 		return err
 	}

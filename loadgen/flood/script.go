@@ -3,14 +3,12 @@ package flood
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
-	"kaiso.dev/kaiso/internal/buffers"
+	"kaiso.dev/kaiso/internal/wire"
 	"kaiso.dev/kaiso/loadgen/workload"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
@@ -61,9 +59,8 @@ func (s *Script) take() int {
 
 func (s *Script) appendCall(pack []byte, position int, id uint64) []byte {
 	call := s.calls[position%len(s.calls)]
-	pack = protowire.AppendTag(pack, packedField, protowire.BytesType)
-	pack = protowire.AppendVarint(pack, uint64(protowire.SizeTag(idField)+protowire.SizeVarint(id)+len(call)))
-	return append(protowire.AppendVarint(protowire.AppendTag(pack, idField, protowire.VarintType), id), call...)
+	pack = wire.AppendHead(pack, packedField, protowire.SizeTag(idField)+protowire.SizeVarint(id)+len(call))
+	return append(wire.AppendVarint(pack, idField, id), call...)
 }
 
 // readReply takes a reply off the front of a pack. It counts on the agent's order of fields, whose tags take one byte.
@@ -100,20 +97,4 @@ func verify(encoded []byte, key workload.Key) error {
 		return workload.Missing(key)
 	}
 	return workload.CheckValue(reply.GetGet().Entry.Value, key)
-}
-
-// rawCodec sends a *[]byte of buffers.Pool, and receives into a *[]byte.
-type rawCodec struct{}
-
-func (rawCodec) Name() string { return "proto" }
-
-func (rawCodec) Marshal(pack any) (mem.BufferSlice, error) {
-	return mem.BufferSlice{mem.NewBuffer(pack.(*[]byte), buffers.Pool)}, nil
-}
-
-func (rawCodec) Unmarshal(data mem.BufferSlice, into any) error {
-	pack := into.(*[]byte)
-	*pack = slices.Grow((*pack)[:0], data.Len())[:data.Len()]
-	data.CopyTo(*pack)
-	return nil
 }

@@ -32,7 +32,7 @@ func (r *Ratio) add(ours, baseline float64) {
 }
 
 // Figure returns the ratio of the medians.
-func (r Ratio) Figure() Figure { return r.figure(median(r.Ours), median(r.Baseline)) }
+func (r Ratio) Figure() Figure { return r.figure(Median(r.Ours), Median(r.Baseline)) }
 
 func (r Ratio) figure(ours, baseline float64) Figure {
 	figure := Figure{Name: r.Name, Value: ours / baseline, Min: math.Inf(1), Ours: ours, Baseline: baseline, Unit: "ops/s"}
@@ -64,7 +64,7 @@ func GeometricMean(ratios []Ratio) Figure {
 	for round := range ratios[0].Ours {
 		rounds.add(mean(func(r Ratio) float64 { return r.Ours[round] }), mean(func(r Ratio) float64 { return r.Baseline[round] }))
 	}
-	return rounds.figure(mean(func(r Ratio) float64 { return median(r.Ours) }), mean(func(r Ratio) float64 { return median(r.Baseline) }))
+	return rounds.figure(mean(func(r Ratio) float64 { return Median(r.Ours) }), mean(func(r Ratio) float64 { return Median(r.Baseline) }))
 }
 
 func figures(ratios []Ratio) (list []Figure) {
@@ -74,7 +74,8 @@ func figures(ratios []Ratio) (list []Figure) {
 	return list
 }
 
-func median(values []float64) float64 {
+// Median is the middle value, or the mean of the middle two.
+func Median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }

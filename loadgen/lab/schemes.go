@@ -54,6 +54,3 @@ func (l *Lab) Rest(ctx context.Context, side *Side, span time.Duration) (*kaisov
 		return side.Report()
 	}
 }
-
-// Median is the middle value, or the mean of the middle two.
-func Median(values []float64) float64 { return median(values) }

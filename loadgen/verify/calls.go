@@ -79,7 +79,7 @@ func (c caller) write(ctx context.Context, w write) (write, error) {
 		return w, nil
 	case errors.Is(err, kaiso.ErrConditionFailed):
 		w.outcome = conditionFailed
-	case errors.Is(err, kaiso.ErrNotCounter):
+	case errors.Is(err, kaiso.ErrNotACounter):
 		w.outcome = notCounter
 	default:
 		return w, err

@@ -32,7 +32,7 @@ var (
 
 	nodeSick        = telemetry.NewGauge("kaiso.node.sick", "{status}", "1 while a data device or the commit log hangs or fails.")
 	nodeFull        = telemetry.NewGauge("kaiso.node.full", "{status}", "1 while the node has no room for more values.")
-	replicaCount    = telemetry.NewGauge("kaiso.replica.count", "{replica}", "The node's running replicas.")
+	replicaCount    = telemetry.NewGauge("kaiso.replica.running", "{replica}", "The node's running replicas.")
 	replicaLag      = telemetry.NewGauge("kaiso.replica.lag", "{entry}", "The most committed entries that a follower lacks, or a replica has yet to apply.")
 	damagedReplicas = telemetry.NewGauge("kaiso.replica.damaged", "{replica}", "The node's replicas that are known to be damaged.")
 	scrubbed        = telemetry.NewCounter("kaiso.scrub.io", "By", "What the scrubber has read.")
@@ -77,7 +77,7 @@ var (
 	cacheReads  = telemetry.NewCounter("kaiso.cache.reads", "{read}", "Those of a tier's reads that cached copies and blocks served.")
 	tierWritten = telemetry.NewCounter("kaiso.tier.written", "By", "What was written to a tier.")
 
-	deviceWriters = telemetry.NewGauge("kaiso.device.writer.count", "{writer}", "The mean number of writers inside a device, over the last seconds.")
+	deviceWriters = telemetry.NewGauge("kaiso.device.writers", "{writer}", "The mean number of writers inside a device, over the last seconds.")
 	writerLimit   = telemetry.NewGauge("kaiso.device.writer.limit", "{writer}", "The most background writers that the scheme allows a device, if it has a limit.")
 	deviceStatus  = telemetry.NewGauge("kaiso.device.status", "{status}", "1 for the state that a device is in.")
 )

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"kaiso.dev/kaiso/internal/apierror"
+	"kaiso.dev/kaiso/internal/chunk"
 	"kaiso.dev/kaiso/internal/limits"
 	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/shard"
@@ -77,6 +78,11 @@ func checkValue(value []byte) *kaisov1.Error {
 
 func checkWrite(write *kaisov1.Write) *kaisov1.Error {
 	expiry := cmp.Or(write.GetPut().GetExpiry(), write.GetIncrement().GetExpiry(), write.GetTouch().GetExpiry())
+	// A later release's kind of either arrives as none, and must not make the write an ordinary one.
+	if condition := shard.StepOf(write).GetCondition(); condition != nil && condition.Kind == nil || expiry != nil && expiry.Kind == nil {
+		return apierror.New(kaisov1.ErrorCode_ERROR_CODE_UNSUPPORTED,
+			"the write's condition or expiry is empty, or of a kind that this agent does not know: leave it unset, or upgrade the agent")
+	}
 	return cmp.Or(checkValue(write.GetPut().GetValue()), checkKey(shard.StepOf(write).GetKey()), checkExpiry(expiry))
 }
 
@@ -164,4 +170,56 @@ func checkDeleteRange(request *kaisov1.DeleteRangeRequest) *kaisov1.Error {
 		return apierror.Invalid("the range has no bound: set start, end or prefix, or set all_keys to delete every key")
 	}
 	return checkRange(r)
+}
+
+func checkIngest(keyspace *kaisov1.KeyspaceRoutes, request *kaisov1.IngestRequest) *kaisov1.Error {
+	switch {
+	case request.KeyspaceId != keyspace.Id:
+		return apierror.Invalid("the load is for the keyspace with the ID %d, but %q now has the ID %d: it was swapped or made again, so start a new load",
+			request.KeyspaceId, keyspace.Name, keyspace.Id)
+	case len(request.LoadId) != chunk.LoadIDBytes:
+		return apierror.Invalid("load_id has %d bytes: give %d random ones", len(request.LoadId), chunk.LoadIDBytes)
+	case len(request.Records) == 0:
+		return apierror.Invalid("the chunk is empty: give at least one record")
+	case len(request.Records) > chunk.MaxBytes:
+		return apierror.Limit("chunk_bytes", "the chunk has %d bytes, and the limit is %d (9 MiB): split it", len(request.Records), chunk.MaxBytes)
+	case len(request.Start) > routing.HashBytes+limits.KeyBytes+1:
+		return apierror.Limit("key_bytes", "start has %d bytes, and no routing key is that long", len(request.Start))
+	}
+	previous := request.Start
+	for i, rest := 0, request.Records; len(rest) > 0; i++ {
+		if i == chunk.MaxRecords {
+			return apierror.Limit("chunk_records", "the chunk has more than the limit of %d records: split it", chunk.MaxRecords)
+		}
+		record, next, err := chunk.Cut(rest)
+		var refusal *kaisov1.Error
+		if order := bytes.Compare(record.RoutingKey, previous); err != nil {
+			refusal = apierror.Invalid("%v", err)
+		} else if order < 0 || order == 0 && i > 0 {
+			refusal = apierror.Invalid("it is out of order: routing keys must rise, from start on")
+		} else {
+			refusal = checkRecord(keyspace, record, request.KeepVersions)
+		}
+		if refusal != nil {
+			refusal.Message = fmt.Sprintf("record %d of the chunk: %s", i, refusal.Message)
+			return refusal
+		}
+		previous, rest = record.RoutingKey, next
+	}
+	return nil
+}
+
+func checkRecord(keyspace *kaisov1.KeyspaceRoutes, record chunk.Record, keepVersions bool) *kaisov1.Error {
+	key := routing.UserKey(keyspace, record.RoutingKey)
+	switch refusal := cmp.Or(checkKey(key), checkValue(record.Value)); {
+	case refusal != nil:
+		return refusal
+	case !bytes.Equal(routing.Key(keyspace, key), record.RoutingKey):
+		return apierror.Invalid("its routing key does not begin with the hash of its group")
+	case record.Expiry > lastExpiry:
+		return apierror.Invalid("its expiry is after the year 9999")
+	case (record.Version != 0) != keepVersions || record.Version > chunk.MaxVersion:
+		return apierror.Invalid("its version is %d: give one from 1 to 2^62-1 with keep_versions, and 0 without", record.Version)
+	}
+	return nil
 }

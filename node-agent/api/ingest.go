@@ -1,17 +1,13 @@
 package api
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/internal/apierror"
 	"kaiso.dev/kaiso/internal/chunk"
-	"kaiso.dev/kaiso/internal/limits"
-	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/quota"
 	"kaiso.dev/kaiso/node-agent/replica"
 	"kaiso.dev/kaiso/node-agent/shard"
@@ -154,56 +150,4 @@ func afford(ctx context.Context, meter *quota.Meter, records []byte) ([]byte, *k
 		}
 	}
 	return records, nil
-}
-
-func checkIngest(keyspace *kaisov1.KeyspaceRoutes, request *kaisov1.IngestRequest) *kaisov1.Error {
-	switch {
-	case request.KeyspaceId != keyspace.Id:
-		return apierror.Invalid("the load is for the keyspace with the ID %d, but %q now has the ID %d: it was swapped or made again, so start a new load",
-			request.KeyspaceId, keyspace.Name, keyspace.Id)
-	case len(request.LoadId) != chunk.LoadIDBytes:
-		return apierror.Invalid("load_id has %d bytes: give %d random ones", len(request.LoadId), chunk.LoadIDBytes)
-	case len(request.Records) == 0:
-		return apierror.Invalid("the chunk is empty: give at least one record")
-	case len(request.Records) > chunk.MaxBytes:
-		return apierror.Limit("chunk_bytes", "the chunk has %d bytes, and the limit is %d (9 MiB): split it", len(request.Records), chunk.MaxBytes)
-	case len(request.Start) > routing.HashBytes+limits.KeyBytes+1:
-		return apierror.Limit("key_bytes", "start has %d bytes, and no routing key is that long", len(request.Start))
-	}
-	previous := request.Start
-	for i, rest := 0, request.Records; len(rest) > 0; i++ {
-		if i == chunk.MaxRecords {
-			return apierror.Limit("chunk_records", "the chunk has more than the limit of %d records: split it", chunk.MaxRecords)
-		}
-		record, next, err := chunk.Cut(rest)
-		var refusal *kaisov1.Error
-		if order := bytes.Compare(record.RoutingKey, previous); err != nil {
-			refusal = apierror.Invalid("%v", err)
-		} else if order < 0 || order == 0 && i > 0 {
-			refusal = apierror.Invalid("it is out of order: routing keys must rise, from start on")
-		} else {
-			refusal = checkRecord(keyspace, record, request.KeepVersions)
-		}
-		if refusal != nil {
-			refusal.Message = fmt.Sprintf("record %d of the chunk: %s", i, refusal.Message)
-			return refusal
-		}
-		previous, rest = record.RoutingKey, next
-	}
-	return nil
-}
-
-func checkRecord(keyspace *kaisov1.KeyspaceRoutes, record chunk.Record, keepVersions bool) *kaisov1.Error {
-	key := routing.UserKey(keyspace, record.RoutingKey)
-	switch refusal := cmp.Or(checkKey(key), checkValue(record.Value)); {
-	case refusal != nil:
-		return refusal
-	case !bytes.Equal(routing.Key(keyspace, key), record.RoutingKey):
-		return apierror.Invalid("its routing key does not begin with the hash of its group")
-	case record.Expiry > lastExpiry:
-		return apierror.Invalid("its expiry is after the year 9999")
-	case (record.Version != 0) != keepVersions || record.Version > chunk.MaxVersion:
-		return apierror.Invalid("its version is %d: give one from 1 to 2^62-1 with keep_versions, and 0 without", record.Version)
-	}
-	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -87,6 +88,27 @@ func TestMalformedRequestsChangeNothing(t *testing.T) {
 		"all_keys":              errorOf(r.DeleteRange(r.ctx, &kaisov1.DeleteRangeRequest{Range: &kaisov1.KeyRange{}})),
 	} {
 		r.contains(r.refused("INVALID_REQUEST", err).Message, cause)
+	}
+	r.equal(r.value("k"), "kept")
+}
+
+func TestAConditionOrExpiryOfALaterReleaseIsRefused(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.put("", "k", "kept", nil)
+	later := protowire.AppendVarint(protowire.AppendTag(nil, 13, protowire.VarintType), 1)
+	condition, expiry, k := &kaisov1.Condition{}, &kaisov1.Expiry{}, []byte("k")
+	condition.ProtoReflect().SetUnknown(later)
+	expiry.ProtoReflect().SetUnknown(later)
+	step := putStep("k", nil)
+	step.GetPut().Condition = condition
+	for _, err := range []error{
+		errorOf(r.Put(r.ctx, &kaisov1.PutRequest{Key: k, Condition: condition})),
+		errorOf(r.Put(r.ctx, &kaisov1.PutRequest{Key: k, Expiry: expiry})),
+		errorOf(r.Delete(r.ctx, &kaisov1.DeleteRequest{Key: k, Condition: condition})),
+		errorOf(r.batch(step)),
+	} {
+		r.contains(r.refused("UNSUPPORTED", err).Message, "upgrade the agent")
 	}
 	r.equal(r.value("k"), "kept")
 }

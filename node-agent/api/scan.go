@@ -115,5 +115,5 @@ func positionPast(routingKey []byte, reverse bool) []byte {
 	if reverse {
 		return routingKey
 	}
-	return append(slices.Clip(routingKey), 0)
+	return routing.After(routingKey)
 }

@@ -231,7 +231,7 @@ func (h *Host) Report() (reports []*kaisov1.ShardReport) {
 
 // Scrubbing returns the bytes that scrubs have read, and how many replicas are known to be damaged.
 func (h *Host) Scrubbing() (readBytes uint64, damagedReplicas int) {
-	for _, r := range h.table.Load().running() {
+	for _, r := range h.Running() {
 		if r.Report().GetDamage() != "" {
 			damagedReplicas++
 		}
@@ -249,7 +249,7 @@ func (h *Host) LastIDs() (keyspaceID, shardID uint64) {
 
 // Resign hands the node's leaderships on, and waits until that is done or ctx ends.
 func (h *Host) Resign(ctx context.Context) {
-	replicas := h.table.Load().running()
+	replicas := h.Running()
 	for _, r := range replicas {
 		r.Resign()
 	}
@@ -270,7 +270,7 @@ func (h *Host) Close() {
 	h.network.Close()
 	h.workers.Wait()
 	// A split that was under way may leave one more replica behind it.
-	for replicas := h.table.Load().running(); len(replicas) > 0; replicas = h.table.Load().running() {
+	for replicas := h.Running(); len(replicas) > 0; replicas = h.Running() {
 		inParallel(replicas, func(r *replica.Replica) { h.stop(r.Descriptor().ShardId, errStopping) })
 	}
 	h.node.CommitLog.Close()

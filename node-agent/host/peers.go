@@ -1,6 +1,8 @@
 package host
 
 import (
+	"slices"
+
 	"go.etcd.io/raft/v3/raftpb"
 
 	"kaiso.dev/kaiso/node-agent/peer"
@@ -35,7 +37,7 @@ func (h peerHandler) Deliver(fromNodeID string, messages []peer.Message) {
 }
 
 func (h peerHandler) PeerChanged(nodeID string) {
-	for _, r := range h.table.Load().running() {
+	for _, r := range h.Running() {
 		if shard.MemberOn(r.Descriptor(), nodeID) != nil || r.Leader() == nodeID {
 			r.Wake()
 		}
@@ -44,4 +46,12 @@ func (h peerHandler) PeerChanged(nodeID string) {
 
 func (h peerHandler) AcceptSnapshot(offered *kaisov1.ShardDescriptor) (string, func(error) error, error) {
 	return h.acceptSnapshot(offered)
+}
+
+// SetBusy tells the peers whether this node serves clients.
+func (h *Host) SetBusy(busy bool) { h.network.SetBusy(busy) }
+
+// Busy reports whether a node with one of a shard's replicas serves clients.
+func (h *Host) Busy(d *kaisov1.ShardDescriptor) bool {
+	return slices.ContainsFunc(d.Members, func(m *kaisov1.Member) bool { return h.network.Busy(m.NodeId) })
 }

@@ -129,7 +129,7 @@ func (h *Host) copySurvivor(d *kaisov1.ShardDescriptor, old slot, label string) 
 
 // copyParent is copySurvivor for a node that missed the split which made the shard. The parent runs on.
 func (h *Host) copyParent(d *kaisov1.ShardDescriptor, label string) error {
-	replicas := h.table.Load().running()
+	replicas := h.Running()
 	at := slices.IndexFunc(replicas, func(r *replica.Replica) bool { return shard.Holds(r.Descriptor(), d) })
 	if at < 0 {
 		return errNoSurvivor

@@ -141,3 +141,13 @@ func wrongShard(format string, args ...any) *kaisov1.Error {
 func unavailable(format string, args ...any) *kaisov1.Error {
 	return apierror.New(kaisov1.ErrorCode_ERROR_CODE_UNAVAILABLE, format, args...)
 }
+
+// Document is the keyspace as it was applied. The caller must not change it.
+func (k *Keyspace) Document() *kaisov1.Keyspace {
+	for _, record := range k.table.assignment.GetRecords().GetKeyspaces() {
+		if record.Id == k.Routes.Id {
+			return record.Keyspace
+		}
+	}
+	return &kaisov1.Keyspace{Name: k.Routes.Name} // That of an agent that serves alone.
+}

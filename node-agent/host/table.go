@@ -139,3 +139,6 @@ func withShards(keyspace *kaisov1.KeyspaceRoutes, shards []*kaisov1.ShardRoute) 
 		Name: keyspace.GetName(), Id: keyspace.GetId(), Partitioning: keyspace.GetPartitioning(), Groups: keyspace.GetGroups(), Shards: shards,
 	}
 }
+
+// Running returns the node's replicas that have started and not stopped, as of a moment ago.
+func (h *Host) Running() []*replica.Replica { return h.table.Load().running() }

@@ -52,7 +52,7 @@ func (h *Host) watchHealth() {
 			h.log.Error("the node is sick, and hands its leaderships on", "cause", health.Problem)
 		}
 		h.Notify()
-		for _, r := range h.table.Load().running() {
+		for _, r := range h.Running() {
 			r.Wake()
 		}
 	})

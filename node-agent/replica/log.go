@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -12,15 +11,6 @@ import (
 	"kaiso.dev/kaiso/node-agent/raftlog"
 	"kaiso.dev/kaiso/node-agent/shard"
 	"kaiso.dev/kaiso/node-agent/store"
-)
-
-const (
-	// A message, and a batch for the applier, ends with the entry that reaches this size.
-	messageBytes = 1 << 20
-	applyBytes   = 4 << 20
-	// These bound what a follower has been sent and has not yet made durable.
-	inflightMessages = 256
-	inflightBytes    = 8 << 20
 )
 
 // BeginLog gives a new replica its log, durably. It must never be called twice for one replica
@@ -66,94 +56,4 @@ func settle(ctx context.Context, group *raftlog.Group) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-func (r *Replica) newRaft() (raw *raft.RawNode, err error) {
-	defer catch(&err)
-	return raft.NewRawNode(&raft.Config{
-		ID: r.id, Storage: storage{r.log, r}, Applied: r.Applied().Index, Logger: raftLogger{log: r.logger},
-		ElectionTick: electionTicks, HeartbeatTick: 1, PreVote: true, CheckQuorum: true,
-		AsyncStorageWrites: true, DisableProposalForwarding: true, StepDownOnRemoval: true,
-		MaxSizePerMsg: messageBytes, MaxCommittedSizePerReady: applyBytes,
-		MaxInflightMsgs: inflightMessages, MaxInflightBytes: inflightBytes,
-	})
-}
-
-// storage is the replica as Raft sees it.
-type storage struct {
-	*raftlog.Group
-	r *Replica
-}
-
-func (s storage) InitialState() (*raftpb.HardState, *raftpb.ConfState, error) {
-	members := &raftpb.ConfState{}
-	for _, member := range s.r.Descriptor().Members {
-		if member.Learner {
-			members.Learners = append(members.Learners, member.ReplicaId)
-		} else {
-			members.Voters = append(members.Voters, member.ReplicaId)
-		}
-	}
-	// A commit index alone is not worth a sync, so a flush can overtake it.
-	hard := s.HardState()
-	commit := max(hard.GetCommit(), s.r.Applied().Index)
-	return &raftpb.HardState{Term: new(hard.GetTerm()), Vote: new(hard.GetVote()), Commit: &commit}, raftpb.EnsureConfState(members), nil
-}
-
-// Snapshot only names an index. The files travel beside Raft, and hold at least that much.
-func (s storage) Snapshot() (*raftpb.Snapshot, error) {
-	return &raftpb.Snapshot{Metadata: &raftpb.SnapshotMetadata{Index: new(s.r.applied.Load())}}, nil
-}
-
-// Unpin lets the commit log cut the replica's entries up to an index, after a flush if need be. It never blocks.
-func (r *Replica) Unpin(index uint64) {
-	if r.flushing.Swap(true) {
-		return
-	}
-	// Through the loop, so that no goroutine starts after Stop.
-	r.mail.post(func(l *loop) {
-		applied := l.appliedTo.Index // Raft may still read the entries after it, whatever the engine holds.
-		r.workers.Go(func() {
-			defer r.flushing.Store(false)
-			if err := r.release(index, applied); err != nil && r.ctx.Err() == nil {
-				r.logger.Debug("cannot release the log", "error", err)
-			}
-		})
-	})
-}
-
-// makeRoom says why the log has no room for the replica just now, and then asks for a flush.
-func (r *Replica) makeRoom() error {
-	err := r.log.Room()
-	if err != nil {
-		r.Unpin(math.MaxUint64)
-	}
-	return err
-}
-
-// release flushes if `wanted` needs that, and releases what is flushed, up to `most`.
-func (r *Replica) release(wanted, most uint64) error {
-	if hold := r.hold.Load(); hold != 0 && r.log.Room() == nil {
-		most = min(most, hold)
-	}
-	flushed, err := r.Flushed()
-	if err == nil && flushed < min(wanted, most) {
-		select {
-		case r.node.Flushes <- struct{}{}:
-		case <-r.ctx.Done():
-			return nil
-		}
-		err = r.Flush()
-		<-r.node.Flushes
-		if err == nil {
-			flushed, err = r.Flushed()
-		}
-	}
-	if err != nil {
-		return err
-	}
-	if r.log.Release(min(flushed, most)); r.log.Room() == nil {
-		r.mail.poke()
-	}
-	return nil
 }

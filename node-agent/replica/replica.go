@@ -142,9 +142,6 @@ func (r *Replica) Stop() {
 	r.Close()
 }
 
-// ID is the replica's name in its group.
-func (r *Replica) ID() uint64 { return r.id }
-
 // Leader returns the ID of the node that leads, as far as this replica knows, or "".
 func (r *Replica) Leader() string { return r.status.Load().leader }
 

@@ -50,7 +50,7 @@ func (s *Shard) CutBySize(keyspace *kaisov1.KeyspaceRoutes) (cut, onlyGroup []by
 
 // groupEnd returns the first routing key after a group, or nil if there is none.
 func groupEnd(keyspace *kaisov1.KeyspaceRoutes, group []byte) []byte {
-	if next := keyAfter(group); !bytes.Equal(routing.CutAt(keyspace, next), group) {
+	if next := routing.After(group); !bytes.Equal(routing.CutAt(keyspace, next), group) {
 		return next // The group is this one key.
 	}
 	return routing.SpanOf(&kaisov1.KeyRange{Prefix: group}).End

@@ -79,7 +79,7 @@ func (m *machine) sift(packed []byte, covered coverage) (response *kaisov1.Inges
 			fresh = append(fresh, record)
 		}
 	}
-	return response, keyAfter(last), fresh
+	return response, routing.After(last), fresh
 }
 
 // absentOf returns the records whose keys are absent, and counts the others.

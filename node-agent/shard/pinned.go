@@ -1,7 +1,6 @@
 package shard
 
 import (
-	"bytes"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -61,7 +60,7 @@ func (p *Pinned) readState() error {
 }
 
 func (p *Pinned) stateAt(key string) ([]byte, error) {
-	if err := p.scan(store.Range{Space: store.State, Start: []byte(key), End: keyAfter([]byte(key)), MaxEntries: 1}); err != nil {
+	if err := p.scan(store.Range{Space: store.State, Start: []byte(key), End: routing.After([]byte(key)), MaxEntries: 1}); err != nil {
 		return nil, err
 	}
 	if p.page.Len() == 0 {
@@ -91,7 +90,7 @@ func (p *Pinned) live(space store.Space, span routing.Span, maxBytes int) (entri
 		}
 	}
 	if p.page.More {
-		next = append(bytes.Clone(p.page.Entry(p.page.Len()-1).Key), 0)
+		next = routing.After(p.page.Entry(p.page.Len() - 1).Key)
 	}
 	return p.entries, next, nil
 }

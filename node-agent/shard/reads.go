@@ -158,7 +158,7 @@ func (s *Shard) Scan(ctx context.Context, q Query) (entries []*kaisov1.Entry, ne
 			if last := page.Entry(c.seen - 1).Key; q.Reverse {
 				next = bytes.Clone(last)
 			} else {
-				next = keyAfter(last)
+				next = routing.After(last)
 			}
 		}
 		return c.copyEntries(page, now), next, nil
@@ -209,5 +209,11 @@ func Describe(message *kaisov1.Entry, entry store.Entry) {
 	}
 }
 
-// keyAfter returns the first key that follows a key.
-func keyAfter(key []byte) []byte { return append(key[:len(key):len(key)], 0) }
+// TierRead returns the position of the slowest tier that was read for the keys in [from, to), or -1 if none was.
+func (l *Lookup) TierRead(from, to int) int {
+	slowest := -1
+	for i := from; i < to && l.err == nil; i++ {
+		slowest = max(slowest, l.reads.TierRead(i))
+	}
+	return slowest
+}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"kaiso.dev/kaiso/internal/limits"
+	"kaiso.dev/kaiso/internal/routing"
 	"kaiso.dev/kaiso/node-agent/store"
 )
 
@@ -136,6 +137,6 @@ func readRecords(instance *store.Instance) (entries []store.Entry, err error) {
 		if !page.More {
 			return entries, nil
 		}
-		span.Start = keyAfter(entries[len(entries)-1].Key)
+		span.Start = routing.After(entries[len(entries)-1].Key)
 	}
 }

@@ -154,3 +154,6 @@ func byteLimit(bytes int) C.size_t {
 	}
 	return C.size_t(bytes)
 }
+
+// TierRead returns the position of the slowest tier that a key's Get read, or -1 if memory alone answered.
+func (r *Reads) TierRead(index int) int { return int(r.results.list[index].tier) - 1 }

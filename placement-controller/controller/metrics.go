@@ -29,13 +29,13 @@ var (
 	nodeUpMetric     = telemetry.NewGauge("kaiso.cluster.node.up", "{status}", "1 while a node holds its lease.")
 	schemeMetric     = telemetry.NewGauge("kaiso.cluster.scheme.version", "{version}", "The scheme last written for a node that is up, and the one in force there.")
 	throughputMetric = telemetry.NewGauge("kaiso.cluster.node.throughput", "{key}/s", "What a node reads and writes, and what the cost model expects of it under that load.")
-	shardsMetric     = telemetry.NewGauge("kaiso.cluster.shard.count", "{shard}", "Shards, by health.")
+	shardsMetric     = telemetry.NewGauge("kaiso.cluster.shards", "{shard}", "Shards, by health.")
 	rebuildMetric    = telemetry.NewGauge("kaiso.cluster.rebuild.remaining", "By", "What is left to copy for the shards that have lost a replica.")
 	unscrubbedMetric = telemetry.NewGauge("kaiso.cluster.scrub.overdue", "{shard}", "Shards that have gone two periods without a scrub.")
 	keyspaceMetric   = telemetry.NewGauge("kaiso.keyspace.usage", "By", "The tables and cached copies of a keyspace's replicas, on the tiers of one name.")
 
 	rolloutMetric      = telemetry.NewGauge("kaiso.rollout.status", "{status}", "1 for the state that the latest change of a policy is in.")
-	rolloutNodesMetric = telemetry.NewGauge("kaiso.rollout.node.count", "{node}", "The nodes that the latest change of a policy concerns.")
+	rolloutNodesMetric = telemetry.NewGauge("kaiso.rollout.nodes", "{node}", "The nodes that the latest change of a policy concerns.")
 )
 
 // observe counts the controller as ready, leading or not, and returns the options that go first on its server.

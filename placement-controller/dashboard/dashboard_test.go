@@ -12,13 +12,14 @@ import (
 
 	"kaiso.dev/kaiso/internal/access"
 	"kaiso.dev/kaiso/internal/certs"
+	"kaiso.dev/kaiso/internal/signin"
 	"kaiso.dev/kaiso/placement-controller/overview"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
 func TestWhoGetsWhichAnswer(t *testing.T) {
 	principal := func(name string, levels access.Grants) *kaisov1.Principal {
-		hash := access.Token(name).Hash()
+		hash := signin.Hash(signin.Token(name))
 		return &kaisov1.Principal{Name: access.TokenKind + name, TokenSha256: hash[:], Levels: levels}
 	}
 	table := access.NewTable([]*kaisov1.Principal{

@@ -87,7 +87,7 @@ func (a *Advice) weigh(node Node, prior *Advice, elapsed time.Duration) {
 		return
 	}
 	change := a.changeFrom(node.Scheme)
-	a.MoveBytes, a.Outgrown = uint64(change.bytes), change.outgrown
+	a.Outgrown = change.outgrown
 	planned := a.ledger.settled
 	if planned == nil {
 		planned = node.Scheme.Basis

@@ -98,9 +98,6 @@ func (r Rules) NodePolicy(node Node) string {
 	return ""
 }
 
-// Followed names the node's own policy, and then those of its keyspaces.
-func (r Rules) Followed(node Node) []string { return r.bindings(node).names() }
-
 func firstFor(node Node, rules []*rule) *rule {
 	for _, candidate := range rules {
 		if Selects(candidate.TierPolicy, node) {

@@ -66,7 +66,7 @@ func TestOverlapsGoByPriorityAndThenByName(t *testing.T) {
 		"tierpolicy/c: policy b comes before it", "tierpolicy/a: policy b comes before it", "tierpolicy/west: its selector matches none",
 		"tierpolicy/hidden: policy", "tierpolicy/nothing: its keyspace selector matches none")
 	rules := NewRules(n.Cluster)
-	requireLines(t, rules.Followed(n.node), "b", "shop", "two")
+	requireLines(t, rules.bindings(n.node).names(), "b", "shop", "two")
 	if rules.NodePolicy(n.node) != "b" || rules.LeaderZone(1) != "east" || rules.LeaderZone(2) != "" {
 		t.Errorf("the node follows %q, and the leaders' zones are %q and %q", rules.NodePolicy(n.node), rules.LeaderZone(1), rules.LeaderZone(2))
 	}

@@ -34,9 +34,8 @@ type Advice struct {
 	Due    Cause
 	// Reasons say why the scheme is as it is, and why it waits if it does.
 	Reasons []string
-	// Predicted is that of Scheme, and MoveBytes what a change to it would move. Both are zero with no profile or no load.
+	// Predicted is that of Scheme. It is zero with no profile or no load.
 	Predicted Throughput
-	MoveBytes uint64
 	// Outgrown says that the files of the node's scheme spill, and far fewer of this one's would.
 	Outgrown bool
 

@@ -169,7 +169,7 @@ func TestAChangeOfLoadChangesTheScheme(t *testing.T) {
 	n.expect(t, "under writes", 60, "ffffffs", FirstScheme)
 	n.load(keyspaceLoad(1, 50_000, 0))
 	n.expect(t, "just after the reads begin", 9, "ffffffs")
-	if !n.advice.Waits() || n.advice.MoveBytes == 0 {
+	if !n.advice.Waits() {
 		t.Errorf("the advice is %q", n.advice.Reasons)
 	}
 	before, _ := n.advice.Predict(n.node.Scheme)

@@ -25,14 +25,14 @@ groups:
           summary: 'Node {{ $labels.kaiso_node_name }} is down, or cut off from etcd.'
           runbook: docs/alerts.md#kaisonodedown
       - alert: KaisoShardsLeaderless
-        expr: max by (namespace) (kaiso_cluster_shard_count{kaiso_state="leaderless"}) > 0
+        expr: max by (namespace) (kaiso_cluster_shards{kaiso_state="leaderless"}) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: '{{ $value }} shards have no leader, so their keys cannot be read or written.'
           runbook: docs/alerts.md#kaisoshardsleaderless
       - alert: KaisoShardsDegraded
-        expr: max by (namespace) (kaiso_cluster_shard_count{kaiso_state="degraded"}) > 0
+        expr: max by (namespace) (kaiso_cluster_shards{kaiso_state="degraded"}) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -108,7 +108,7 @@ groups:
           summary: 'The data tiers of {{ $labels.kaiso_node_name }} are {{ $value | humanizePercentage }} full.'
           runbook: docs/alerts.md#kaisonodefilling
       - alert: KaisoCertificateExpiring
-        expr: kaiso_certificate_expiry_seconds - time() < 7 * 86400
+        expr: kaiso_certificate_expiry_timestamp_seconds - time() < 7 * 86400
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -37,8 +37,8 @@ tests:
   - name: KaisoShardsLeaderless
     interval: 1m
     input_series:
-      - {series: 'kaiso_cluster_shard_count{namespace="bad", kaiso_state="leaderless"}', values: 2+0x90}
-      - {series: 'kaiso_cluster_shard_count{namespace="good", kaiso_state="leaderless"}', values: 0+0x90}
+      - {series: 'kaiso_cluster_shards{namespace="bad", kaiso_state="leaderless"}', values: 2+0x90}
+      - {series: 'kaiso_cluster_shards{namespace="good", kaiso_state="leaderless"}', values: 0+0x90}
     alert_rule_test: [{alertname: KaisoShardsLeaderless, eval_time: 0m}]
     promql_expr_test:
       - expr: count by (namespace) (ALERTS{alertname="KaisoShardsLeaderless", alertstate="firing"})
@@ -47,8 +47,8 @@ tests:
   - name: KaisoShardsDegraded
     interval: 1m
     input_series:
-      - {series: 'kaiso_cluster_shard_count{namespace="bad", kaiso_state="degraded"}', values: 2+0x90}
-      - {series: 'kaiso_cluster_shard_count{namespace="good", kaiso_state="degraded"}', values: 0+0x90}
+      - {series: 'kaiso_cluster_shards{namespace="bad", kaiso_state="degraded"}', values: 2+0x90}
+      - {series: 'kaiso_cluster_shards{namespace="good", kaiso_state="degraded"}', values: 0+0x90}
     alert_rule_test: [{alertname: KaisoShardsDegraded, eval_time: 29m}]
     promql_expr_test:
       - expr: count by (namespace) (ALERTS{alertname="KaisoShardsDegraded", alertstate="firing"})
@@ -156,8 +156,8 @@ tests:
   - name: KaisoCertificateExpiring
     interval: 1m
     input_series:
-      - {series: 'kaiso_certificate_expiry_seconds{kaiso_node_name="bad"}', values: 86400+0x90}
-      - {series: 'kaiso_certificate_expiry_seconds{kaiso_node_name="good"}', values: 864000+0x90}
+      - {series: 'kaiso_certificate_expiry_timestamp_seconds{kaiso_node_name="bad"}', values: 86400+0x90}
+      - {series: 'kaiso_certificate_expiry_timestamp_seconds{kaiso_node_name="good"}', values: 864000+0x90}
     alert_rule_test: [{alertname: KaisoCertificateExpiring, eval_time: 9m}]
     promql_expr_test:
       - expr: count by (kaiso_node_name) (ALERTS{alertname="KaisoCertificateExpiring", alertstate="firing"})

@@ -102,7 +102,7 @@ Code CodeOf(v1::ErrorCode code) {
       {v1::ERROR_CODE_LIMIT_EXCEEDED, Code::kLimitExceeded},
       {v1::ERROR_CODE_UNKNOWN_KEYSPACE, Code::kUnknownKeyspace},
       {v1::ERROR_CODE_CONDITION_FAILED, Code::kConditionFailed},
-      {v1::ERROR_CODE_NOT_A_COUNTER, Code::kNotCounter},
+      {v1::ERROR_CODE_NOT_A_COUNTER, Code::kNotACounter},
       {v1::ERROR_CODE_OVERFLOW, Code::kOverflow},
       {v1::ERROR_CODE_WRONG_SHARD, Code::kUnavailable},
       {v1::ERROR_CODE_NOT_LEADER, Code::kUnavailable},

@@ -27,7 +27,7 @@ constexpr const char* kOperations[] = {"get",   "multi_get", "put",          "de
 constexpr const char* kErrorTypes[] = {"",
                                        "not_found",
                                        "condition_failed",
-                                       "not_counter",
+                                       "not_a_counter",
                                        "overflow",
                                        "invalid",
                                        "limit_exceeded",

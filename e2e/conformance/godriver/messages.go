@@ -135,7 +135,7 @@ func (r request) write() kaiso.Write {
 type answer map[string]any
 
 var causes = map[error]string{
-	kaiso.ErrNotFound: "notFound", kaiso.ErrConditionFailed: "conditionFailed", kaiso.ErrNotCounter: "notCounter",
+	kaiso.ErrNotFound: "notFound", kaiso.ErrConditionFailed: "conditionFailed", kaiso.ErrNotACounter: "notCounter",
 	kaiso.ErrOverflow: "overflow", kaiso.ErrInvalid: "invalid", kaiso.ErrLimitExceeded: "limitExceeded",
 	kaiso.ErrUnknownKeyspace: "unknownKeyspace", kaiso.ErrUnavailable: "unavailable", kaiso.ErrOverloaded: "overloaded",
 	kaiso.ErrNoSpace: "noSpace", kaiso.ErrSessionExpired: "sessionExpired", kaiso.ErrCorrupt: "corrupt",

@@ -15,7 +15,7 @@ enum class Code : std::uint8_t {
   kOk,
   kNotFound,
   kConditionFailed,
-  kNotCounter,
+  kNotACounter,
   kOverflow,
   kInvalid,
   kLimitExceeded,

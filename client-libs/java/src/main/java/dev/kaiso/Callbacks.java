@@ -30,7 +30,7 @@ final class Callbacks {
     long before = pendingBytes.getAndAdd(bytes);
     if (before > 0 && before + bytes > maxPendingBytes) {
       pendingBytes.addAndGet(-bytes);
-      throw new KaisoException(Failure.pastLimit(ErrorCode.OVERLOADED, "max_pending_bytes",
+      throw new KaisoException(Failure.pastLimit(ErrorCode.OVERLOADED, "client_queue",
           "the client's unfinished calls fill maxPendingBytes, which is " + maxPendingBytes
               + ": wait for some before starting more"));
     }

@@ -139,8 +139,7 @@ final class Telemetry {
       if (failure == null) {
         series.countSuccess();
       } else {
-        ErrorCode code = failure.code();
-        errorType = code == ErrorCode.NOT_A_COUNTER ? "not_counter" : code.name().toLowerCase(Locale.ROOT);
+        errorType = failure.code().name().toLowerCase(Locale.ROOT);
         calls.add(1, series.attributes.toBuilder().put("error.type", errorType).build());
       }
       if (timed) {

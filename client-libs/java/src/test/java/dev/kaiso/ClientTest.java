@@ -47,7 +47,7 @@ class ClientTest extends ScriptedTest {
     AsyncKeyspace keyspace = open(builderFor(start(getsOr(Replies::silence))).maxPendingBytes(1)).keyspace("").async();
     keyspace.get(KEY).join();
     keyspace.put(KEY, KEY);
-    assertEquals("max_pending_bytes", assertFails(ErrorCode.OVERLOADED, false, keyspace.get(KEY)).limit().orElse(""));
+    assertEquals("client_queue", assertFails(ErrorCode.OVERLOADED, false, keyspace.get(KEY)).limit().orElse(""));
   }
 
   @Test

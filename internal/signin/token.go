@@ -1,5 +1,5 @@
-// Package access decides who a caller is and what it may do, and holds a client's side of that.
-package access
+// Package signin is a client's side of access: its token, and how it trusts a cluster.
+package signin
 
 import (
 	"crypto/rand"
@@ -35,7 +35,8 @@ func (Token) Format(state fmt.State, _ rune) { _, _ = io.WriteString(state, hidd
 func (Token) MarshalText() ([]byte, error) { return []byte(hidden), nil }
 
 // Hash is all that a cluster stores. A token is random, so a slow hash would add nothing.
-func (t Token) Hash() [sha256.Size]byte { return sha256.Sum256([]byte(t)) }
+// It is no method, since the SDK exports the type.
+func Hash(t Token) [sha256.Size]byte { return sha256.Sum256([]byte(t)) }
 
 func (t Token) check() error {
 	if len(t) > maxTokenBytes || strings.ContainsFunc(string(t), func(r rune) bool { return r <= ' ' || r > '~' }) {

@@ -1,4 +1,4 @@
-package access
+package signin
 
 import (
 	"context"
@@ -11,7 +11,11 @@ import (
 	"kaiso.dev/kaiso/internal/certs"
 )
 
-const tokenHeader, tokenScheme = "authorization", "Bearer "
+// A token travels in this header, after this word.
+const (
+	TokenHeader = "authorization"
+	TokenScheme = "Bearer "
+)
 
 // Login is how a client trusts a cluster and proves itself. TLS is on if any field but Token is set.
 type Login struct {
@@ -37,7 +41,7 @@ func (l Login) DialOptions() ([]grpc.DialOption, error) {
 	}
 	options := []grpc.DialOption{grpc.WithTransportCredentials(keyring.Dialing(l.ServerName, certs.Node, certs.Controller))}
 	if l.Token != "" {
-		options = append(options, grpc.WithPerRPCCredentials(bearer{tokenHeader: tokenScheme + string(l.Token)}))
+		options = append(options, grpc.WithPerRPCCredentials(bearer{TokenHeader: TokenScheme + string(l.Token)}))
 	}
 	return options, nil
 }
