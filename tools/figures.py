@@ -20,7 +20,7 @@ UNITS = {"ops/s": "", "ratio": "", "bytes/op": " B"}
 def cells(suite: str, row: dict[str, Any]) -> str:
     def side(value: float) -> str:
         digits = 2 if row["unit"] == "ratio" else 0
-        return f"{value:,.{digits}f}" + UNITS.get(row["unit"], " " + row["unit"])
+        return f"{value:,.{digits}f}" + UNITS.get(row["unit"], f" {row['unit']}")
 
     rounds = "One" if row["min"] == row["max"] else f"{row['min']:.2f} to {row['max']:.2f}"
     target = f"{'≤' if row.get('atMost') else '≥'} {row['target']:g}"
