@@ -92,6 +92,11 @@ func (n *Node) Settle() error {
 	return n.call("settle", nil, nil)
 }
 
+// SetStarting makes compactions and moves leave the processors and the devices to the opening of instances.
+func (n *Node) SetStarting(starting bool) error {
+	return n.call("set_starting", starting, nil)
+}
+
 // SetModelDelays turns the delays of the node's device models on or off. They start on.
 func (n *Node) SetModelDelays(on bool) error {
 	return n.call("set_model_delays", on, nil)

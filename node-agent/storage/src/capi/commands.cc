@@ -48,6 +48,10 @@ Status Run(Node& node, std::string_view command, const Json& argument, std::stri
     KAISO_RETURN_IF_ERROR(ParseScheme(argument, node.tiers().tiers(), &scheme));
     return node.ApplyScheme(scheme);
   }
+  if (command == "set_starting") {
+    node.SetStarting(argument.get<bool>());
+    return Status::OK();
+  }
   if (command == "set_read_combining") {
     node.values().reads().SetCombining(argument.get<bool>());
     return Status::OK();

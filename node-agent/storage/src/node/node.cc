@@ -78,6 +78,14 @@ Status Node::CheckLogSurvives() {
   });
 }
 
+void Node::SetStarting(bool starting) {
+  std::scoped_lock lock(starting_mutex_);
+  starting_.clear();
+  for (Device* device : tiers_->devices()) {
+    if (starting) starting_.emplace_back(device->gate);
+  }
+}
+
 Status Node::Move(Mover::Patience patience, const std::stop_token& stop) {
   return mover_.Run(patience, stop, [this] { return instances_->Rehome(); });
 }

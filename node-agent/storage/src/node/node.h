@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -53,6 +54,8 @@ class Node {
   Status ApplyScheme(const Scheme& scheme);
   // Plans now, and carries out every move that is due.
   Status Settle();
+  // While it is on, compactions and moves wait, for a second at most at each write.
+  void SetStarting(bool starting);
   // Measures a tier's devices, or all when the name is empty.
   Status Profile(const std::string& tier_name);
   // A StorageReport in its JSON form. Like health, it never waits for I/O.
@@ -92,6 +95,9 @@ class Node {
   std::optional<DeviceKeeper> keeper_;
 
   std::mutex documents_mutex_;  // Held across I/O.
+
+  std::mutex starting_mutex_;
+  std::list<WriterGate::Rush> starting_;
 
   // Last, so that they stop first.
   std::optional<Periodic> moving_;
