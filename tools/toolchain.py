@@ -1,6 +1,7 @@
 """Installs compilers and libraries into a folder of the checkout, without root.
 
 usage: toolchain.py conda PACKAGE_LIST PREFIX
+       toolchain.py chromium PREFIX
        toolchain.py pmdk PREFIX
        toolchain.py promtool PREFIX
        toolchain.py rocksdb PREFIX
@@ -25,6 +26,7 @@ PMDK_ADVICE = (
     "install it with your package manager (libpmem-dev on Debian and Ubuntu, "
     "libpmem-devel on Fedora and RHEL), then run make again"
 )
+CHROMIUM_ADVICE = "install Chromium, or name it in KAISO_CHROMIUM"
 PROMTOOL_ADVICE = "put promtool, which comes with Prometheus, on the PATH, then run make again"
 ROCKSDB_ADVICE = "this part needs Debian or Ubuntu, with apt-get"
 
@@ -143,6 +145,28 @@ def install_rocksdb(prefix: Path) -> None:
                     shutil.copy(file, prefix / target, follow_symlinks=False)
 
 
+def install_chromium(prefix: Path) -> None:
+    """The distribution's browser, with the libraries and a font that this machine lacks, behind bin/chromium."""
+    shutil.rmtree(prefix, ignore_errors=True)
+    (prefix / "bin").mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as root:
+        unpack_debian(Path(root), ["chromium", "chromium-common", "fonts-dejavu-core"], "Chromium", CHROMIUM_ADVICE)
+        for folder in filter(Path.exists, [Path(root, "lib"), Path(root, "usr")]):
+            shutil.copytree(folder, prefix / folder.name, symlinks=True)
+    if not (prefix / "usr/lib/chromium/chromium").exists():
+        raise SetupError(f"the distribution's package holds no browser: {CHROMIUM_ADVICE}")
+    (prefix / "fonts.conf").write_text('<fontconfig><dir prefix="relative">usr/share/fonts</dir></fontconfig>\n')
+    folders = [*SYSTEM_LIBRARY_FOLDERS, "usr/lib/chromium", "usr/lib/x86_64-linux-gnu/pulseaudio"]
+    libraries = ":".join(f"$root/{name}" for name in folders)
+    launcher = prefix / "bin/chromium"
+    launcher.write_text(
+        '#!/bin/sh\nroot=$(dirname "$0")/..\n'
+        f'export FONTCONFIG_FILE="$root/fonts.conf" LD_LIBRARY_PATH="{libraries}"\n'
+        'exec "$root/usr/lib/chromium/chromium" "$@"\n'
+    )
+    launcher.chmod(0o755)
+
+
 def main(arguments: list[str]) -> None:
     machine = f"{platform.system()} {platform.machine()}"
     if machine != "Linux x86_64":
@@ -155,6 +179,8 @@ def main(arguments: list[str]) -> None:
         install_promtool(Path(arguments[1]).absolute())
     elif len(arguments) == 2 and arguments[0] == "rocksdb":
         install_rocksdb(Path(arguments[1]).absolute())
+    elif len(arguments) == 2 and arguments[0] == "chromium":
+        install_chromium(Path(arguments[1]).absolute())
     else:
         raise SetupError(str(__doc__))
 

@@ -26,8 +26,9 @@ $(DASHBOARD_PACKAGES): $(DASHBOARD)/web/package.json $(DASHBOARD)/web/package-lo
 	$(NPM) ci
 	@touch $@
 
+export PATH := $(PATH):$(CURDIR)/.toolchain/chromium/bin
+
 .PHONY: browser
 e2e-programs: browser
 browser:
-	@command -v "$${KAISO_CHROMIUM:-chromium}" >/dev/null || \
-		{ echo "The dashboard's tests need Chromium: install it (on Debian, apt-get install chromium), or name it in KAISO_CHROMIUM."; exit 1; }
+	@command -v "$${KAISO_CHROMIUM:-chromium}" >/dev/null || python3 tools/toolchain.py chromium .toolchain/chromium
