@@ -169,10 +169,10 @@ func TestSchemesFollowDevicesAndLoadAndABadOneIsRolledBack(t *testing.T) {
 	rig.Eventually(t, "explain to show the reads", func() error {
 		var explained struct {
 			Reasons             []string
-			Predicted, Measured struct{ MixedPerSecond, ReadsPerSecond float64 }
+			Predicted, Measured struct{ OpsPerSecond, ReadsPerSecond float64 }
 		}
 		must(t, json.Unmarshal([]byte(cli.kaiso("explain", "agent-1", "--json").exits(0)), &explained))
-		if len(explained.Reasons) == 0 || explained.Predicted.MixedPerSecond <= 0 || explained.Measured.ReadsPerSecond <= 0 {
+		if len(explained.Reasons) == 0 || explained.Predicted.OpsPerSecond <= 0 || explained.Measured.ReadsPerSecond <= 0 {
 			return fmt.Errorf("it gives %+v", explained)
 		}
 		return nil

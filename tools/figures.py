@@ -22,7 +22,7 @@ def cells(suite: str, row: dict[str, Any]) -> str:
         digits = 2 if row["unit"] == "ratio" else 0
         return f"{value:,.{digits}f}" + UNITS.get(row["unit"], f" {row['unit']}")
 
-    rounds = "One" if row["min"] == row["max"] else f"{row['min']:.2f} to {row['max']:.2f}"
+    rounds = f"{row['min']:.2f}" + ("" if row["min"] == row["max"] else f" to {row['max']:.2f}")
     target = f"{'≤' if row.get('atMost') else '≥'} {row['target']:g}"
     verdict = "Met" if row["met"] else "**Not met**" if row["valid"] else "**Not valid**"
     figures = [f"{row['value']:.2f}", rounds, side(row["ours"]), side(row["baseline"]), row["rig"], target, verdict]

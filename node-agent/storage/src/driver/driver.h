@@ -39,6 +39,7 @@ class Reader {
   virtual std::optional<Descriptor> descriptor() const { return std::nullopt; }
   // For a reader without a descriptor, whose device takes batches by other means.
   virtual ReadQueue* queue() const { return nullptr; }
+  bool TakesBatches() const { return descriptor() || queue() != nullptr; }
 };
 
 // Threading: one thread at a time. After any failure but Allocate's, only destroy it.

@@ -28,7 +28,9 @@ uint64_t RoomOn(const Device& fast, const Folder& folder, const Scheme& scheme, 
   const KeyspaceActivity& keyspace = folder.keyspace();
   const uint64_t left_of_share =
       SubtractOrZero(scheme.ShareOn(fast.tier_index, keyspace.id).max_bytes, keyspace.table_bytes[fast.tier_index]);
-  return std::min(ShareOf(all, share), own + std::min(FreeOn(fast, scheme), left_of_share));
+  // On the last tier, merges that together need more than is free cannot spill.
+  const double of_free = fast.tier_index == folder.tiers().LastDataTier() ? share : 1;
+  return std::min(ShareOf(all, share), own + std::min(ShareOf(FreeOn(fast, scheme), of_free), left_of_share));
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ void FetchBlocks(std::span<WantedBlock> blocks, WriterMeter& readers) {
     block.bytes.resize(block.size);
     reads.push_back({reader, block.offset, block.bytes});
     owners.push_back(&block);
-    at_once += reader->descriptor() || reader->queue() != nullptr ? 1 : 0;
+    at_once += reader->TakesBatches() ? 1 : 0;
   }
   {
     const WriterMeter::Scope timed(readers, std::max<int64_t>(at_once, 1));

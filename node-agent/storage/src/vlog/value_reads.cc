@@ -46,7 +46,8 @@ class Fetch {
       if (extent.wanted && extent.wanted->size <= kMaxExtentBytes) blocks.push_back(&*extent.wanted);
     }
     if (!blocks.empty()) {
-      const WriterMeter::Scope timed(keyspace.readers, blocks[0]->copy->reader->descriptor() ? std::ssize(blocks) : 1);
+      const WriterMeter::Scope timed(keyspace.readers,
+                                     blocks[0]->copy->reader->TakesBatches() ? std::ssize(blocks) : 1);
       pool_.reads().Fetch(blocks);
     }
     for (Extent& extent : deferred) {
