@@ -13,7 +13,7 @@ func TestBadRequestsHarmNothing(t *testing.T) {
 	d := newDev(t).up()
 	d.kaiso("put", "k", "kept").exits(0)
 	d.kaiso("put", strings.Repeat("k", 8<<10+1), "v").exits(2, "key", "8", "use a shorter one")
-	d.kaisoWithInput(strings.Repeat("v", 8<<20+1), "put", "k", "-").exits(2, "value", "8", "split it")
+	d.kaisoWithInput(strings.Repeat("v", 8<<20+1), "put", "k", "-").exits(2, "value", "8", "split the value")
 	d.kaiso("put", "k", "v", "--keyspace", "absent").exits(2, "absent", "kaiso apply")
 	d.apply("Keyspace", "orders", "replica: 1").exits(2, `standard input:4: spec: unknown field "replica": did you mean "replicas"?`)
 	d.apply("Keyspace", "orders", "replicas: 2").exits(2, "use 1, 3 or 5")
@@ -48,7 +48,7 @@ func TestBadStartsHarmNothing(t *testing.T) {
 	agent(anyPort, filepath.Join(d.fast, "agent-1")).exits(2, "fast", "in use by another")
 	agent("listen: "+d.endpoint, t.TempDir()).exits(2, d.endpoint, "another port")
 	agent(anyPort+"\nlabel: {a: b}", t.TempDir()).exits(2, `file.yaml:2: unknown field "label": did you mean "labels"?`)
-	agent(anyPort, filepath.Join(d.dir, "absent")).exits(2, "fast", "absent", "create it")
+	agent(anyPort, filepath.Join(d.dir, "absent")).exits(2, "fast", "absent", "create the folder")
 	if d.pid("agent-1") == 0 {
 		t.Error("a refused start changed dev.json")
 	}

@@ -39,7 +39,11 @@ func checkLimit(name, sizeFormat string, size, limit int) *Error {
 	if size <= limit {
 		return nil
 	}
-	e := newError(ErrLimitExceeded, sizeFormat+", and the limit %s is %d", size, name, limit)
+	advice := "split it"
+	if name == "key_bytes" {
+		advice = "use a shorter one"
+	}
+	e := newError(ErrLimitExceeded, sizeFormat+", and the limit %s is %d: %s", size, name, limit, advice)
 	e.Limit = name
 	return e
 }

@@ -16,9 +16,10 @@ struct Limit {
   // Explains an excess as "SUBJECT has SIZE UNIT".
   Status Check(const char* subject, std::size_t size, const char* unit) const {
     if (size <= most) return {};
+    const char* advice = std::string_view(name) == "key_bytes" ? ": use a shorter one" : ": split it";
     return {.code = Code::kLimitExceeded,
             .message = std::string(subject) + " has " + std::to_string(size) + " " + unit + ", and the limit " + name +
-                       " is " + std::to_string(most),
+                       " is " + std::to_string(most) + advice,
             .limit = name};
   }
 };

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <random>
 
+#include "engine/leeway.h"
 #include "heat_rig.h"
 #include "plan/compactions.h"
 
@@ -52,13 +53,26 @@ TEST(DeferredCompaction, PilesUpPastRocksDbsStallWithinTheRoomAndLeavesNoDebtUnp
   EXPECT_TRUE(Holds(*rig.db, rig.contents));
 }
 
-TEST(DeferredCompaction, OnASoleTierPilesUpUntilReadsHavePaidForTheMerge) {
-  HeatRig rig(256 * kMiB);
+Status FillSoleTier(HeatRig& rig) {
   rig.config.tiers.pop_back();
   rig.scheme.level_tiers.fill(0);
   rig.scheme.tiers.pop_back();
   rig.scheme.deferred_compaction = true;
-  ASSERT_OK(rig.Fill());
+  return rig.Fill();
+}
+
+TEST(DeferredCompaction, OnASoleTierTheWrittenInstancesShareWhatIdleOnesLeaveFree) {
+  HeatRig rig(64 * kMiB);
+  ASSERT_OK(FillSoleTier(rig));
+  const Folder written(rig.node->tiers(), "written", {.homes = {&rig.fast()}});
+  const uint64_t room = LeewayOf(written, rig.scheme, rig.config.engine, /*share=*/0.25).room_bytes;
+  EXPECT_GT(room, 8 * kMiB);
+  EXPECT_LE(room, rig.fast().space.Room(Use::kTable) / 4);
+}
+
+TEST(DeferredCompaction, OnASoleTierPilesUpUntilReadsHavePaidForTheMerge) {
+  HeatRig rig(256 * kMiB);
+  ASSERT_OK(FillSoleTier(rig));
   PileUp(rig, 12, Uniform(TestSeed()));
   EXPECT_EQ(rig.activity().deferred_tables, 9);
   for (int get = 0; get < 4000; ++get) ASSERT_EQ(Get(*rig.db, KeyOf(get)), rig.contents[KeyOf(get)]);

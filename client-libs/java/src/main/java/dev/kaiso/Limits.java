@@ -32,7 +32,8 @@ final class Limits {
 
   static void check(String name, String sizeFormat, long size, int limit) {
     if (size > limit) {
-      String message = sizeFormat.formatted(size) + ", and the limit " + name + " is " + limit;
+      String advice = "key_bytes".equals(name) ? "use a shorter one" : "split it";
+      String message = sizeFormat.formatted(size) + ", and the limit " + name + " is " + limit + ": " + advice;
       throw new KaisoException(Failure.pastLimit(ErrorCode.LIMIT_EXCEEDED, name, message));
     }
   }
