@@ -147,7 +147,7 @@ bench: build peers ## Run the benchmark suites, and put their figures in docs/be
 	python3 -B tools/figures.py $(SUITES:%=build/bench/%.json)
 
 .PHONY: soak
-soak: soak-cluster soak-fuzz soak-seeds soak-address soak-thread ## Run the fault tests with many seeds, and the C++ tests under the sanitizers
+soak: soak-cluster soak-fuzz soak-seeds soak-address soak-thread soak-histories ## Run the fault tests with many seeds, and the C++ tests under the sanitizers
 
 .PHONY: soak-cluster
 soak-cluster: build faults
@@ -167,6 +167,19 @@ soak-address soak-thread: .toolchain/build/.done .toolchain/pmdk/.done
 	@$(CONFIGURE) -B build/$@ -DKAISO_SANITIZE=$(SANITIZERS)
 	@$(CMAKE) --build build/$@
 	$(CTEST) build/$@
+
+# An agent looks for its library in ../build/lib. A report goes to a file, since the tests kill agents on purpose.
+.PHONY: soak-histories
+soak-histories: TREE := $(CURDIR)/build/soak-histories
+soak-histories: REPORTS = log_path=$(TREE)/report
+soak-histories: build faults
+	@$(CONFIGURE) -B build/soak-address -DKAISO_SANITIZE=address,undefined
+	@$(CMAKE) --build build/soak-address --target kaiso_storage
+	rm -rf $(TREE) && install -D -t $(TREE)/build/lib build/soak-address/libkaiso_storage.so && cp -r bin $(TREE)
+	go build -ldflags=-extldflags=-fsanitize=address,undefined -o $(TREE)/bin/ ./node-agent/cmd/kaiso-agent
+	KAISO_BIN=$(TREE)/bin ASAN_OPTIONS=$(REPORTS):verify_asan_link_order=0:use_sigaltstack=0 UBSAN_OPTIONS=$(REPORTS) \
+		go test -count=1 -timeout 1h ./e2e/chaos -run TestSeededFaultsKeepHistoriesLinearizable
+	@! cat $(TREE)/report.* 2>/dev/null
 
 -include cli/backup/backup.mk client-libs/cpp/sdk.mk client-libs/java/sdk.mk e2e/telemetry/telemetry.mk placement-controller/dashboard/dashboard.mk
 -include tools/image.mk e2e/kube/kube.mk operator/operator.mk library/library.mk packaging/packaging.mk
