@@ -150,20 +150,20 @@ func (d *Driver) tell(command string) error {
 	if p == nil {
 		return nil
 	}
-	p.send(command)
-	return await(command, func() bool { return p.obeyed() || p.ended.Load() || p.stopped() })
+	number := p.send(command)
+	return await(command, func() bool { return p.obeyed(number) || p.ended.Load() || p.stopped() })
 }
 
 // end waits for a process that is still starting, wakes one that is stopped, and returns once it has ended.
 func (d *Driver) end(command string) error {
 	var told *process
+	var number int64
 	return await(command, func() bool {
-		if told != nil && told.ended.Load() && told.obeyed() {
+		if told != nil && told.ended.Load() && told.obeyed(number) {
 			return true
 		}
 		if p := d.latest(); p != told && !p.ended.Load() {
-			told = p
-			p.send(command)
+			told, number = p, p.send(command)
 			p.resume()
 		}
 		return false

@@ -183,6 +183,22 @@ func TestAPowerCutLosesWhatAKilledProcessLeftUnsynced(t *testing.T) {
 	}
 }
 
+func TestAProcessIsEndedWhileOtherCommandsKeepComing(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(20) {
+		v := newVictim(t, "posix")
+		v.start("idle")
+		v.expect("open")
+		ended := make(chan error, 1)
+		go func() { ended <- v.CutPower(seed) }()
+		for len(ended) == 0 {
+			must(t, v.Heal())
+		}
+		must(t, <-ended)
+		v.rest()
+	}
+}
+
 func TestFaultsLastUntilHealed(t *testing.T) {
 	t.Parallel()
 	v := newVictim(t, "posix")

@@ -7,16 +7,20 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 	"syscall"
 )
 
 // process is the far end of one connection. It answers each command with a line.
 type process struct {
-	conn       *net.UnixConn
-	handle     *os.Process
-	unanswered atomic.Int64
-	ended      atomic.Bool
+	conn     *net.UnixConn
+	handle   *os.Process
+	answered atomic.Int64
+	ended    atomic.Bool
+
+	sending sync.Mutex
+	sent    int64
 }
 
 func attach(conn *net.UnixConn) (*process, error) {
@@ -39,7 +43,7 @@ func attach(conn *net.UnixConn) (*process, error) {
 	p := &process{conn: conn, handle: handle}
 	go func() {
 		for answers := bufio.NewScanner(conn); answers.Scan(); {
-			p.unanswered.Add(-1)
+			p.answered.Add(1)
 		}
 		conn.Close()
 		p.ended.Store(true)
@@ -47,13 +51,17 @@ func attach(conn *net.UnixConn) (*process, error) {
 	return p, nil
 }
 
-// send can fail only for a process that has ended, which the reader notices.
-func (p *process) send(command string) {
-	p.unanswered.Add(1)
+// send returns the command's number. It can fail only for a process that has ended, which the reader notices.
+func (p *process) send(command string) int64 {
+	p.sending.Lock()
+	defer p.sending.Unlock()
 	fmt.Fprintln(p.conn, command)
+	p.sent++
+	return p.sent
 }
 
-func (p *process) obeyed() bool { return p.unanswered.Load() == 0 }
+// obeyed is about one command, since those that follow a fatal one are never answered.
+func (p *process) obeyed(number int64) bool { return p.answered.Load() >= number }
 
 func (p *process) resume() { _ = p.handle.Signal(syscall.SIGCONT) }
 
