@@ -31,4 +31,4 @@ export PATH := $(PATH):$(CURDIR)/.toolchain/chromium/bin
 .PHONY: browser
 e2e-programs: browser
 browser:
-	@command -v "$${KAISO_CHROMIUM:-chromium}" >/dev/null || python3 tools/toolchain.py chromium .toolchain/chromium
+	@test -n "$${KAISO_CHROMIUM:-}" || command -v chromium >/dev/null || python3 tools/toolchain.py chromium .toolchain/chromium
