@@ -4,10 +4,10 @@
 
 #include <cerrno>
 #include <format>
-#include <random>
 
 #include "base/document.h"
 #include "base/json.h"
+#include "base/random.h"
 
 namespace kaiso::storage::library {
 
@@ -43,10 +43,7 @@ bool IsTiered(std::string_view name) {
   return suffix == ".sst" || suffix == ".ldb" || suffix == ".blob" || suffix == ".log";
 }
 
-std::string RandomId() {
-  std::random_device random;
-  return std::format("{:016x}", std::uniform_int_distribution<uint64_t>()(random));
-}
+std::string RandomId() { return std::format("{:016x}", RandomWord()); }
 
 Status ReadLayout(System& system, const std::string& database, Layout* layout) {
   return ReadJsonDocument(system, LayoutPath(database), layout);

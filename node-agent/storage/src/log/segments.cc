@@ -1,8 +1,9 @@
 #include "log/segments.h"
 
 #include <algorithm>
-#include <random>
 #include <utility>
+
+#include "base/random.h"
 
 namespace kaiso::storage {
 namespace {
@@ -126,8 +127,7 @@ Status Segments::ReplaceSpare(uint64_t least_bytes, uint64_t wanted_bytes) {
 }
 
 std::shared_ptr<Segment> Segments::NewSegment(std::shared_ptr<Copy> copy, uint64_t bytes) const {
-  std::random_device random;
-  const uint64_t salt = std::uniform_int_distribution<uint64_t>()(random);
+  const uint64_t salt = RandomWord();
   return std::make_shared<Segment>(next_number_, bytes, salt, 0, std::move(copy));
 }
 

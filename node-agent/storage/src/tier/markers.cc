@@ -5,15 +5,13 @@
 #include <cerrno>
 #include <format>
 #include <optional>
-#include <random>
+
+#include "base/random.h"
 
 namespace kaiso::storage {
 namespace {
 
-std::string NewId() {
-  std::random_device random;
-  return std::format("{:08x}{:08x}", random(), random());
-}
+std::string NewId() { return std::format("{:016x}", RandomWord()); }
 
 std::string About(const Device& device, std::string_view problem) {
   return std::format("tier \"{}\": {}", device.tier.name, problem);

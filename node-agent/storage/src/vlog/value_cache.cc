@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cstring>
-#include <random>
 
+#include "base/random.h"
 #include "vlog/value_reads.h"
 
 #ifdef __SANITIZE_THREAD__
@@ -50,11 +50,6 @@ const rocksdb::Cache::CacheItemHelper* Helper() {
 bool Note(std::vector<std::atomic<uint8_t>>& slots, uint64_t hash) {
   const auto fingerprint = static_cast<uint8_t>(hash >> 56 | 1);
   return slots[hash % slots.size()].exchange(fingerprint, std::memory_order_relaxed) == fingerprint;
-}
-
-uint64_t RandomSeed() {
-  std::random_device random;
-  return uint64_t{random()} << 32 | random();
 }
 
 }  // namespace
@@ -103,7 +98,7 @@ bool ValueCache::Hold(uint64_t bytes) {
   return false;
 }
 
-ValueCache::Keys::Keys(ValueCache& cache) : cache_(cache), seed_(RandomSeed()) {
+ValueCache::Keys::Keys(ValueCache& cache) : cache_(cache), seed_(RandomWord()) {
   std::call_once(cache.first_instance_, [&] {
     cache.scanned_ = std::vector<std::atomic<uint8_t>>(kScannedSlots);
     cache.missed_ = std::vector<std::atomic<uint8_t>>(std::max(cache.memory_->GetCapacity() / kUsualEntryBytes, kKiB));
@@ -141,7 +136,8 @@ bool ValueCache::Keys::Find(const Ticket& ticket, std::string_view key, std::pmr
 }
 
 void ValueCache::Keys::Insert(const Ticket& ticket, std::string_view key, const Value& value) {
-  if (!ticket.valid || !Note(cache_.missed_, ticket.name[0]) || TicketOf(key) != ticket) return;
+  if (!ticket.valid || !Note(cache_.missed_, XXH3_64bits(ticket.name.data(), sizeof(Name))) || TicketOf(key) != ticket)
+    return;
   const Preamble preamble{value.header, seed_, key.size()};
   std::string bytes;
   bytes.reserve(sizeof preamble + key.size() + value.bytes.size());

@@ -88,7 +88,7 @@ class ValueCache::Keys {
   Ticket TicketOf(std::string_view key) const;
   // On a hit, `value` points into `bytes`.
   bool Find(const Ticket& ticket, std::string_view key, std::pmr::string* bytes, Value* value);
-  // It takes a key only when it comes again soon, so that those read once displace nothing.
+  // It takes a value only when it is read again soon, so that those read once, or often replaced, displace nothing.
   void Insert(const Ticket& ticket, std::string_view key, const Value& value);
 
  private:

@@ -4,9 +4,9 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <random>
 #include <vector>
 
+#include "base/random.h"
 #include "vlog/value_file.h"
 
 namespace kaiso::storage {
@@ -45,8 +45,7 @@ class ValueFiles {
   }
 
   ValueFileName NewName(bool is_chunk) {
-    std::random_device random;
-    const uint64_t id = uint64_t{random()} << 32 | random();
+    const uint64_t id = RandomWord();
     std::scoped_lock lock(mutex_);
     return {++last_number_, id, is_chunk};
   }

@@ -10,6 +10,7 @@
 #include "fs/placed_writer.h"
 #include "fs/readers.h"
 #include "fs/tier_file_system.h"
+#include "vlog/hashed_memtable.h"
 
 namespace kaiso::storage {
 
@@ -23,6 +24,7 @@ rocksdb::Options IndexOptions(rocksdb::Options options) {
   tables.block_size = 2 * kKiB;
   tables.block_restart_interval = 8;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
+  UseHashedMemtables(options);
   return options;
 }
 
