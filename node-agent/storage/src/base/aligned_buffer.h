@@ -13,7 +13,7 @@ class AlignedBuffer {
  public:
   // Growing discards the contents.
   std::span<char> Get(size_t size) {
-    if (size > capacity_) {
+    if (data_ == nullptr || size > capacity_) {
       capacity_ = RoundUp(size, kPageBytes);
       data_.reset(static_cast<char*>(::operator new(capacity_, std::align_val_t{kPageBytes})));
     }

@@ -6,8 +6,10 @@
 #include <atomic>
 #include <cerrno>
 #include <cstring>
+#include <optional>
 
 #include "base/aligned_buffer.h"
+#include "base/spare_buffer.h"
 #include "driver/file_writer.h"
 
 namespace kaiso::storage {
@@ -33,12 +35,12 @@ class DirectReader : public Reader {
   Status Read(uint64_t offset, std::span<char> buffer) const override {
     // Only small buffers are kept, since a host may read from hundreds of threads.
     thread_local AlignedBuffer kept;
-    AlignedBuffer large;
-    AlignedBuffer& bounce = buffer.size() <= 256 * kKiB ? kept : large;
+    std::optional<SpareBuffer> large;
 
     const uint64_t alignment = alignment_.load(std::memory_order_relaxed);
     const uint64_t skipped = offset % alignment;
-    const std::span<char> aligned = bounce.Get(RoundUp(skipped + buffer.size(), alignment));
+    const size_t size = RoundUp(skipped + buffer.size(), alignment);
+    const std::span<char> aligned = buffer.size() <= 256 * kKiB ? kept.Get(size) : large.emplace(size).bytes();
     size_t got = 0;
     const int error = file_.system().Read(file_.fd(), offset - skipped, aligned, &got);
     if (error == EINVAL && alignment < kPageBytes) {  // The device has large sectors.
@@ -94,7 +96,7 @@ class BufferedWriter : public FileWriter {
 // Turns appends of any size into the whole pages that direct I/O needs.
 class PageBuffer {
  public:
-  explicit PageBuffer(File& file) : file_(file), buffer_(memory_.Get(kMiB)) {}
+  explicit PageBuffer(File& file) : file_(file), memory_(kMiB), buffer_(memory_.bytes()) {}
 
   // Goes on after the file's first `offset` bytes.
   Status Resume(uint64_t offset) {
@@ -133,7 +135,7 @@ class PageBuffer {
 
  private:
   File& file_;
-  AlignedBuffer memory_;
+  SpareBuffer memory_;
   std::span<char> buffer_;
   uint64_t start_ = 0;
   uint64_t end_ = 0;
