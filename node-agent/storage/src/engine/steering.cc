@@ -237,9 +237,11 @@ void Steering::Run(Lane& lane) {
   rocksdb::DB* db = db_;
   const Compaction job = lane.job.value_or(Compaction());
   const bool catching_up = mode_ == Overflow::Mode::kLazy;
+  rocksdb::CompactionOptions options;
+  // With no writer to disturb, one half is merged while the other waits for its device.
+  options.max_subcompactions = resting_ && &lane == &merging_ && config_.background_threads > 2 ? 2 : 1;
   lock.unlock();
   const Cuts cuts(job.cuts);
-  rocksdb::CompactionOptions options;
   options.output_file_size_limit = config_.table_file_bytes;
   // RocksDB refuses it if one of its own has taken an input meanwhile, and reports any failure of I/O as its own.
   const bool done = db != nullptr && !halted_ && db->CompactFiles(options, job.inputs, job.output_level).ok();
