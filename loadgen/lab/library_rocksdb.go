@@ -23,31 +23,27 @@ var (
 	finishedJob   = regexp.MustCompile(`"time_micros": (\d+),[^\n]* "event": "(?:flush|compaction)_finished"`)
 )
 
-// CompareDBBench fills two databases with Debian's db_bench, as CompareLoads does: a tenth to warm up, then three
-// rounds. Those are "overwrite", its name for fillrandom on a database that exists. A round lasts until the
-// compactions that it owes are done.
+// CompareDBBench runs Debian's db_bench on two sides in turn. Each round is a whole fillrandom, which starts from an
+// empty database, and lasts until the compactions that it owes are done. One of a tenth of the size warms up.
 func (l *Lab) CompareDBBench(ctx context.Context, ours, baseline *Setup) (ratio Ratio, err error) {
 	plugged, errOurs := l.configureLibrary(ours, !l.Quick)
 	stock, errStock := l.configureLibrary(baseline, false)
 	if err := errors.Join(errOurs, errStock); err != nil {
 		return ratio, err
 	}
-	tenth := l.Records / 10 / clientThreads
+	benchmarks, writes := "--benchmarks=fillrandom,waitforcompaction", l.Records/clientThreads
 	if l.Quick {
-		tenth /= 10
+		benchmarks, writes = "--benchmarks=fillrandom", writes/30 // The wait sleeps for 5 seconds or more.
 	}
-	wait := ",waitforcompaction"
-	if l.Quick {
-		wait = "" // It sleeps for 5 seconds or more.
-	}
-	pair := func(label string, flags ...string) (ourRate, theirs float64, err error) {
+	pair := func(label string, writes uint64) (ourRate, theirs float64, err error) {
 		l.round++
+		flags := []string{benchmarks, fmt.Sprint("--writes=", writes)}
 		if theirs, err = l.runDBBench(ctx, label, stock, flags...); err == nil {
 			ourRate, err = l.runDBBench(ctx, label, plugged, flags...)
 		}
 		return ourRate, theirs, err
 	}
-	if _, _, err := pair("warm-up", "--benchmarks=fillrandom"+wait, fmt.Sprint("--writes=", tenth)); err != nil {
+	if _, _, err := pair("warm-up", writes/10); err != nil {
 		return ratio, err
 	}
 	if err := l.awaitProfiles(ctx, plugged); err != nil {
@@ -56,7 +52,7 @@ func (l *Lab) CompareDBBench(ctx context.Context, ours, baseline *Setup) (ratio 
 	const rounds = 3
 	for round := range l.rounds(rounds) {
 		label := fmt.Sprintf("round %d of %d", round+1, l.rounds(rounds))
-		ourRate, theirs, err := pair(label, "--benchmarks=overwrite"+wait, "--use_existing_db", fmt.Sprint("--writes=", 3*tenth))
+		ourRate, theirs, err := pair(label, writes)
 		if err != nil {
 			return ratio, err
 		}
