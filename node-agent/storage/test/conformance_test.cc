@@ -299,11 +299,14 @@ TEST_P(Conformance, ReadersBesideWritersNeverGoBack) {
       });
       int left = 20;
       bool more = false;
+      bool scanned = false;
       const auto visit = [&](std::string_view found, const Value& value) {
+        scanned |= found == name;
         check(number, found == name ? least : 0, value);
         return --left > 0;
       };
       EXPECT_OK(rig_.db->Scan({.start = name, .most_entries = 20}, visit, &more));
+      EXPECT_TRUE(scanned || least == 0) << number;
     }
   };
   const std::jthread reader(read, std::mt19937_64(random_()));

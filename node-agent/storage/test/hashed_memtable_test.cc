@@ -1,5 +1,6 @@
 #include "vlog/hashed_memtable.h"
 
+#include <malloc.h>
 #include <rocksdb/db.h>
 #include <rocksdb/snapshot.h>
 #include <rocksdb/write_buffer_manager.h>
@@ -101,6 +102,32 @@ TEST_F(HashedMemtables, GetsAndScansBesideAWriterSeeAllThatItHasWritten) {
   };
   const std::array<std::jthread, 2> readers{std::jthread(read), std::jthread(read)};
   for (; written < kKeys; ++written) EXPECT_OK(db_->Put({}, KeyOf(written), "value"));
+}
+
+// Under a sanitizer, which has an allocator of its own, that reports the leak.
+TEST_F(HashedMemtables, GetsLeaveNoMemoryBehind) {
+  constexpr size_t kGets = 100000;
+  ASSERT_OK(db_->Put({}, "key", "value"));
+  const size_t before = mallinfo2().uordblks;
+  for (size_t get = 0; get < kGets; get += 2) ASSERT_EQ(Fetched({"key", "absent"}).size(), 1);
+  EXPECT_LT(mallinfo2().uordblks, before + kGets);
+}
+
+TEST_F(HashedMemtables, EstimateARangeOfSortedAndUnsortedEntries) {
+  constexpr int kKeys = 8000;
+  const auto estimate = [&](int first, int end) {
+    uint64_t entries = 0;
+    uint64_t bytes = 0;
+    db_->GetApproximateMemTableStats({KeyOf(first), KeyOf(end)}, &entries, &bytes);
+    return entries;
+  };
+  for (int number = 0; number < kKeys; ++number) ASSERT_OK(db_->Put({}, KeyOf(number), ""));
+  EXPECT_NEAR(estimate(1000, 3000), 2000, 100);
+  EXPECT_EQ(estimate(kKeys, 2 * kKeys), 0);
+  ASSERT_EQ(Scanned().size(), kKeys);
+  ASSERT_OK(db_->Put({}, KeyOf(kKeys), ""));
+  EXPECT_GT(estimate(0, kKeys), kKeys / 8);  // The skip list's own estimate is rough.
+  EXPECT_EQ(estimate(kKeys, 2 * kKeys), 1);
 }
 
 TEST_F(HashedMemtables, TheirHashTablesCountTowardsTheBudget) {

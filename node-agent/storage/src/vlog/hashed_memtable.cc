@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstddef>
 #include <cstdlib>
 #include <cstring>
 #include <deque>
@@ -107,15 +108,21 @@ class Versions {
 
   uint32_t count() const { return count_; }
 
-  std::vector<char*> EntriesAfter(uint32_t number) {
-    std::scoped_lock lock(mutex_);
-    std::vector<char*> entries(versions_.size() - number);
-    std::transform(versions_.begin() + number, versions_.end(), entries.begin(),
-                   [](const Version& version) { return version.entry; });
+  // Every `stride`th of those after the version with this number, up to `last`.
+  std::vector<char*> Entries(uint32_t number, uint32_t last, uint32_t stride = 1) {
+    std::vector<char*> entries;
+    entries.reserve((last - number) / stride + 1);
+    while (number < last) {
+      std::scoped_lock lock(mutex_);
+      for (int taken = 0; taken < kTakenAtOnce && number < last; ++taken, number += stride)
+        entries.push_back(versions_[number].entry);
+    }
     return entries;
   }
 
  private:
+  static constexpr int kTakenAtOnce = 4096;  // Gets and writes wait meanwhile.
+
   struct Slot {
     uint32_t hash = 0;
     uint32_t newest = 0;  // 0 if the slot is free.
@@ -153,10 +160,17 @@ class Versions {
 };
 
 // Walks the versions of the one key that it is told to seek, newest first. That is all that a get does.
-class VersionIterator : public MemTableRep::Iterator {
+class VersionIterator final : public MemTableRep::Iterator {
  public:
   VersionIterator(Versions& versions, const MemTableRep::KeyComparator& compare)
       : versions_(versions), compare_(compare) {}
+
+  // RocksDB never deletes the one that it takes for a get, and a thread needs only one at a time.
+  static void* operator new(size_t /*bytes*/) {
+    alignas(VersionIterator) thread_local std::array<std::byte, sizeof(VersionIterator)> memory;
+    return memory.data();
+  }
+  static void operator delete(void* /*memory*/) {}
 
   void Seek(const Slice& internal_key, const char* /*entry*/) override {
     at_ = versions_.Newest(UserKeyOf(internal_key));
@@ -199,15 +213,23 @@ class HashedMemtable : public MemTableRep {
 
   Iterator* GetIterator(rocksdb::Arena* arena) override { return Sorted().GetIterator(arena); }
   bool Contains(const char* entry) const override { return Sorted().Contains(entry); }
+
+  // A host asks for sizes all the time, so the unsorted entries are only sampled. During a sort, some count twice.
   uint64_t ApproximateNumEntries(const Slice& start, const Slice& end) override {
-    return Sorted().ApproximateNumEntries(start, end);
+    constexpr uint32_t kSamples = 256;
+    const uint32_t sorted = sorted_;
+    const uint32_t last = versions_.count();
+    const uint32_t stride = (last - sorted) / kSamples + 1;
+    const auto within = [&](const char* entry) { return compare_(entry, start) >= 0 && compare_(entry, end) < 0; };
+    const uint64_t sampled = std::ranges::count_if(versions_.Entries(sorted, last, stride), within);
+    return skip_list_->ApproximateNumEntries(start, end) + sampled * stride;
   }
 
  private:
   MemTableRep& Sorted() const {
     if (sorted_ == versions_.count()) return *skip_list_;
     std::scoped_lock lock(sorting_);
-    std::vector<char*> entries = versions_.EntriesAfter(sorted_);
+    std::vector<char*> entries = versions_.Entries(sorted_, versions_.count());
     SortRoughly(entries);  // So that each insertion finds its way still in the processor's cache.
     for (char* entry : entries) skip_list_->Insert(entry);
     sorted_ += entries.size();
