@@ -44,6 +44,15 @@ TEST(Space, LendsUnusedRoomToTheCacheAndAsksForItBack) {
   EXPECT_EQ(space.Used(), kPageBytes);
 }
 
+TEST(WriterGate, ARushHoldsACompactionForASecondAndNoLonger) {
+  WriterGate gate;
+  const WriterGate::Rush rush(gate);
+  const auto began = std::chrono::steady_clock::now();
+  const WriterGate::Pass pass(gate, Urgency::kCompaction);
+  EXPECT_GE(std::chrono::steady_clock::now() - began, std::chrono::seconds(1));
+  EXPECT_EQ(gate.Present(), 1);
+}
+
 TEST(WriterGate, AdmitsTheMostUrgentFirstAndNeverHoldsTheLog) {
   WriterGate gate;
   gate.SetLimit(1);

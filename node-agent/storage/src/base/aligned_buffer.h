@@ -14,8 +14,9 @@ class AlignedBuffer {
   // Growing discards the contents.
   std::span<char> Get(size_t size) {
     if (data_ == nullptr || size > capacity_) {
-      capacity_ = RoundUp(size, kPageBytes);
-      data_.reset(static_cast<char*>(::operator new(capacity_, std::align_val_t{kPageBytes})));
+      const size_t capacity = RoundUp(size, kPageBytes);
+      data_.reset(static_cast<char*>(::operator new(capacity, std::align_val_t{kPageBytes})));
+      capacity_ = capacity;
     }
     return {data_.get(), size};
   }

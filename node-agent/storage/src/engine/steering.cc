@@ -19,6 +19,9 @@ constexpr Clock::duration kWrittenWithin = 1min;
 // RocksDB's own distances from the trigger to slowing writers, and from there to stopping them.
 constexpr size_t kFilesToSlowDown = 16;
 
+// RocksDB runs a merge's second half outside its pool of threads, so the process allows one at a time.
+std::mutex second_half_thread;
+
 size_t TriggerFiles(const TreeShape& shape) { return (shape.stage == 0 ? 1 : 2) * shape.pile_files + kUsualPileFiles; }
 
 // A pile that outgrew its room would push the stage onto the slow tier, where each merge would rewrite it.
@@ -237,14 +240,17 @@ void Steering::Run(Lane& lane) {
   rocksdb::DB* db = db_;
   const Compaction job = lane.job.value_or(Compaction());
   const bool catching_up = mode_ == Overflow::Mode::kLazy;
-  rocksdb::CompactionOptions options;
-  // With no writer to disturb, one half is merged while the other waits for its device.
-  options.max_subcompactions = resting_ && &lane == &merging_ && config_.background_threads > 2 ? 2 : 1;
+  // After its writers have paused, one half of a pile is merged while the other waits for its device.
+  std::unique_lock second_half(second_half_thread, std::defer_lock);
+  const bool halved = resting_ && &lane == &merging_ && config_.background_threads > 2 && second_half.try_lock();
   lock.unlock();
   const Cuts cuts(job.cuts);
+  rocksdb::CompactionOptions options;
+  options.max_subcompactions = halved ? 2 : 1;
   options.output_file_size_limit = config_.table_file_bytes;
   // RocksDB refuses it if one of its own has taken an input meanwhile, and reports any failure of I/O as its own.
   const bool done = db != nullptr && !halted_ && db->CompactFiles(options, job.inputs, job.output_level).ok();
+  if (halved) second_half.unlock();
   lock.lock();
   lane.job.reset();
   changed_ = true;
