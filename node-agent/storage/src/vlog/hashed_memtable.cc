@@ -16,6 +16,7 @@
 #include <tuple>
 #include <vector>
 
+#include "base/handover.h"
 #include "base/random.h"
 
 namespace kaiso::storage {
@@ -199,10 +200,16 @@ class HashedMemtable : public MemTableRep {
         compare_(compare),
         skip_list_(rocksdb::SkipListFactory().CreateMemTableRep(compare, allocator, nullptr, nullptr)),
         memory_(*skip_list_),
-        versions_(memory_, seed) {}
+        versions_(memory_, seed) {
+    HandToRocksDb(this);  // A flush makes the next memtable, which a writer is then the first to use.
+  }
 
   // The skip list's handle of an entry is its address.
-  rocksdb::KeyHandle Allocate(size_t bytes, char** entry) override { return skip_list_->Allocate(bytes, entry); }
+  rocksdb::KeyHandle Allocate(size_t bytes, char** entry) override {
+    TakeFromRocksDb(this);
+    return skip_list_->Allocate(bytes, entry);
+  }
+
   void Insert(rocksdb::KeyHandle entry) override { versions_.Add(static_cast<char*>(entry)); }
   size_t ApproximateMemoryUsage() override { return 0; }  // RocksDB counts its allocator's by itself.
 

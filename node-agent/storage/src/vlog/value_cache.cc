@@ -5,12 +5,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/handover.h"
 #include "base/random.h"
 #include "vlog/value_reads.h"
-
-#ifdef __SANITIZE_THREAD__
-#include <sanitizer/tsan_interface.h>
-#endif
 
 namespace kaiso::storage {
 namespace {
@@ -27,17 +24,8 @@ struct Preamble {
   uint64_t key_size;
 };
 
-// RocksDB's cache orders an entry's insertion, its uses and its deletion, by atomics that TSan cannot see.
-#ifdef __SANITIZE_THREAD__
-void HandToCache(void* entry) { __tsan_release(entry); }
-void TakeFromCache(void* entry) { __tsan_acquire(entry); }
-#else
-void HandToCache(void* /*entry*/) {}
-void TakeFromCache(void* /*entry*/) {}
-#endif
-
 void DeleteEntry(rocksdb::Cache::ObjectPtr entry, rocksdb::MemoryAllocator* /*allocator*/) {
-  TakeFromCache(entry);
+  TakeFromRocksDb(entry);
   delete static_cast<std::string*>(entry);
 }
 
@@ -64,9 +52,9 @@ bool ValueCache::Find(const Name& name, Use use) {
   const auto release = [&](rocksdb::Cache::Handle* handle) { memory_->Release(handle); };
   const std::unique_ptr<rocksdb::Cache::Handle, decltype(release)> held(found, release);
   void* entry = memory_->Value(found);
-  TakeFromCache(entry);
+  TakeFromRocksDb(entry);
   use(*static_cast<const std::string*>(entry));
-  HandToCache(entry);
+  HandToRocksDb(entry);
   return true;
 }
 
@@ -75,7 +63,7 @@ void ValueCache::Insert(const Name& name, std::string bytes, rocksdb::Cache::Pri
   const size_t charge = bytes.capacity() + sizeof(std::string);
   auto entry = std::make_unique<std::string>(std::move(bytes));
   const rocksdb::Slice key(reinterpret_cast<const char*>(name.data()), sizeof name);
-  HandToCache(entry.get());
+  HandToRocksDb(entry.get());
   if (memory_->Insert(key, entry.get(), Helper(), charge, nullptr, priority).ok()) std::ignore = entry.release();
 }
 
