@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <format>
 
+#include "base/random.h"
+
 namespace kaiso::storage::library {
 namespace {
 

@@ -7,7 +7,6 @@
 
 #include "base/document.h"
 #include "base/json.h"
-#include "base/random.h"
 
 namespace kaiso::storage::library {
 
@@ -42,8 +41,6 @@ bool IsTiered(std::string_view name) {
   const std::string_view suffix = name.substr(dot);
   return suffix == ".sst" || suffix == ".ldb" || suffix == ".blob" || suffix == ".log";
 }
-
-std::string RandomId() { return std::format("{:016x}", RandomWord()); }
 
 Status ReadLayout(System& system, const std::string& database, Layout* layout) {
   return ReadJsonDocument(system, LayoutPath(database), layout);

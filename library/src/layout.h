@@ -61,8 +61,6 @@ struct TierMarker {
   bool operator==(const TierMarker&) const = default;
 };
 
-std::string RandomId();
-
 // Reads are PathNotFound when there is none, and writes are durable on OK.
 Status ReadLayout(System& system, const std::string& database, Layout* layout);
 Status WriteLayout(System& system, const std::string& database, const Layout& layout);

@@ -5,6 +5,7 @@
 #include <format>
 
 #include "adopt.h"
+#include "base/random.h"
 #include "fs/placed_writer.h"
 #include "tier/block_cache.h"
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <format>
 #include <random>
+#include <string>
 
 namespace kaiso::storage {
 
@@ -10,5 +12,7 @@ inline uint64_t RandomWord() {
   std::random_device random;
   return uint64_t{random()} << 32 | random();
 }
+
+inline std::string RandomId() { return std::format("{:016x}", RandomWord()); }
 
 }  // namespace kaiso::storage

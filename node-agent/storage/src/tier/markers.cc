@@ -11,8 +11,6 @@
 namespace kaiso::storage {
 namespace {
 
-std::string NewId() { return std::format("{:016x}", RandomWord()); }
-
 std::string About(const Device& device, std::string_view problem) {
   return std::format("tier \"{}\": {}", device.tier.name, problem);
 }
@@ -117,12 +115,12 @@ Status MarkerSet::Claim(Membership found) {
     if (!device->left_out()) blank.push_back(device);
     // A cache may come back blank, and still be the same member.
     const auto member = found.members.find(device->id);
-    if (member == found.members.end() || !member->second.is_cache) device->id = NewId();
+    if (member == found.members.end() || !member->second.is_cache) device->id = RandomId();
   }
   KAISO_RETURN_IF_ERROR(CheckMembers(found));
   for (Device* device : blank) KAISO_RETURN_IF_ERROR(device->Excuse(CheckBlank(system, *device)));
 
-  if (found.node.empty()) found.node = NewId();
+  if (found.node.empty()) found.node = RandomId();
   // No marker requires a new device until all have one, so a crash here strands nothing.
   for (Device* device : blank) {
     if (!device->left_out()) KAISO_RETURN_IF_ERROR(device->Excuse(Write(*device, found)));
@@ -222,7 +220,7 @@ Status MarkerSet::Prepare(Device& device) {
   if (!stranger.empty() || !(read.IsPathNotFound() || is_spare)) {
     return Status::InvalidArgument(About(device, device.path + " is not empty; use an empty folder"));
   }
-  device.id = NewId();
+  device.id = RandomId();
   return Write(device, current);
 }
 
