@@ -52,7 +52,19 @@ func (p page) node(node nodeView) {
 	if node.Sickness != "" {
 		p.line("  sick: %s", node.Sickness)
 	}
-	p.line("  replicas: %d, of %s; leading: %d", node.Replicas, size.Bytes(node.ReplicaBytes), node.Leaders)
+	// A caller with no grant on the cluster gets neither, and zeros would be false.
+	if node.Replicas > 0 || len(node.Tiers) > 0 {
+		p.line("  replicas: %d, of %s; leading: %d", node.Replicas, size.Bytes(node.ReplicaBytes), node.Leaders)
+	}
+	if len(node.Tiers) > 0 {
+		p.storage(node)
+	}
+	for _, problem := range node.Problems {
+		p.line("  problem: %s", problem)
+	}
+}
+
+func (p page) storage(node nodeView) {
 	version := fmt.Sprint(node.SchemeVersion)
 	if node.WantedSchemeVersion > node.SchemeVersion {
 		version += fmt.Sprintf(" (%d is pending)", node.WantedSchemeVersion)
@@ -85,9 +97,6 @@ func (p page) node(node nodeView) {
 				p.line("  note: tier %s, %s: %s", tier.Name, device.Path, note)
 			}
 		}
-	}
-	for _, problem := range node.Problems {
-		p.line("  problem: %s", problem)
 	}
 }
 

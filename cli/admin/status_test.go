@@ -47,6 +47,15 @@ func TestStatusOfManyShardsShowsThoseThatNeedAttention(t *testing.T) {
 	}
 }
 
+func TestStatusShowsNoFiguresThatWereWithheld(t *testing.T) {
+	node := &kaisov1.NodeStatus{Node: &kaisov1.NodeRecord{NodeId: "1", Name: "one", Endpoint: "a:1"}, State: kaisov1.NodeState_NODE_STATE_UP}
+	var text strings.Builder
+	err := writeStatus(&text, viewOfCluster(&kaisov1.GetStatusResponse{Nodes: []*kaisov1.NodeStatus{node}}), false)
+	if err != nil || !strings.HasSuffix(text.String(), "Node one at a:1: up (ID 1)\n") {
+		t.Errorf("%v:\n%s", err, &text)
+	}
+}
+
 func TestStatusShowsAFailedDeviceAndItsRebuild(t *testing.T) {
 	failed := &kaisov1.DeviceReport{Path: "/mnt/b", State: kaisov1.DeviceState_DEVICE_STATE_FAILED}
 	response := &kaisov1.GetStatusResponse{
