@@ -47,7 +47,7 @@ func TestABulkImportGivesWhatPutsGiveAndIsSwappedIn(t *testing.T) {
 	}
 	d.kaiso("keyspace", "swap", "live", "default").exits(2, "differ in engine, replicas, partitioning or groups")
 	d.kaiso("keyspace", "swap", "live", "nxt").exits(2, `no keyspace has the name "nxt"`)
-	d.kaiso("keyspace", "swap", "live", "live").exits(2, "with itself")
+	d.kaiso("keyspace", "swap", "live", "live").exits(2, "with itself: name two\n")
 	var swap *process
 	eventually(t, "a swap that the node is not too busy for", func() bool {
 		swap = d.kaiso("keyspace", "swap", "live", "next")

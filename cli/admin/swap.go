@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -35,7 +36,9 @@ quotas and grants stay with the names. Calls wait for a moment, and the same com
 			}
 			request := &kaisov1.SwapKeyspacesRequest{FirstId: ids[0], SecondId: ids[1], FirstName: names[0]}
 			response, err := call(command.Context(), flags, swapWork, kaisov1.AdminServiceClient.SwapKeyspaces, request)
-			if err != nil {
+			if errors.As(err, new(connect.RefusedError)) {
+				return err
+			} else if err != nil {
 				return fmt.Errorf("%w; before another try, check with `kaiso keyspace list` that %s still has the ID %d", err, names[0], ids[0])
 			}
 			say(command, "keyspace/%s and keyspace/%s swapped", names[0], names[1])

@@ -32,6 +32,7 @@ func CallController[Client, Request, Response any](ctx context.Context, flags *F
 	deadline := time.Now().Add(flags.Timeout)
 	ctx, cancel := context.WithDeadline(ctx, deadline.Add(work))
 	defer cancel()
+	tried := false
 	for last := error(nil); ; time.Sleep(retryEvery) {
 		controllers, err := findControllers(ctx, flags)
 		if last != nil && len(controllers) == 0 && time.Since(deadline) >= work {
@@ -47,7 +48,10 @@ func CallController[Client, Request, Response any](ctx context.Context, flags *F
 				return response, nil
 			}
 			cause, final := Explain(err)
-			if final {
+			if code := status.Code(err); !tried && (code == codes.InvalidArgument || code == codes.FailedPrecondition || code == codes.PermissionDenied) {
+				return none, RefusedError{errors.New(cause)}
+			}
+			if tried = true; final {
 				return none, errors.New(cause)
 			}
 			err = fmt.Errorf("the controller at %s is not available (%s): check kaiso-controller and etcd; agents serve keys without them",
@@ -66,6 +70,9 @@ func Explain(err error) (cause string, final bool) {
 	cause, final = signin.Explain(reply)
 	return cause, final || reply.Code() != codes.Unavailable && reply.Code() != codes.DeadlineExceeded
 }
+
+// RefusedError is the controller's refusal of a call's first attempt, so the call changed nothing.
+type RefusedError struct{ error }
 
 // finalError is one that waiting would not mend.
 type finalError struct{ error }
