@@ -35,13 +35,19 @@ const (
 
 func main() {
 	_, err := os.Stat(filepath.Join(os.Getenv("ETCD_DATA_DIR"), "member", "wal"))
-	if errors.Is(err, fs.ErrNotExist) && os.Getenv("ETCD_INITIAL_CLUSTER") != "" {
+	if errors.Is(err, fs.ErrNotExist) && hasOthers(os.Getenv("ETCD_INITIAL_CLUSTER")) {
 		if err := rejoin(os.Getenv("ETCD_INITIAL_ADVERTISE_PEER_URLS")); err != nil {
 			fmt.Fprintln(os.Stderr, "kaiso-etcd: replace this member, whose volume is empty:", err)
 			os.Exit(2)
 		}
 	}
 	etcdmain.Main(os.Args)
+}
+
+// hasOthers takes NAME=URL pairs, in which one member may have several URLs.
+func hasOthers(cluster string) bool {
+	first, _, _ := strings.Cut(cluster, "=")
+	return slices.ContainsFunc(strings.Split(cluster, ",")[1:], func(member string) bool { return !strings.HasPrefix(member, first+"=") })
 }
 
 // rejoin may be cut short at any step, and goes on from there at the next start.

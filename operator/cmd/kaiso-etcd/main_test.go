@@ -22,3 +22,13 @@ func TestAMemberThatCannotBeReachedIsNotTakenForUnstarted(t *testing.T) {
 		}
 	}
 }
+
+func TestALoneMemberAsksNobody(t *testing.T) {
+	for cluster, want := range map[string]bool{
+		"": false, "a=http://a:1": false, "a=http://a:1,a=http://a:2": false, "a=http://a:1,ab=http://b:1": true,
+	} {
+		if hasOthers(cluster) != want {
+			t.Errorf("hasOthers(%q) is not %t", cluster, want)
+		}
+	}
+}
