@@ -70,6 +70,16 @@ func TestLoadAndRunOverGRPC(t *testing.T) {
 		_, problems := loadgen(t, 1, strings.Fields("run --workload c --keys uniform --records 300 --operations 20000 --endpoint "+endpoint)...)
 		requireText(t, problems, want, key)
 	}
+
+	apply := exec.Command(program("kaiso"), "apply", "-f", "-", "--endpoint", endpoint)
+	apply.Stdin = strings.NewReader("{apiVersion: kaiso.dev/v1alpha1, kind: Keyspace, metadata: {name: hashed}, spec: {partitioning: hash}}")
+	if output, err := apply.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	hashed := " --keyspace hashed --records 100 --endpoint " + endpoint
+	loadgen(t, 0, strings.Fields("load"+hashed)...)
+	_, problems := loadgen(t, 2, strings.Fields("run --workload e"+hashed)...)
+	requireText(t, problems, "partitioned by hash")
 }
 
 func TestRunRefusesBadInput(t *testing.T) {

@@ -83,6 +83,11 @@ func runCommand() *cobra.Command {
 				if err := checkLoaded(ctx, store, data); err != nil {
 					return runner.Result{}, err
 				}
+				if mix.Percent[workload.Scan] > 0 {
+					if err := j.store.checkScans(ctx); err != nil {
+						return runner.Result{}, err
+					}
+				}
 				data.AssumeLoaded()
 				return runner.Run(ctx, store, data, mix, options)
 			})

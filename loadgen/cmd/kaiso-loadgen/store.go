@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/status"
 
 	"kaiso.dev/kaiso/cli/connect"
 	"kaiso.dev/kaiso/internal/size"
@@ -15,6 +17,7 @@ import (
 	"kaiso.dev/kaiso/loadgen/runner"
 	"kaiso.dev/kaiso/loadgen/target"
 	"kaiso.dev/kaiso/node-agent/store"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
 // storeFlags choose a cluster, or an engine in this process.
@@ -62,6 +65,38 @@ func (f *storeFlags) open(records uint64, screen *console.Console) (_ runner.Sto
 		return nil, nil, err
 	}
 	return engine, engine.Close, nil
+}
+
+// checkScans refuses a keyspace whose scans are out of key order, which would pass for lost data.
+func (f *storeFlags) checkScans(ctx context.Context) error {
+	if len(f.tiers) > 0 {
+		return nil
+	}
+	keyspace, err := describeKeyspace(ctx, f.cluster)
+	if keyspace.GetPartitioning() == kaisov1.Partitioning_PARTITIONING_HASH {
+		return fmt.Errorf("the workload scans, and keyspace %q is partitioned by hash: choose a, b, c, d or f, or a keyspace partitioned by range", f.cluster.Keyspace)
+	}
+	return err
+}
+
+// describeKeyspace asks each endpoint in turn.
+func describeKeyspace(ctx context.Context, cluster connect.Flags) (*kaisov1.KeyspaceRoutes, error) {
+	var failures []error
+	for _, endpoint := range cluster.Endpoints() {
+		connection, err := cluster.Dial(endpoint)
+		if err != nil {
+			return nil, err
+		}
+		callCtx, cancel := context.WithTimeout(ctx, cluster.Timeout)
+		routes, err := kaisov1.NewRouteServiceClient(connection).GetRoutes(callCtx, &kaisov1.GetRoutesRequest{Keyspace: cluster.Keyspace})
+		cancel()
+		connection.Close()
+		if err == nil {
+			return routes.GetKeyspace(), nil
+		}
+		failures = append(failures, fmt.Errorf("ask %s for the keyspace %q: %s", endpoint, cluster.Keyspace, status.Convert(err).Message()))
+	}
+	return nil, errors.Join(failures...)
 }
 
 // parseTier keeps to a subfolder, so that it never opens an agent's devices.

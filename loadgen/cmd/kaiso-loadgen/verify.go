@@ -10,13 +10,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/status"
 
 	"kaiso.dev/kaiso/cli/connect"
 	kaiso "kaiso.dev/kaiso/client-libs/go"
 	"kaiso.dev/kaiso/internal/size"
 	"kaiso.dev/kaiso/loadgen/verify"
-	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
 const (
@@ -87,9 +85,11 @@ func (j *verifyJob) run(ctx context.Context, out io.Writer) (err error) {
 		keyspace = client.Keyspace(j.cluster.Keyspace)
 		j.options.Stores = append(j.options.Stores, keyspace)
 	}
-	if j.options.Groups, err = groupRule(ctx, j.cluster); err != nil {
+	described, err := describeKeyspace(ctx, j.cluster)
+	if err != nil {
 		return err
 	}
+	j.options.Groups = described.GetGroups()
 	name := fmt.Sprintf("verify-%016x", rand.Uint64())
 	j.options.Prefix, j.options.ValueBytes, j.options.LastReadTimeout = name+"-", int(j.valueSize), j.cluster.Timeout
 	fmt.Fprintf(out, "seed %d, %d clients, keys under %s\n", j.options.Seed, j.clients, j.options.Prefix)
@@ -123,24 +123,4 @@ func (j *verifyJob) run(ctx context.Context, out io.Writer) (err error) {
 		fmt.Fprintln(out, "linearizable")
 	}
 	return err
-}
-
-// groupRule asks each endpoint in turn.
-func groupRule(ctx context.Context, cluster connect.Flags) (*kaisov1.GroupRule, error) {
-	var failures []error
-	for _, endpoint := range cluster.Endpoints() {
-		connection, err := cluster.Dial(endpoint)
-		if err != nil {
-			return nil, err
-		}
-		callCtx, cancel := context.WithTimeout(ctx, cluster.Timeout)
-		routes, err := kaisov1.NewRouteServiceClient(connection).GetRoutes(callCtx, &kaisov1.GetRoutesRequest{Keyspace: cluster.Keyspace})
-		cancel()
-		connection.Close()
-		if err == nil {
-			return routes.GetKeyspace().GetGroups(), nil
-		}
-		failures = append(failures, fmt.Errorf("ask %s for the keyspace %q: %s", endpoint, cluster.Keyspace, status.Convert(err).Message()))
-	}
-	return nil, errors.Join(failures...)
 }
