@@ -81,6 +81,7 @@ TieredDatabase::~TieredDatabase() {
   moving_.reset();
   profiling_.reset();
   if (!started_) return;
+  WriteEvents();
   data_.tiers->tables().blocks().Flush();
   const std::vector<std::string> names = files().Names();
   // After a failure, the next open only checks fewer files.

@@ -59,6 +59,14 @@ TEST_F(RocksDb, IsAdoptedInPlaceSpreadOverTheTiersAndGathered) {
   EXPECT_TRUE(HoldsAll());
 }
 
+TEST_F(RocksDb, LogsItsPlacementEvenIfItIsClosedAtOnce) {
+  ASSERT_OK(Open());
+  Close();
+  std::string event;
+  std::getline(std::ifstream(Path("db/kaiso/LOG")), event);
+  EXPECT_THAT(event, HasSubstr("fast takes the log"));
+}
+
 TEST_F(RocksDb, KeepsUnsyncedWritesWhenItsProcessIsKilled) {
   ASSERT_OK(Open());
   Load(50);
