@@ -135,7 +135,7 @@ func sayRecords(command *cobra.Command, assignment *kaisov1.Assignment) {
 		}
 		say(command, "keyspace/%s (ID %d%s)", record.Keyspace.GetName(), record.Id, state)
 	}
-	say(command, "These are lost: policies, their rollouts, the history of schemes and of scrubs, and any change that no agent above had heard of.")
+	say(command, "If etcd has lost its data, these are lost: policies, their rollouts, the history of schemes and of scrubs, and any change that no agent above had heard of.")
 }
 
 func sendAssignment(ctx context.Context, flags *connect.Flags, controller string, assignment *kaisov1.Assignment) (response *kaisov1.RecoverEtcdResponse, err error) {

@@ -41,7 +41,7 @@ func openBucket(location string, timeout time.Duration) (Store, error) {
 	name, prefix, _ := strings.Cut(location, "/")
 	// Other tools take s3://KEY:SECRET@BUCKET, so a bad name is not shown.
 	if err := s3utils.CheckValidBucketName(name); err != nil || strings.Contains(name, ":") && strings.Contains(prefix, "@") {
-		return nil, errors.New("no bucket's name follows s3://: give s3://BUCKET/PREFIX, with the store's address in AWS_ENDPOINT_URL, " +
+		return nil, errors.New("no valid bucket's name follows s3://: give s3://BUCKET/PREFIX, with the store's address in AWS_ENDPOINT_URL, " +
 			"and credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
 	key, secret := variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY")

@@ -78,7 +78,7 @@ func TestEtcdThatLostItsData(t *testing.T) {
 	c.Agents[0].Stop()
 	c.Agents[0].Start()
 	rig.Must(t, c.read(c.Keyspace("k")))
-	c.run(2, "recover etcd", "keyspace/k (ID", "These are lost: policies", dead.Name+" does not answer", "nothing was changed")
+	c.run(2, "recover etcd", "keyspace/k (ID", "these are lost: policies", dead.Name+" does not answer", "nothing was changed")
 	c.await(0, "recover etcd --accept-loss --controller "+c.Controllers[0].Endpoint)
 
 	after := c.Status()
