@@ -146,9 +146,3 @@ func metrics(t *testing.T) (names []string) {
 	}
 	return slices.DeleteFunc(names, regexp.MustCompile(`kaiso\.(raft|engine)\.`).MatchString) // Those are spans.
 }
-
-func goSymbols(t *testing.T) []string {
-	text := output(t, "go", "doc", "-all", "kaiso.dev/kaiso/client-libs/go")
-	text = regexp.MustCompile(`(?m)^func \(\w+ \*?(\w+)\) `).ReplaceAllString(text, "func $1.")
-	return slices.Concat(matches("go ", `(?m)^(?:func|type|var|const) ([A-Z][\w.]*)`, text), matches("go ", `(?m)^\t(Err\w+) +=`, text))
-}
