@@ -22,7 +22,7 @@ const storedSets = "testdata/stored"
 const storedKeys = 5000
 
 var (
-	storedKeyspaces = map[string]string{"tree": "engine: lsm", "log": "engine: vlog"}
+	storedKeyspaces = map[string]string{"tree": "engine: lsm", "log": "engine: vlog", "hashed": "partitioning: hash, initialShards: 3"}
 	storedExpiry    = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
@@ -87,6 +87,13 @@ func writeStoredSet(t *testing.T, archive string) {
 		fillStored(t, c.keyspace(name))
 		c.kaiso("backup", filepath.Join(dir, "backups"), "--keyspace", name).exits(0)
 	}
+	exported := filepath.Join(t.TempDir(), "tree.jsonl")
+	c.kaiso("export", "--keyspace", "tree", "--output", exported).exits(0)
+	c.kaiso("import", exported, "--bulk").exits(0)
+	c.kaiso("put", "split", "here").exits(0) // So that both halves hold a key.
+	c.kaiso("shard", "split", "m").exits(0)
+	c.kaiso("token", "create", "shop").exits(0)
+	c.kaiso("access", "grant", "token:shop", "write", "--keyspace", "tree").exits(0)
 	// A kill leaves the last writes in the commit log alone.
 	children := (&dev{t: t, dir: filepath.Join(dir, "cluster")}).manifest().Processes
 	must(t, p.command.Process.Signal(syscall.SIGSTOP))
@@ -134,6 +141,10 @@ func requireStoredSet(t *testing.T, archive string) {
 	start(t, "", "tar", "--extract", "--no-same-owner", "--file", archive, "--directory", dir).exits(0)
 	p, c := storedCluster(t, dir)
 	eventually(t, "the policy to apply", func() bool { return strings.Contains(c.status().Nodes[0].Policy, "stored") })
+	requireTexts(t, c.kaiso("access", "list").exits(0), "token:shop", "write", "tree")
+	c.requireValue("split", "here")
+	c.kaiso("delete", "split").exits(0)
+	requireStored(t, c.keyspace("default"))
 	for name := range storedKeyspaces {
 		requireStored(t, c.keyspace(name))
 		c.kaiso("restore", filepath.Join(dir, "backups"), "--from", name, "--keyspace", name+"-restored").exits(0)
@@ -162,5 +173,11 @@ func requireStored(t *testing.T, keyspace *kaiso.Keyspace) {
 	}
 	if len(found) > 0 {
 		t.Fatalf("%d keys were never written", len(found))
+	}
+	// A scan visits every shard, so only gets show that a key is still routed to its own.
+	for i := 0; i < storedKeys; i += 97 {
+		if entry, err := keyspace.Get(t.Context(), storedKey(i)); (err == nil) != (storedValue(i) != nil) || !bytes.Equal(entry.Value, storedValue(i)) {
+			t.Fatalf("get of key %d: %.40q, %v", i, entry.Value, err)
+		}
 	}
 }
