@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "driver/log_length.h"
 
@@ -79,7 +80,11 @@ Status MakeRoom(TierSet& tiers, Copy& copy, Writer& writer, uint64_t total_bytes
 
 Status RemoveStoredFile(System& system, const std::string& path, FileKind kind) {
   KAISO_RETURN_IF_ERROR(RemoveFile(system, path));
-  return kind == FileKind::kLog ? RemoveFile(system, path + std::string(kLengthSuffix)) : Status::OK();
+  const std::string length = path + std::string(kLengthSuffix);
+  if (PathInfo info; kind != FileKind::kLog || system.Stat(length, &info) == ENOENT) return Status::OK();
+  // Or a power cut could bring back the log alone, with unsynced bytes that pass for damage.
+  KAISO_RETURN_IF_ERROR(SyncDirectory(system, DirectoryOf(path)));
+  return RemoveFile(system, length);
 }
 
 }  // namespace kaiso::storage

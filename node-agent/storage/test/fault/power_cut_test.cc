@@ -1,4 +1,9 @@
+#include <filesystem>
+
+#include "driver/log_length.h"
+#include "driver/pmem_driver.h"
 #include "fault/trial.h"
+#include "tier/transfer.h"
 
 namespace kaiso::storage {
 namespace {
@@ -42,6 +47,25 @@ TEST_P(IoErrorAtEveryStep, LosesAndLeaksNothing) {
 
 INSTANTIATE_TEST_SUITE_P(Faults, IoErrorAtEveryStep, ::testing::Range<size_t>(0, Scenarios().size()),
                          [](const auto& test) { return Scenarios()[test.param].name; });
+
+// RocksDB removes a MANIFEST whose sync failed. Without its length, the torn rest would pass for damage.
+TEST(PowerCuts, NeverBringBackAnUnfinishedLogWithoutItsLength) {
+  std::mt19937_64 random(TestSeed());
+  for (int round = 0; round < 40; ++round) {
+    const ScratchFolder folder;
+    const std::string log = folder.path() + "/MANIFEST-000002";
+    FaultSystem system;
+    system.TrackDurability(folder.path());
+    const std::unique_ptr<Driver> driver = NewPmemDriver(system);
+    std::unique_ptr<Writer> writer;
+    ASSERT_TRUE(driver->Create(log, FileKind::kLog, Staging::kInPlace, &writer).ok());
+    ASSERT_TRUE(writer->Append("never synced").ok());
+    writer.reset();
+    ASSERT_TRUE(RemoveStoredFile(system, log, FileKind::kLog).ok());
+    system.Reboot(random());
+    ASSERT_TRUE(!std::filesystem::exists(log) || std::filesystem::exists(log + std::string(kLengthSuffix)));
+  }
+}
 
 // A broken promise needs bad luck to show, so this tries until it does.
 std::string FirstProblem(FaultSystem& system, const std::string& name, Layout layout) {
