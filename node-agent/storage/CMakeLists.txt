@@ -33,7 +33,11 @@ set(common_headers <algorithm> <atomic> <chrono> <filesystem> <format> <function
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
 add_library(kaiso_storage SHARED ${sources})
-if(NOT KAISO_SANITIZE)
+if(KAISO_SANITIZE)
+  # Unoptimised, a device model cannot keep its pace with 64 callers.
+  set_source_files_properties(src/model/channel.cc src/model/presets.cc
+    PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+else()
   target_compile_options(kaiso_storage PRIVATE -O2 -fno-semantic-interposition)
 endif()
 target_precompile_headers(kaiso_storage PRIVATE ${common_headers})
