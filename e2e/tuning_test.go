@@ -185,7 +185,10 @@ func TestOperatorSteersARollout(t *testing.T) {
 		t.Helper()
 		eventually(t, fmt.Sprint(want, " logs on the slow tier"), func() bool { return strings.Count(d.kaiso("status").exits(0), "log on slow") == want })
 	}
-	eventually(t, "first schemes", func() bool { return !strings.Contains(d.kaiso("status").exits(0), "scheme 0") })
+	eventually(t, "first schemes", func() bool {
+		status := d.kaiso("status").exits(0)
+		return strings.Count(status, "\n  scheme ") == 3 && !strings.Contains(status, "scheme 0")
+	})
 	requireTexts(t, d.kaiso("scheme", "pause").exits(0), "schemes paused")
 	d.apply("TierPolicy", "p", "log: {tier: slow}").exits(0, "in force on 0 of 3 nodes", "all schemes are paused")
 	d.kaiso("scheme", "resume").exits(0)
