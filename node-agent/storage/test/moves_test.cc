@@ -208,6 +208,21 @@ TEST(PlanMoves, CachesALeastShareBeforeHotterTablesOfOthers) {
   EXPECT_THAT(world.Step(), IsEmpty());
 }
 
+TEST(PlanMoves, OnlyThePartOfACopyWithinALeastSharePressesOnData) {
+  World world;
+  world.scheme.tiers[0].cache_bytes = 4 * kMiB;
+  world.other_bytes[0] = 92 * kMiB;
+  world.Add(0, 0);
+  TableView& copied = world.Add(6, 2, 900);
+  copied.bytes = 4 * kMiB;
+  copied.keyspace = 1;
+  copied.cached = 0;
+  world.scheme.keyspaces[1].shares[0].min_bytes = kMiB;
+  EXPECT_THAT(world.Step(), IsEmpty());
+  world.scheme.keyspaces[1].shares[0].min_bytes = 3 * kMiB;
+  EXPECT_THAT(world.Step(), ElementsAre("move 0 to 1"));
+}
+
 TEST(ReadShares, RankFilesByHeatPerByte) {
   std::vector<FileHeat> files{{8 * kMiB, 20}, {2 * kMiB, 80}};
   EXPECT_THAT(ReadShares(files), ElementsAre(0.4, 0.8, 0.825, 0.85, 0.875, 0.9, 0.925, 0.95, 0.975));

@@ -27,11 +27,13 @@ MoveRound::MoveRound(const Scheme& scheme, std::vector<DeviceView> devices, std:
     }
     if (!table.cached) continue;
     DeviceView& device = devices_[*table.cached];
-    // A copy within its keyspace's least share does not give way to data, so it is not free room.
-    if (Held(table, device.tier).Shields(0)) {
-      device.free_bytes -= Bytes(table);
-      device.table_room_bytes -= Bytes(table);
-    }
+    // What lies within a keyspace's least share does not give way to data, so it is not free room. Were whole copies
+    // counted, the room would change with the choice of copies, and a table could go up and down for ever.
+    const Shares::Held held = Held(table, device.tier);
+    const auto shielded =
+        static_cast<int64_t>(std::min(table.bytes, SubtractOrZero(held.share.min_bytes, held.bytes())));
+    device.free_bytes -= shielded;
+    device.table_room_bytes -= shielded;
     shares_.Add(table.keyspace, device.tier, &Shares::Held::copies, Bytes(table));
   }
 }
