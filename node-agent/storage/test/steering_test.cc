@@ -31,13 +31,16 @@ std::function<int()> Zipfian(uint64_t seed) {
 // A pause of a second merges the pile too, so a busy machine may need more than one try.
 void PileUp(HeatRig& rig, size_t files, const std::function<int()>& next) {
   for (int flush = 0; flush < 200 && rig.TablesIn(0) < files; ++flush) ASSERT_OK(rig.Flush(next));
-  ASSERT_EQ(rig.TablesIn(0), files);
+  ASSERT_EQ(rig.TablesIn(0), files) << "the trigger is "
+                                    << rig.db->db().GetOptions().level0_file_num_compaction_trigger;
 }
 
 TEST(DeferredCompaction, PilesUpPastRocksDbsStallWithinTheRoomAndLeavesNoDebtUnpaid) {
   HeatRig rig(128 * kMiB);
-  rig.scheme.deferred_compaction = true;
   ASSERT_OK(rig.Fill());
+  // Only now, since a slightly smaller pile, sized while the tree still grew, would stand.
+  rig.scheme.deferred_compaction = true;
+  ASSERT_OK(rig.node->ApplyScheme(rig.scheme));
   const uint64_t slow_bytes = rig.slow().written_bytes;
   const std::function<int()> next = Uniform(TestSeed());
   rig.activity().Of(0).compaction_stall_nanos = 0;
