@@ -51,9 +51,10 @@ func CallController[Client, Request, Response any](ctx context.Context, flags *F
 			if code := status.Code(err); !tried && (code == codes.InvalidArgument || code == codes.FailedPrecondition || code == codes.PermissionDenied) {
 				return none, RefusedError{errors.New(cause)}
 			}
-			if tried = true; final {
+			if final {
 				return none, errors.New(cause)
 			}
+			tried = true
 			err = fmt.Errorf("the controller at %s is not available (%s): check kaiso-controller and etcd; agents serve keys without them",
 				controller, cause)
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
 	"kaiso.dev/kaiso/cli/connect"
@@ -83,14 +84,13 @@ func (f *storeFlags) checkScans(ctx context.Context) error {
 func describeKeyspace(ctx context.Context, cluster connect.Flags) (*kaisov1.KeyspaceRoutes, error) {
 	var failures []error
 	for _, endpoint := range cluster.Endpoints() {
-		connection, err := cluster.Dial(endpoint)
-		if err != nil {
-			return nil, err
-		}
-		callCtx, cancel := context.WithTimeout(ctx, cluster.Timeout)
-		routes, err := kaisov1.NewRouteServiceClient(connection).GetRoutes(callCtx, &kaisov1.GetRoutesRequest{Keyspace: cluster.Keyspace})
-		cancel()
-		connection.Close()
+		var routes *kaisov1.GetRoutesResponse
+		err := connect.WithConnection(&cluster, endpoint, func(connection *grpc.ClientConn) (err error) {
+			ctx, cancel := context.WithTimeout(ctx, cluster.Timeout)
+			defer cancel()
+			routes, err = kaisov1.NewRouteServiceClient(connection).GetRoutes(ctx, &kaisov1.GetRoutesRequest{Keyspace: cluster.Keyspace})
+			return err
+		})
 		if err == nil {
 			return routes.GetKeyspace(), nil
 		}
