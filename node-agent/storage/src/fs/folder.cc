@@ -147,10 +147,20 @@ Status Folder::Remove(const std::string& name) {
   const std::shared_ptr<StoredFile> file = Find(name);
   if (file == nullptr) return Status::PathNotFound(LinkOf(name));
   const Stillness still = file->kind == FileKind::kTable ? Stillness() : HoldStill();
+  return Unlink(name, file);
+}
+
+// Unless it is a table, it needs moving_mutex_.
+Status Folder::Unlink(const std::string& name, const std::shared_ptr<StoredFile>& file) {
   std::scoped_lock links_lock(file->links_mutex);
-  KAISO_RETURN_IF_ERROR(RemoveStoredFile(tiers_.system(), PathOn(file->home()->device, name), file->kind));
-  Forget(name, file);
-  return Status::OK();
+  Status removed = RemoveStoredFile(tiers_.system(), PathOn(file->home()->device, name), file->kind);
+  if (removed.ok()) {
+    Forget(name, file);
+  } else if (file->kind == FileKind::kLog) {
+    std::scoped_lock lock(mutex_);
+    half_removed_.insert(name);
+  }
+  return removed;
 }
 
 // It needs the file's links_mutex.
@@ -159,6 +169,7 @@ void Folder::Forget(const std::string& name, const std::shared_ptr<StoredFile>& 
   if (file->links.empty()) tiers_.tables().Remove(file);
   std::scoped_lock lock(mutex_);
   files_.erase(name);
+  half_removed_.erase(name);
 }
 
 }  // namespace kaiso::storage

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <shared_mutex>
 #include <string>
 #include <string_view>
@@ -114,6 +115,7 @@ class Folder {
     FileKind kind;
   };
 
+  Status Unlink(const std::string& name, const std::shared_ptr<StoredFile>& file);
   void Forget(const std::string& name, const std::shared_ptr<StoredFile>& file);
   Status RemoveTwinLocked();
   Status MoveClosed(const std::string& name, StoredFile& file, Device& target);
@@ -134,6 +136,7 @@ class Folder {
   std::vector<std::weak_ptr<const Route>> former_routes_;
   std::map<const StoredFile*, OpenFile*> writers_;
   std::map<std::string, std::shared_ptr<StoredFile>> files_;
+  std::set<std::string> half_removed_;  // Logs whose removal failed. They may be gone, so they cannot be moved.
 };
 
 }  // namespace kaiso::storage

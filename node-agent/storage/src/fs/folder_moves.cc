@@ -45,6 +45,11 @@ Status Folder::MoveClosed(const std::string& name, StoredFile& file, Device& tar
   KAISO_RETURN_IF_ERROR(SyncDirectory(tiers_.system(), DirectoryOf(path)));
   std::unique_ptr<Reader> source;
   KAISO_RETURN_IF_ERROR(old->device.driver->Open(path, file.kind, file.size, &source));
+  if (file.kind == FileKind::kLog) {
+    // A failed move while it was open may have left a length there, to which a restart would cut this copy.
+    KAISO_RETURN_IF_ERROR(RemoveStoredFile(tiers_.system(), PathOn(target, name), file.kind));
+    KAISO_RETURN_IF_ERROR(SyncDirectory(tiers_.system(), JoinPath(target.path, directory_)));
+  }
   // A closed log is a plain file on every driver.
   Transfer transfer(tiers_, target, UseOf(name), Urgency::kLog, PathOn(target, name), FileKind::kMetadata);
   KAISO_RETURN_IF_ERROR(transfer.Write(*source, file.size, file.size, nullptr));
@@ -71,11 +76,14 @@ Status Folder::GatherSmallFiles() {
   std::scoped_lock twin_lock(twin_mutex_);
   std::unique_lock lock(mutex_);
   const auto writers = writers_;
+  const auto half_removed = half_removed_;
   lock.unlock();
   for (const auto& entry : Files()) {
     if (!astray(entry)) continue;
     StoredFile& file = *entry.second;
-    if (const auto open = writers.find(&file); open != writers.end()) {
+    if (half_removed.contains(entry.first)) {
+      KAISO_RETURN_IF_ERROR(Unlink(entry.first, entry.second));
+    } else if (const auto open = writers.find(&file); open != writers.end()) {
       if (file.kind == FileKind::kLog) KAISO_RETURN_IF_ERROR(open->second->MoveOn());  // Metadata is soon closed.
     } else if (&file.home()->device != &target) {
       KAISO_RETURN_IF_ERROR(MoveClosed(entry.first, file, target));
