@@ -223,6 +223,23 @@ TEST(PlanMoves, OnlyThePartOfACopyWithinALeastSharePressesOnData) {
   EXPECT_THAT(world.Step(), ElementsAre("move 0 to 1"));
 }
 
+TEST(PlanMoves, APromotionLeavesTheRoomOfACopyThatALeastShareKeeps) {
+  World world;
+  world.other_bytes[0] = world.scheme.tiers[0].cache_bytes = 50 * kMiB;
+  world.Add(4, 1).bytes = 2 * kMiB;
+  world.Add(3, 1).bytes = 33 * kMiB;
+  const auto add_copy = [&](KeyspaceId keyspace, uint64_t bytes, double heat, uint64_t least_bytes) {
+    TableView& table = world.Add(6, 2, heat);
+    table.bytes = bytes;
+    table.keyspace = keyspace;
+    table.cached = 0;
+    world.scheme.keyspaces[keyspace].shares[0].min_bytes = least_bytes;
+  };
+  add_copy(1, 36 * kMiB, 3600, kMiB);
+  add_copy(2, 14 * kMiB, 200, 14 * kMiB);
+  EXPECT_THAT(world.Step(), IsEmpty());
+}
+
 TEST(ReadShares, RankFilesByHeatPerByte) {
   std::vector<FileHeat> files{{8 * kMiB, 20}, {2 * kMiB, 80}};
   EXPECT_THAT(ReadShares(files), ElementsAre(0.4, 0.8, 0.825, 0.85, 0.875, 0.9, 0.925, 0.95, 0.975));
@@ -237,9 +254,11 @@ TEST(PlanMoves, AlwaysComesToRestWithinCapacity) {
     world.scheme.informed_compaction = world.scheme.reverse_compaction = round % 4 < 2;
     for (TierIndex& tier : world.scheme.level_tiers) tier = random() % 3;
     for (TierScheme& tier : world.scheme.tiers) tier.cache_bytes = random() % (100 * kMiB);
-    for (int count = 0; count < 80; ++count) {
+    const bool few_and_large = round % 8 >= 4;
+    for (int count = 0; count < (few_and_large ? 12 : 80); ++count) {
       const auto level = static_cast<int>(random() % kLevels);
-      world.Add(level, random() % 3, static_cast<double>(random() % 1000)).bytes = 1 + random() % (8 * kMiB);
+      const uint64_t bytes = 1 + random() % (few_and_large ? 40 * kMiB : 8 * kMiB);
+      world.Add(level, random() % 3, static_cast<double>(random() % 1000)).bytes = bytes;
       world.tables.back().keyspace = random() % 4;
     }
     for (KeyspaceId keyspace = 1; round % 2 == 1 && keyspace < 4; ++keyspace) {

@@ -33,7 +33,8 @@ MoveRound::MoveRound(const Scheme& scheme, std::vector<DeviceView> devices, std:
     const auto shielded =
         static_cast<int64_t>(std::min(table.bytes, SubtractOrZero(held.share.min_bytes, held.bytes())));
     device.free_bytes -= shielded;
-    device.table_room_bytes -= shielded;
+    // Copies are evicted whole, so a promotion into the rest of this one would cost some keyspace its share.
+    if (shielded > 0) device.table_room_bytes -= Bytes(table);
     shares_.Add(table.keyspace, device.tier, &Shares::Held::copies, Bytes(table));
   }
 }
