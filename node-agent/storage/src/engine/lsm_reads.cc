@@ -7,6 +7,7 @@
 #include "engine/entries.h"
 #include "engine/lsm.h"
 #include "engine/steering.h"
+#include "fs/read_ahead.h"
 #include "fs/read_scope.h"
 #include "fs/seek_scope.h"
 
@@ -125,10 +126,20 @@ Status Lsm::Scan(const Range& range, const ScanVisitor& visit, bool* more) {
   if (range.space == KeySpace::kData) keyspace_.reads.fetch_add(1, std::memory_order_relaxed);
   if (steering_ != nullptr) steering_->CountScan();
 
+  ReadAhead ahead(scan_lengths_.Expect(range), range.reverse);
   const bool overflowing = steering_ != nullptr && steering_->overflow().mode() != Overflow::Mode::kOff;
   const Iterator entry =
       overflowing ? SeekAtOnce(*db_, stored, range.reverse, keyspace_.readers) : Seek(*db_, stored, range.reverse);
-  return VisitEntries(*entry, range.reverse, visit, more);
+  uint64_t visited_bytes = 0;
+  const auto measure = [&](std::string_view key, const Value& value) {
+    const uint64_t bytes = key.size() + sizeof(StoredHeader) + value.bytes.size();
+    visited_bytes += bytes;
+    ahead.NoteVisited(bytes);
+    return visit(key, value);
+  };
+  Status visited = VisitEntries(*entry, range.reverse, std::cref(measure), more);
+  scan_lengths_.Learn(range, visited_bytes);
+  return visited;
 }
 
 }  // namespace kaiso::storage

@@ -4,6 +4,7 @@
 #include <format>
 
 #include "fs/background_reads.h"
+#include "fs/read_ahead.h"
 #include "fs/read_purpose.h"
 #include "fs/read_scope.h"
 #include "fs/seek_scope.h"
@@ -15,6 +16,8 @@ namespace {
 using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::Slice;
+
+constexpr uint64_t kBytesPerHeat = 16 * kKiB;
 
 // Whether a user waits for the read.
 bool IsForeground(const IOOptions& options) {
@@ -45,7 +48,9 @@ class TableReader : public rocksdb::FSRandomAccessFile {
     bool is_cached = false;
     std::shared_ptr<Copy> nearest = table_->Nearest(&is_cached);
     const TierIndex tier = nearest->device.tier_index;
-    Status status = ReadCopy(std::move(nearest), offset, buffer, options, result, is_cached);
+    Status status = ServeAhead(nearest, offset, buffer, options, is_cached)
+                        ? Status::OK()
+                        : ReadCopy(std::move(nearest), offset, buffer, options, result, is_cached);
     if (is_cached && !status.ok() && !status.IsBusy()) {
       DropCached(MessageOf(status));
       status = ReadCopy(table_->home(), offset, buffer, options, result);
@@ -55,12 +60,14 @@ class TableReader : public rocksdb::FSRandomAccessFile {
     return status;
   }
 
-  // Refusing makes RocksDB read ahead by itself, which a mapped file does not need.
+  // Refusing makes RocksDB read ahead by itself, which is not needed of a mapped file, nor beside a ReadAhead.
   Status Prefetch(uint64_t /*offset*/, size_t /*size*/, const IOOptions& /*options*/,
                   IODebugContext* /*debug*/) override {
     bool is_cached = false;
     const std::shared_ptr<Copy> copy = BackgroundReads::FromHome() ? table_->home() : table_->Nearest(&is_cached);
-    return copy->reader->mapped().empty() ? Status::NotSupported() : Status::OK();
+    const ReadAhead* ahead = AheadFor(*copy);
+    const bool covered = !copy->reader->mapped().empty() || (ahead != nullptr && ahead->expects_more());
+    return covered ? Status::OK() : Status::NotSupported();
   }
 
 #if ROCKSDB_MAJOR >= 11
@@ -72,6 +79,26 @@ class TableReader : public rocksdb::FSRandomAccessFile {
 
  private:
   BlockCache& cache() const { return tiers_.tables().blocks(); }
+
+  // Or null. Only the last level is sure to hold most of a range's entries. A batched seek fetches its own blocks.
+  ReadAhead* AheadFor(const Copy& copy) const {
+    const bool suits = table_->level == kLastLevel && copy.reader->mapped().empty() && SeekScope::Current() == nullptr;
+    return suits ? ReadAhead::Current() : nullptr;
+  }
+
+  bool ServeAhead(const std::shared_ptr<Copy>& copy, uint64_t offset, std::span<char> buffer, const IOOptions& options,
+                  bool is_cached) const {
+    ReadAhead* ahead = IsScan(options) && IsForeground(options) && !IsRetry(options) ? AheadFor(*copy) : nullptr;
+    if (ahead == nullptr) return false;
+    if (ahead->Serve(copy, offset, buffer)) return true;
+    const WriterMeter::Scope timed(table_->keyspace().readers);
+    const uint64_t fetched = ahead->Fetch(copy, size_, offset, buffer.size());
+    if (fetched == 0) return false;
+    Count(copy->device, is_cached);
+    // A mapped copy gains heat with every block, and would look too hot to replace.
+    table_->recent_reads.fetch_add(fetched / kBytesPerHeat, std::memory_order_relaxed);
+    return ahead->Serve(copy, offset, buffer);
+  }
 
   // Empty if the block is not cached, or not sound.
   std::optional<Status> ReadBlock(uint64_t offset, std::span<char> buffer, const IOOptions& options,

@@ -1,0 +1,40 @@
+#include "fs/read_ahead.h"
+
+#include <algorithm>
+
+namespace kaiso::storage {
+namespace {
+
+constexpr uint64_t kLeastBoundBytes = 32 * kKiB;
+constexpr uint64_t kMostBytes = 256 * kKiB;
+
+// What the device transfers in the time of a seek, so a wrong guess at most doubles the time of a read.
+uint64_t BytesPerSeek(const Device& device) {
+  const DeviceCosts costs = device.costs();
+  return static_cast<uint64_t>(costs.read_seconds * costs.stream_read_bytes_per_second);
+}
+
+}  // namespace
+
+bool ReadAhead::Serve(const std::shared_ptr<Copy>& copy, uint64_t offset, std::span<char> block) const {
+  if (copy != copy_ || offset < offset_ || offset + block.size() > offset_ + size_) return false;
+  std::copy_n(bytes_.get() + (offset - offset_), block.size(), block.begin());
+  return true;
+}
+
+uint64_t ReadAhead::Fetch(const std::shared_ptr<Copy>& copy, uint64_t table_bytes, uint64_t offset,
+                          size_t block_bytes) {
+  const uint64_t bound = std::clamp(std::max(BytesPerSeek(copy->device), 2 * size_), kLeastBoundBytes, kMostBytes);
+  if (expected_bytes_ < block_bytes || bound < 2 * block_bytes) return 0;
+  // The scan begins and ends within a block, and a table adds a little to each entry.
+  const uint64_t wanted = std::min(2 * block_bytes + expected_bytes_ + expected_bytes_ / 16, bound);
+  const uint64_t end = reverse_ ? offset + block_bytes : std::min(offset + wanted, table_bytes);
+  offset_ = reverse_ ? SubtractOrZero(end, wanted) : offset;
+  size_ = end - offset_;
+  bytes_ = std::make_unique_for_overwrite<char[]>(size_);  // NOLINT(modernize-avoid-c-arrays)
+  copy_ = copy->reader->Read(offset_, {bytes_.get(), size_}).ok() ? copy : nullptr;
+  if (copy_ == nullptr) size_ = expected_bytes_ = 0;
+  return size_;
+}
+
+}  // namespace kaiso::storage
