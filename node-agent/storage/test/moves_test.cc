@@ -225,9 +225,10 @@ TEST(PlanMoves, OnlyThePartOfACopyWithinALeastSharePressesOnData) {
 
 TEST(PlanMoves, APromotionLeavesTheRoomOfACopyThatALeastShareKeeps) {
   World world;
-  world.other_bytes[0] = world.scheme.tiers[0].cache_bytes = 50 * kMiB;
+  world.other_bytes[0] = 49 * kMiB;
+  world.scheme.tiers[0].cache_bytes = 51 * kMiB;
   world.Add(4, 1).bytes = 2 * kMiB;
-  world.Add(3, 1).bytes = 33 * kMiB;
+  world.Add(3, 1).bytes = 26 * kMiB;
   const auto add_copy = [&](KeyspaceId keyspace, uint64_t bytes, double heat, uint64_t least_bytes) {
     TableView& table = world.Add(6, 2, heat);
     table.bytes = bytes;
@@ -235,6 +236,7 @@ TEST(PlanMoves, APromotionLeavesTheRoomOfACopyThatALeastShareKeeps) {
     table.cached = 0;
     world.scheme.keyspaces[keyspace].shares[0].min_bytes = least_bytes;
   };
+  add_copy(1, kMiB, 0, kMiB);
   add_copy(1, 36 * kMiB, 3600, kMiB);
   add_copy(2, 14 * kMiB, 200, 14 * kMiB);
   EXPECT_THAT(world.Step(), IsEmpty());
@@ -269,8 +271,11 @@ TEST(PlanMoves, AlwaysComesToRestWithinCapacity) {
     for (auto moves = world.Step(); !moves.empty(); moves = world.Step()) {
       ASSERT_LT(++steps, 200) << "round " << round << " goes on with " << testing::PrintToString(moves);
     }
+    // A few large tables may all lie within least shares, which give way only at the lower mark.
+    const TierScheme& marks = world.scheme.tiers[0];
+    const double free = few_and_large && round % 2 == 1 ? marks.force_below_free : marks.migrate_below_free;
     for (const DeviceView& device : world.Devices()) {
-      EXPECT_GE(device.free_bytes, ShareOf(device.capacity_bytes, 0.05)) << "round " << round;
+      EXPECT_GE(device.free_bytes, ShareOf(device.capacity_bytes, free)) << "round " << round;
       EXPECT_LE(device.cached_bytes, std::min<uint64_t>(device.cache_budget_bytes, device.cache_room_bytes));
     }
   }

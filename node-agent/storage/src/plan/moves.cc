@@ -21,11 +21,17 @@ MoveRound::MoveRound(const Scheme& scheme, std::vector<DeviceView> devices, std:
     moving_[index] = !devices_[table.home].works;
     shares_.Add(table.keyspace, HomeTier(table), &Shares::Held::tables, Bytes(table));
   }
+  std::vector<const TableView*> copied;
   for (const TableView& table : tables_) {
     for (TierIndex tier = 0; tier < HomeTier(table); ++tier) {
       shares_.Add(table.keyspace, tier, &Shares::Held::copies, static_cast<int64_t>(table.block_bytes[tier]));
     }
-    if (!table.cached) continue;
+    if (table.cached) copied.push_back(&table);
+  }
+  // Those that eviction keeps longest are the ones that fill a share.
+  std::ranges::stable_sort(copied, {}, [](const TableView* table) { return -Density(*table); });
+  for (const TableView* copy : copied) {
+    const TableView& table = *copy;
     DeviceView& device = devices_[*table.cached];
     // What lies within a keyspace's least share does not give way to data, so it is not free room. Were whole copies
     // counted, the room would change with the choice of copies, and a table could go up and down for ever.
