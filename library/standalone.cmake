@@ -13,7 +13,7 @@ endfunction()
 
 # A part is compiled as one file, so its sources need different private names. A later part takes a source from an earlier.
 add_part(devices base/*.cc driver/*.cc model/*.cc profile/*.cc)
-add_part(tiers tier/*.cc fs/folder*.cc fs/log_tail.cc fs/placed_writer.cc fs/readers.cc)
+add_part(tiers tier/*.cc fs/folder*.cc fs/log_tail.cc fs/placed_writer.cc fs/read_ahead.cc fs/readers.cc)
 add_part(moves plan/*.cc move/*.cc)
 add_part(tuning tune/*.cc tier/heat_record.cc)
 

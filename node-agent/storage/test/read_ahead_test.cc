@@ -9,7 +9,7 @@ namespace {
 // One table of 1,000 entries in the last level, on a disk, and an engine that has seen scans of 40 entries.
 class ReadingAhead : public ::testing::TestWithParam<bool> {
  protected:
-  static constexpr int kLimit = 40;
+  static constexpr size_t kLimit = 40;
 
   // Counts what is read, and fails reads that are larger than it allows.
   struct Disk : System {
@@ -27,6 +27,7 @@ class ReadingAhead : public ::testing::TestWithParam<bool> {
   void SetUp() override {
     rig_.config.engine.table_file_bytes = 8 * kMiB;
     ASSERT_OK(rig_.Open());
+    ASSERT_OK(rig_.node->ApplyScheme(rig_.SchemeOf(0, 1, 0)));  // With no overflow, whose seeks read by themselves.
     ASSERT_OK(Load(*rig_.db, 0, 1000, &contents_));
     ASSERT_OK(rig_.db->Compact());
     ASSERT_EQ(rig_.TablesOn("disk"), 1);
@@ -34,19 +35,19 @@ class ReadingAhead : public ::testing::TestWithParam<bool> {
   }
 
   // Checks the entries, and leaves the disk's counts at those of this scan.
-  void Scan(int first, int end) {
+  void Scan(int first, int end, size_t limit = kLimit) {
     const std::string start = KeyOf(first);
     const std::string stop = KeyOf(end);
     const bool reverse = GetParam();
     Contents found;
     const auto visit = [&](std::string_view key, const Value& value) {
       found.emplace(key, value.bytes);
-      return found.size() < kLimit;
+      return found.size() < limit;
     };
     disk_.reads = disk_.bytes = 0;
     bool more = false;
-    ASSERT_OK(rig_.db->Scan({.start = start, .end = stop, .reverse = reverse, .most_entries = kLimit}, visit, &more));
-    const int count = std::min(kLimit, end - first);
+    ASSERT_OK(rig_.db->Scan({.start = start, .end = stop, .reverse = reverse, .most_entries = limit}, visit, &more));
+    const int count = std::min(static_cast<int>(limit), end - first);
     const int lowest = reverse ? end - count : first;
     EXPECT_TRUE(found == Contents(contents_.find(KeyOf(lowest)), contents_.lower_bound(KeyOf(lowest + count))));
   }
@@ -69,10 +70,19 @@ TEST_P(ReadingAhead, StopsAtBothEndsOfTheTable) {
   EXPECT_LE(disk_.reads, 1);
 }
 
-TEST_P(ReadingAhead, EndsOnceRangesEndLongBeforeTheirLimits) {
-  for (int round = 0; round < 40; ++round) Scan(400, 401);
-  Scan(101, 102);
-  EXPECT_LT(disk_.bytes, 12 * kKiB);
+TEST_P(ReadingAhead, AScanThatOutlastsTheGuessTakesFewReads) {
+  for (int round = 0; round < 10; ++round) Scan(0, 300, 10'000);
+  Scan(0, 1000, 10'000);
+  EXPECT_LE(disk_.reads, 12);
+}
+
+TEST_P(ReadingAhead, ShortRangesAmongLongOnesReadLittle) {
+  for (int first = 101; first < 300; first += 40) {
+    Scan(500, 600);
+    Scan(600, 1000, 10'000);
+    Scan(first, first + 1, 10'000);
+    EXPECT_LT(disk_.bytes, 24 * kKiB) << first;
+  }
 }
 
 TEST_P(ReadingAhead, AFailureBeyondTheWantedBlocksFailsNoScan) {

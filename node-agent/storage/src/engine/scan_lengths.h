@@ -1,9 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 
+#include "base/units.h"
 #include "engine/records.h"
 
 namespace kaiso::storage {
@@ -14,25 +17,27 @@ class ScanLengths {
  public:
   uint64_t Expect(const Range& range) const {
     if (!IsUsers(range)) return 0;
-    const double bytes = bytes_per_entry_.load(std::memory_order_relaxed) * static_cast<double>(range.most_entries);
-    return std::min<uint64_t>(static_cast<uint64_t>(bytes), range.most_bytes);
+    const double each = bytes_per_entry_[ClassOf(range)].load(std::memory_order_relaxed);
+    return static_cast<uint64_t>(each * static_cast<double>(range.most_entries));
   }
 
+  // Guessing short costs less than guessing long, so the guess falls at once, and rises by doubling.
   void Learn(const Range& range, uint64_t visited_bytes) {
     if (!IsUsers(range)) return;
-    const double seen = static_cast<double>(visited_bytes) / static_cast<double>(range.most_entries);
-    const double before = bytes_per_entry_.load(std::memory_order_relaxed);
-    bytes_per_entry_.store(before + (seen - before) * kWeight, std::memory_order_relaxed);
+    const uint64_t next = std::min(visited_bytes, std::max(2 * Expect(range), kPageBytes));
+    const double each = static_cast<double>(next) / static_cast<double>(range.most_entries);
+    bytes_per_entry_[ClassOf(range)].store(each, std::memory_order_relaxed);
   }
 
  private:
-  static constexpr double kWeight = 0.125;
+  static constexpr int kLimitBits = 16;
 
-  static bool IsUsers(const Range& range) {
-    return range.space == KeySpace::kData && range.most_entries > 0 && range.most_entries <= UINT32_MAX;
-  }
+  // Scans with limits of unlike size have unlike purposes.
+  static size_t ClassOf(const Range& range) { return std::bit_width(range.most_entries) - 1; }
 
-  std::atomic<double> bytes_per_entry_ = 0;
+  static bool IsUsers(const Range& range) { return range.space == KeySpace::kData && ClassOf(range) < kLimitBits; }
+
+  std::array<std::atomic<double>, kLimitBits> bytes_per_entry_{};
 };
 
 }  // namespace kaiso::storage

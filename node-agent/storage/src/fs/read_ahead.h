@@ -11,6 +11,7 @@ namespace kaiso::storage {
 
 // Wraps one scan on this thread. RocksDB reads two single blocks before it begins to read ahead, and never does so in
 // reverse. The engine knows how far the scan is likely to go, so that much of a slow table is read at once.
+// Past that guess, each read is twice as long as the one before.
 class ReadAhead {
  public:
   ReadAhead(uint64_t expected_bytes, bool reverse) : expected_bytes_(expected_bytes), reverse_(reverse) {
@@ -22,7 +23,8 @@ class ReadAhead {
   static ReadAhead* Current() { return current_; }
 
   void NoteVisited(uint64_t bytes) { expected_bytes_ = SubtractOrZero(expected_bytes_, bytes); }
-  bool expects_more() const { return expected_bytes_ > 0; }
+  // Then it reads nothing more.
+  bool failed() const { return failed_; }
 
   // False unless the last Fetch read all of these bytes.
   bool Serve(const std::shared_ptr<Copy>& copy, uint64_t offset, std::span<char> block) const;
@@ -35,6 +37,9 @@ class ReadAhead {
 
   uint64_t expected_bytes_;
   const bool reverse_;
+  bool failed_ = false;
+  int fetches_ = 0;
+  int overruns_ = 0;  // The fetches past the guess.
   std::shared_ptr<Copy> copy_;
   uint64_t offset_ = 0;
   uint64_t size_ = 0;

@@ -48,9 +48,8 @@ class TableReader : public rocksdb::FSRandomAccessFile {
     bool is_cached = false;
     std::shared_ptr<Copy> nearest = table_->Nearest(&is_cached);
     const TierIndex tier = nearest->device.tier_index;
-    Status status = ServeAhead(nearest, offset, buffer, options, is_cached)
-                        ? Status::OK()
-                        : ReadCopy(std::move(nearest), offset, buffer, options, result, is_cached);
+    if (ServeAhead(nearest, offset, buffer, options, is_cached)) return Status::OK();
+    Status status = ReadCopy(std::move(nearest), offset, buffer, options, result, is_cached);
     if (is_cached && !status.ok() && !status.IsBusy()) {
       DropCached(MessageOf(status));
       status = ReadCopy(table_->home(), offset, buffer, options, result);
@@ -66,7 +65,7 @@ class TableReader : public rocksdb::FSRandomAccessFile {
     bool is_cached = false;
     const std::shared_ptr<Copy> copy = BackgroundReads::FromHome() ? table_->home() : table_->Nearest(&is_cached);
     const ReadAhead* ahead = AheadFor(*copy);
-    const bool covered = !copy->reader->mapped().empty() || (ahead != nullptr && ahead->expects_more());
+    const bool covered = !copy->reader->mapped().empty() || (ahead != nullptr && !ahead->failed());
     return covered ? Status::OK() : Status::NotSupported();
   }
 
@@ -90,13 +89,17 @@ class TableReader : public rocksdb::FSRandomAccessFile {
                   bool is_cached) const {
     ReadAhead* ahead = IsScan(options) && IsForeground(options) && !IsRetry(options) ? AheadFor(*copy) : nullptr;
     if (ahead == nullptr) return false;
-    if (ahead->Serve(copy, offset, buffer)) return true;
+    if (ahead->Serve(copy, offset, buffer)) {
+      // A mapped copy gains heat with every block, and would look too hot to replace.
+      if (offset % kBytesPerHeat < buffer.size()) table_->recent_reads.fetch_add(1, std::memory_order_relaxed);
+      return true;
+    }
     const WriterMeter::Scope timed(table_->keyspace().readers);
     const uint64_t fetched = ahead->Fetch(copy, size_, offset, buffer.size());
     if (fetched == 0) return false;
     Count(copy->device, is_cached);
-    // A mapped copy gains heat with every block, and would look too hot to replace.
-    table_->recent_reads.fetch_add(fetched / kBytesPerHeat, std::memory_order_relaxed);
+    copy->device.background_read_bytes.fetch_add(fetched - buffer.size(), std::memory_order_relaxed);
+    if (table_->blocks->active()) table_->blocks->CountOther();
     return ahead->Serve(copy, offset, buffer);
   }
 
