@@ -251,7 +251,7 @@ TEST(ReadShares, RankFilesByHeatPerByte) {
 
 TEST(PlanMoves, AlwaysComesToRestWithinCapacity) {
   std::mt19937_64 random(TestSeed());
-  for (int round = 0; round < Rounds(200); ++round) {
+  for (int round = 0; round < Rounds(400); ++round) {
     World world;
     world.scheme.informed_compaction = world.scheme.reverse_compaction = round % 4 < 2;
     for (TierIndex& tier : world.scheme.level_tiers) tier = random() % 3;
