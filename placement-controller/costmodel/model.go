@@ -67,6 +67,9 @@ type Model struct {
 	last      int
 	readOnly  bool
 	fullBytes [][Levels]float64
+	// behind is the model with the backlog that L0 has now, or nil if it has none.
+	behind     *Model
+	hasBacklog bool
 }
 
 // Slice is the files or blocks of one level that are about equally hot.
@@ -75,6 +78,9 @@ type Slice struct {
 	Bytes, ReadsPerSecond float64
 	// Cached is the share of a file's life that it would spend in a cache with room for it.
 	Cached float64
+
+	band   band
+	blocks bool
 }
 
 // These mirror the storage library's choice of moves.
@@ -96,12 +102,12 @@ func New(machine Machine, load Load) *Model {
 			}
 			// A compaction replaces a cached file with one that must earn its place anew.
 			lifeSeconds := level.Bytes / (level.WrittenPerWrite * keyspace.WritesPerSecond)
-			heat, cachedShare := level.Heat, copiedShare
-			if level.BlockHeat[0] > 0 {
-				heat, cachedShare = level.BlockHeat, blockHitShare
+			heat, cachedShare, blocks := &level.Heat, copiedShare, level.BlockHeat[0] > 0
+			if blocks {
+				heat, cachedShare = &level.BlockHeat, blockHitShare
 			}
-			for _, share := range heat {
-				slice := Slice{Keyspace: k, Level: l, Bytes: level.Bytes / Slices, ReadsPerSecond: level.ReadsPerSecond * share}
+			for b := range bands(heat) {
+				slice := Slice{Keyspace: k, Level: l, Bytes: level.Bytes * b.bytes, ReadsPerSecond: level.ReadsPerSecond * b.reads, band: b, blocks: blocks}
 				if slice.Cached = cachedShare(slice, lifeSeconds); slice.Cached > 0 {
 					m.Hottest = append(m.Hottest, slice)
 				}
@@ -109,6 +115,7 @@ func New(machine Machine, load Load) *Model {
 		}
 	}
 	slices.SortFunc(m.Hottest, func(a, b Slice) int { return cmp.Compare(b.ReadsPerSecond*a.Bytes, a.ReadsPerSecond*b.Bytes) })
+	m.behind = m.withBacklog()
 	return m
 }
 
@@ -125,7 +132,7 @@ func blockHitShare(slice Slice, lifeSeconds float64) float64 {
 }
 
 // sizeLevels gives L0 its keyspace's part of the node's reserve, and the level that it merges into as much again.
-// More than the whole reserve in L0 is a backlog: the result of a layout, and no ground for one.
+// More than the whole reserve in L0 is a backlog, which a better layout might clear.
 func (m *Model) sizeLevels() {
 	_, writes := m.Rates()
 	m.fullBytes = make([][Levels]float64, len(m.Keyspaces))
@@ -147,10 +154,31 @@ func (m *Model) sizeLevels() {
 	}
 }
 
+func (m *Model) withBacklog() (behind *Model) {
+	for k := range m.Keyspaces {
+		if bytes := m.Keyspaces[k].Levels[0].Bytes; bytes > m.fullBytes[k][0] {
+			if behind == nil {
+				behind = new(*m)
+				behind.fullBytes, behind.hasBacklog = slices.Clone(m.fullBytes), true
+			}
+			behind.fullBytes[k][0] = bytes
+		}
+	}
+	return behind
+}
+
+// steady solves a layout. If its compactions cannot keep up either, the backlog stays, and takes the room of other levels.
+func (m *Model) steady(layout *Layout, byPriority bool) (traffic, solution) {
+	tr := m.traffic(m.Place(layout), byPriority)
+	if s := m.solve(tr); !s.stalled || m.behind == nil {
+		return tr, s
+	}
+	return m.behind.steady(layout, byPriority)
+}
+
 // Predict returns the throughput under a layout, once its files have come to rest.
 func (m *Model) Predict(layout *Layout) Throughput {
-	traffic := m.traffic(m.Place(layout), false)
-	mixed := m.solve(traffic)
+	traffic, mixed := m.steady(layout, false)
 	reads, writes := traffic, traffic
 	reads.writes, reads.streamed, reads.written = 0, [MaxTiers]float64{}, [MaxTiers]float64{}
 	writes.reads, writes.fetched = 0, [MaxTiers]float64{}
@@ -159,13 +187,14 @@ func (m *Model) Predict(layout *Layout) Throughput {
 
 // Score is the mixed throughput, with each keyspace's operations counted by its priority.
 func (m *Model) Score(layout *Layout) float64 {
-	return m.solve(m.traffic(m.Place(layout), true)).rate
+	_, s := m.steady(layout, true)
+	return s.rate
 }
 
 // Savings returns the time that is saved by serving a read, and by writing a byte, on one tier in place of another.
 func (m *Model) Savings(layout *Layout, fast, slow int) (perRead, perByte float64) {
 	const step = 0.1
-	base := m.traffic(m.Place(layout), true)
+	base, _ := m.steady(layout, true)
 	operations := base.reads + base.writes
 	reads, bytes := step*operations, step*operations*max(m.RecordBytes, PageBytes)
 	seconds := func(tier int, reads, bytes float64) float64 {

@@ -94,12 +94,11 @@ func TestReadsFollowTheConcurrencyCurve(t *testing.T) {
 	requireNear(t, "four devices' reads", m.Predict(lastLevelBelow).Mixed, 4*96e3, 0.01)
 }
 
-func TestACacheTakesTheHotFilesAndASpillTakesAny(t *testing.T) {
+func TestACacheTakesTheHotFiles(t *testing.T) {
 	m := twoTiers(2*gigabyte, 1, readsOf([Slices]float64{0.6, 0.3, 0.05, 0.05}))
 	rate := func(fastShare float64) float64 { return 1 / (fastShare/19.5e3 + (1-fastShare)/8e3) }
 	cached := Layout{Levels: lastLevelBelow.Levels, CacheBytes: [MaxTiers]float64{2 * gigabyte}, HitTarget: 1}
 	requireNear(t, "with a cache", m.Predict(&cached).Mixed, rate(0.9), 0.001)
-	requireNear(t, "with a spill", m.Predict(&Layout{}).Mixed, rate(0.2), 0.001)
 	bytes, seconds := m.Migration(&Layout{}, &cached)
 	requireNear(t, "the bytes to move", bytes, 2*gigabyte, 0.001)
 	requireNear(t, "the time to move them", seconds, 2*gigabyte/3500e6+2*gigabyte/370e6, 0.001)
@@ -109,6 +108,65 @@ func TestACacheTakesTheHotFilesAndASpillTakesAny(t *testing.T) {
 	cached.HitTarget, cached.Keyspaces = 1, []Allotment{Unbounded()}
 	cached.Keyspaces[0].MaxBytes[0] = gigabyte / 2
 	requireNear(t, "with a greatest share", m.Predict(&cached).Mixed, rate(0.3), 0.001)
+}
+
+func TestASpillLeavesTheHotFilesOnlyUnderReadsAlone(t *testing.T) {
+	keyspace := readsOf([Slices]float64{0.45, 0.45, 0.05, 0.05})
+	keyspace.Levels[5].Bytes = gigabyte
+	fastShare := func(layout *Layout) float64 {
+		m := twoTiers(2*gigabyte, 1, keyspace)
+		return m.traffic(m.Place(layout), false).fetched[0] / keyspace.ReadsPerSecond
+	}
+	requireNear(t, "the fast share, after L5 has had its room", fastShare(&Layout{}), 0.45, 0.001)
+	const spare = 2 * (cacheShare/usableShare - 1)
+	cached := &Layout{CacheBytes: [MaxTiers]float64{gigabyte}, HitTarget: 1}
+	requireNear(t, "with copies of the next hottest", fastShare(cached), 0.45*(1+spare), 0.001)
+	keyspace.WritesPerSecond = 100
+	requireNear(t, "under writes", fastShare(&Layout{}), 2.0/11, 0.001)
+}
+
+func TestOnlyTheEdgeOfAHotRangeIsCut(t *testing.T) {
+	const cold = 0.1 / 8.5
+	hotspot := [Slices]float64{0.6, 0.3 + cold/2, cold, cold, cold, cold, cold, cold, cold, cold}
+	requireNear(t, "the reads of a hot range of 15%", readsOfHottest(&hotspot, 0.15), (0.9+0.6+hotspot[1]/2)/2, 0.001)
+	var zipfian [Slices]float64
+	zipfian[0] = 1 - math.Log(Slices)/math.Log(1e6)
+	for i := 1; i < Slices; i++ {
+		zipfian[i] = math.Log(float64(i+1)/float64(i)) / math.Log(1e6)
+	}
+	for name, row := range map[string]struct {
+		heat  [Slices]float64
+		bands int
+	}{"hotspot": {hotspot, Slices + 1}, "zipfian": {zipfian, Slices}, "even": {EvenHeat(), Slices}, "cliff": {[Slices]float64{0.7, 0.3}, Slices + 1}} {
+		var count int
+		var sum band
+		for b := range bands(&row.heat) {
+			requireNear(t, name+": the bytes ahead of a band", b.ahead, sum.bytes, 1e-9)
+			count, sum.bytes, sum.reads = count+1, sum.bytes+b.bytes, sum.reads+b.reads
+		}
+		requireNear(t, name+": the bytes of all bands", sum.bytes, 1, 1e-9)
+		requireNear(t, name+": their reads", sum.reads, 1, 1e-9)
+		if count != row.bands {
+			t.Errorf("%s has %d bands; want %d", name, count, row.bands)
+		}
+	}
+}
+
+func TestABacklogTakesRoomOnlyWhileCompactionsFallBehind(t *testing.T) {
+	predict := func(level0Bytes, callers float64) Throughput {
+		keyspace := Keyspace{WritesPerSecond: 1000, Levels: [Levels]Level{
+			0: {Bytes: level0Bytes, WrittenPerWrite: 1e3}, 5: {Bytes: gigabyte, WrittenPerWrite: 1e4}, 6: {Bytes: 10 * gigabyte, WrittenPerWrite: 1e4},
+		}}
+		m := twoTiers(2*gigabyte, callers, keyspace)
+		m.Level0ReserveBytes = gigabyte / 4
+		return New(m.Machine, m.Load).Predict(lastLevelBelow)
+	}
+	if without, with := predict(0, 64), predict(3*gigabyte, 64); with.Mixed > 0.8*without.Mixed {
+		t.Errorf("a flood makes %+v with a backlog, and %+v without", with, without)
+	}
+	if without, with := predict(0, 0.1), predict(3*gigabyte, 0.1); with != without {
+		t.Errorf("a trickle makes %+v with a backlog that it would clear, and %+v without", with, without)
+	}
 }
 
 func TestFilesThatCompactionsSoonReplaceAreNotCached(t *testing.T) {

@@ -14,9 +14,9 @@ type Placement struct {
 
 // holding is where one keyspace's files lie.
 type holding struct {
-	// homes holds each tier's share of each level.
-	homes [Levels][MaxTiers]float64
-	bytes [MaxTiers]float64
+	// Each tier's share of each level's bytes, and of its reads.
+	homes, reads [Levels][MaxTiers]float64
+	bytes        [MaxTiers]float64
 }
 
 // copied is a share of a slice that a tier caches, of those files whose homes are slower.
@@ -65,12 +65,51 @@ func (m *Model) PlaceTables(layout *Layout) *Placement {
 		}
 	}
 	for t := range m.last + 1 {
-		// Room is kept for flushes. All other files take it as they come, whatever their level and heat.
 		p.RoomBytes[t] = m.Room(t, layout.Log)
-		m.settle(p, t, 0, 1)
-		m.settle(p, t, 1, Levels)
+		switch {
+		case m.readOnly: // The mover has the time to order the files: upper levels first, and then by heat.
+			for l := range Levels {
+				m.settle(p, t, l, l+1)
+			}
+		case m.hasBacklog: // It has outgrown the room that is kept for flushes.
+			m.settle(p, t, 0, Levels)
+		default: // Room is kept for flushes. All other files take it as they come, whatever their level and heat.
+			m.settle(p, t, 0, 1)
+			m.settle(p, t, 1, Levels)
+		}
+	}
+	for k := range p.keyspaces {
+		held := &p.keyspaces[k]
+		if held.reads = held.homes; !m.readOnly {
+			continue
+		}
+		for l := range Levels {
+			held.reads[l] = m.byRank(&held.homes[l], func(hottest float64) float64 {
+				return readsOfHottest(&m.Keyspaces[k].Levels[l].Heat, hottest)
+			})
+		}
 	}
 	return p
+}
+
+// byRank divides something among a level's homes, of which the faster have the hotter files.
+// upTo gives its share that lies in the hottest share of the level.
+func (m *Model) byRank(homes *[MaxTiers]float64, upTo func(hottest float64) float64) (shares [MaxTiers]float64) {
+	var hottest, given float64
+	for t := range m.last + 1 {
+		hottest += homes[t]
+		shares[t] = upTo(hottest) - given
+		given += shares[t]
+	}
+	return shares
+}
+
+// homesOf returns each tier's share of a slice.
+func (m *Model) homesOf(held *holding, slice *Slice) [MaxTiers]float64 {
+	if !m.readOnly || slice.blocks {
+		return held.reads[slice.Level]
+	}
+	return m.byRank(&held.homes[slice.Level], slice.band.within)
 }
 
 // settle shares a tier's room among those of some levels that have come to it, and passes the rest on.
@@ -121,7 +160,7 @@ func (m *Model) fillCache(p *Placement, tier int, room float64, taken []float64)
 			if leastShares {
 				limit = allotment.MinBytes[tier]
 			}
-			slower := m.below(held, slice.Level, tier)
+			slower := m.below(m.homesOf(held, slice), tier)
 			if slower == 0 {
 				continue
 			}
@@ -138,9 +177,9 @@ func (m *Model) fillCache(p *Placement, tier int, room float64, taken []float64)
 	}
 }
 
-// below is the share of a level whose home is slower than a tier.
-func (m *Model) below(held *holding, level, tier int) (share float64) {
-	for _, part := range held.homes[level][tier+1 : m.last+1] {
+// below adds up the shares of the tiers that are slower than this one.
+func (m *Model) below(shares [MaxTiers]float64, tier int) (share float64) {
+	for _, part := range shares[tier+1 : m.last+1] {
 		share += part
 	}
 	return share
@@ -150,11 +189,11 @@ func (m *Model) below(held *holding, level, tier int) (share float64) {
 func (m *Model) missingReads(p *Placement, tier int) (missing float64) {
 	for k := range m.Keyspaces {
 		for l := range Levels {
-			missing += m.Keyspaces[k].Levels[l].ReadsPerSecond * (m.below(&p.keyspaces[k], l, tier) - (1 - p.layout.HitTarget))
+			missing += m.Keyspaces[k].Levels[l].ReadsPerSecond * (m.below(p.keyspaces[k].reads[l], tier) - (1 - p.layout.HitTarget))
 		}
 	}
 	for _, c := range p.copies {
-		missing -= c.share * c.slice.ReadsPerSecond * c.slice.Cached * m.below(&p.keyspaces[c.slice.Keyspace], c.slice.Level, tier)
+		missing -= c.share * c.slice.ReadsPerSecond * c.slice.Cached * m.below(m.homesOf(&p.keyspaces[c.slice.Keyspace], c.slice), tier)
 	}
 	return missing
 }

@@ -23,9 +23,10 @@ func (m *Model) traffic(p *Placement, byPriority bool) traffic {
 	}
 	for _, c := range p.copies {
 		keyspace := &m.Keyspaces[c.slice.Keyspace]
-		replaced := keyspace.WritesPerSecond * keyspace.Levels[c.slice.Level].WrittenPerWrite / Slices
+		replaced := keyspace.WritesPerSecond * keyspace.Levels[c.slice.Level].WrittenPerWrite * c.slice.band.bytes
+		homes := m.homesOf(&p.keyspaces[c.slice.Keyspace], c.slice)
 		for home := c.tier + 1; home <= m.last; home++ {
-			share := weight(c.slice.Keyspace) * c.share * p.keyspaces[c.slice.Keyspace].homes[c.slice.Level][home]
+			share := weight(c.slice.Keyspace) * c.share * homes[home]
 			hits := share * c.slice.ReadsPerSecond * c.slice.Cached
 			tr.fetched[home] -= hits
 			tr.fetched[c.tier] += hits
@@ -53,7 +54,7 @@ func (m *Model) addKeyspace(tr *traffic, keyspace *Keyspace, held *holding, weig
 		level := &keyspace.Levels[l]
 		written := weight * keyspace.WritesPerSecond * level.WrittenPerWrite
 		for t := range m.last + 1 {
-			tr.fetched[t] += weight * level.ReadsPerSecond * held.homes[l][t]
+			tr.fetched[t] += weight * level.ReadsPerSecond * held.reads[l][t]
 			tr.written[t] += written * held.homes[l][t]
 			// Each table is read once more, by the compaction that replaces it.
 			tr.streamed[t] += written * held.homes[l][t]

@@ -183,6 +183,17 @@ func TestAChangeOfLoadChangesTheScheme(t *testing.T) {
 	n.expect(t, "in a pause, with a new controller", 60, ".....ss")
 }
 
+func TestUnderReadsAloneACacheIsPreferredToASpill(t *testing.T) {
+	n := newTuned("nvme", "hdd")
+	load := keyspaceLoad(1, 50_000, 0)
+	load.Levels[5], load.Levels[6].ReadShares = &kaisov1.LevelWorkload{}, []float32{.99, 1, 1, 1, 1, 1, 1, 1, 1}
+	n.load(load)
+	n.expect(t, "at first", 60, "s$", FirstScheme)
+	if scheme := n.node.Scheme; scheme.CacheHitTarget != 1 || scheme.Tiers[0].CacheBytes != 256*megabyte {
+		t.Errorf("the cache does not take all the hot files: %v", scheme)
+	}
+}
+
 func TestALargeMigrationWaitsUntilItIsRepaid(t *testing.T) {
 	const scale = 1024
 	n := newTuned("nvme", "sata")

@@ -129,9 +129,17 @@ func (s *searcher) tryCuts() {
 					layout.Levels[level] = min(was, tier)
 				}
 			}
-			s.try(s.withCaches(s.pinned(layout)))
+			if layout = s.pinned(layout); !s.spillsInPlaceOfCache(&layout, tier) {
+				s.try(s.withCaches(layout))
+			}
 		}
 	}
+}
+
+// Under reads alone, a level that spills keeps its hot files on the tier as a cache would.
+// But a cache follows a moving load at less cost, which the model does not count.
+func (s *searcher) spillsInPlaceOfCache(layout *costmodel.Layout, tier int) bool {
+	return s.ReadOnly() && s.pins.CacheBytes[tier] == Free && s.PlaceTables(layout).SpilledBytes > s.PlaceTables(&s.best).SpilledBytes
 }
 
 func (s *searcher) empty(level int) bool {
