@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -42,8 +43,9 @@ func (l *loop) feedApplier() {
 // applier applies committed entries in order. It skips none: it waits for a failure to pass, or stops.
 type applier struct {
 	*Replica
-	waiting []*batch // Of the job in hand.
-	failure error
+	waiting  []*batch // Of the job in hand.
+	failure  error
+	gathered bool // Some entries are applied, and not yet stored.
 }
 
 // runApplier runs until the loop has closed the queue.
@@ -60,6 +62,7 @@ func (r *Replica) runApplier() {
 				a.failure = a.apply(entry)
 			}
 		}
+		a.failure = cmp.Or(a.failure, a.storeGathered())
 		if failure := a.failure; failure != nil {
 			r.abandon(a.waiting, r.unavailable(failure))
 			r.mail.post(func(l *loop) { l.halted = failure })
@@ -74,6 +77,7 @@ func (r *Replica) runApplier() {
 				l.send(response)
 			}
 			l.publish()
+			l.campaignIfEager()
 		})
 	}
 }
@@ -99,10 +103,25 @@ func (a *applier) apply(entry *raftpb.Entry) error {
 			return a.applyChange(positionOf(entry), next, child)
 		}
 	}
-	if err = a.applyWrites(&batch{Entry: writesOf(entry, command)}); err == nil && command.GetScrubId() != 0 {
+	writes := writesOf(entry, command)
+	if len(writes.Commands) > 0 && a.Gather(writes) {
+		if a.gathered = true; a.Applied() == writes.Position {
+			return nil
+		}
+	}
+	if err = a.applyWrites(&batch{Entry: writes}); err == nil && command.GetScrubId() != 0 {
 		a.beginScrub(command.GetScrubId())
 	}
 	return err
+}
+
+func (a *applier) storeGathered() error {
+	if !a.gathered {
+		return nil
+	}
+	a.gathered = false
+	defer a.compacted.Store(false)
+	return a.persist(a.Store)
 }
 
 // writesOf gives no commands for an entry of another kind.
@@ -140,6 +159,9 @@ func decode(entry *raftpb.Entry) (*kaisov1.LogCommand, error) {
 
 // applyWrites takes each proposal out of the batch as it answers it.
 func (a *applier) applyWrites(b *batch) error {
+	if err := a.storeGathered(); err != nil {
+		return err
+	}
 	for a.Applied() != b.Position {
 		var replies []*kaisov1.Reply
 		if err := a.persist(func() (err error) {
@@ -170,6 +192,9 @@ func (a *applier) applyWrites(b *batch) error {
 // applyChange makes a new descriptor durable before anyone hears of it. The controller deletes a removed
 // replica on that word, and a group that had forgotten the removal could be left without a majority.
 func (a *applier) applyChange(at shard.Position, next, child *kaisov1.ShardDescriptor) error {
+	if err := a.storeGathered(); err != nil {
+		return err
+	}
 	startChild := func(bool) {}
 	if child != nil {
 		err := a.persist(func() (err error) {

@@ -141,6 +141,7 @@ func (l *loop) tick() {
 	}
 	l.witnesses.reset()
 	l.raft.Tick()
+	l.eagerTicks--
 	l.campaignIfEager()
 	l.advance()
 	l.tickWrites()
@@ -151,10 +152,10 @@ func (l *loop) tick() {
 	l.sleepIfIdle()
 }
 
-// campaignIfEager asks again at each tick, since the other members may not exist yet.
+// campaignIfEager asks again at each tick, since the other members may not exist yet. A sole voter
+// first applies what it can: it could not serve before that anyway, and Raft would read all those entries once more.
 func (l *loop) campaignIfEager() {
-	l.eagerTicks--
-	if (l.sole || l.eagerTicks >= 0) && l.lead == raft.None && l.role != raft.StateCandidate {
+	if (l.sole && l.appliedTo.Index >= l.commit || l.eagerTicks > 0) && l.lead == raft.None && l.role != raft.StateCandidate {
 		_ = l.raft.Campaign() // Raft declines what it may not do.
 	}
 }

@@ -9,8 +9,12 @@ import (
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-// groupBytes ends a group of commands, since small requests can have large effects.
-const groupBytes = 4 << 20
+const (
+	// groupBytes ends a group of commands, since small requests can have large effects.
+	groupBytes = 4 << 20
+	// gatherBytes ends a group of entries. A larger one would be no cheaper for each.
+	gatherBytes = 256 << 10
+)
 
 // spareWrites lends buffers, since hundreds of shards cannot each keep one.
 var spareWrites = sync.Pool{New: func() any { return new(store.Writes) }}
@@ -51,6 +55,7 @@ type machine struct {
 	sessions   *sessions
 	keys       view
 	writes     store.Writes // Evaluated, and not yet stored.
+	gathered   bool         // The writes lack the sessions and the counters that go with them.
 	ingesting  bool         // The writes are a chunk's.
 	loadBytes  uint64       // That chunk's expected_bytes.
 	written    bool         // writtenKey is known to be set.
@@ -69,7 +74,6 @@ func (m *machine) evaluate(entry Entry) (replies []*kaisov1.Reply, err error) {
 	}
 	m.keys.prefetch(steps)
 	defer m.keys.reset()
-	defer m.sessions.save()
 
 	stepMs := max(entry.StampMs-m.timeMs, 0)
 	m.timeMs += stepMs
@@ -91,8 +95,18 @@ func (m *machine) evaluate(entry Entry) (replies []*kaisov1.Reply, err error) {
 	return replies, nil
 }
 
+// readsStore reports whether a command must see the writes before it in the engine.
+func readsStore(command *kaisov1.WriteCommand) bool {
+	return command.Call.GetIngest() != nil || slices.ContainsFunc(Steps(command.Call), readsKey)
+}
+
 // store writes what has been evaluated, together with the state. It may be called again after a failure.
 func (m *machine) store() error {
+	if m.gathered {
+		m.gathered = false
+		m.sessions.save()
+		m.saveCounters()
+	}
 	if err := m.write(); err != nil {
 		return err
 	}

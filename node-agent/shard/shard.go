@@ -5,6 +5,7 @@ package shard
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -22,7 +23,7 @@ type Clock interface {
 	Tick(ctx context.Context, nowMs int64) error
 }
 
-// Shard is one replica's keys and state. Applied, SessionBytes, Apply, Change and Store belong to one writer, who
+// Shard is one replica's keys and state. Applied, SessionBytes, Apply, Gather, Change and Store belong to one writer, who
 // must stop before Close. All other methods are safe for concurrent use, also after Close.
 //
 // Durability: nothing is durable before a flush. A flush keeps data and state from the same moment.
@@ -117,9 +118,22 @@ func (s *Shard) SessionBytes() int { return s.machine.sessions.memory() }
 func (s *Shard) Apply(entry Entry) ([]*kaisov1.Reply, error) {
 	replies, err := s.machine.evaluate(entry)
 	if err == nil || len(replies) > 0 {
+		s.machine.sessions.save()
 		s.machine.saveCounters()
 	}
 	return replies, err
+}
+
+// Gather is Apply for an entry whose replies nobody waits for. It may follow another Gather with no Store between, and
+// then both share one write to the engine. It declines an entry that reads keys. Store must come before any other change.
+func (s *Shard) Gather(entry Entry) (taken bool) {
+	m := s.machine
+	if m.writes.Bytes() >= gatherBytes || slices.ContainsFunc(entry.Commands, readsStore) {
+		return false
+	}
+	_, _ = m.evaluate(entry) // Only a read can fail.
+	m.gathered = true
+	return true
 }
 
 // Change applies the entry after Applied, which gives the shard a new range or new members.

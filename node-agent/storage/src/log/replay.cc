@@ -44,6 +44,10 @@ Status Replay::NextInSegment(const std::shared_ptr<Segment>& segment, std::optio
 }
 
 Status Replay::View(const Segment& segment, uint64_t offset, uint64_t size, std::string_view* bytes) {
+  if (const std::string_view mapped = reader_->mapped(); offset + size <= mapped.size()) {
+    *bytes = mapped.substr(offset, size);
+    return Status::OK();
+  }
   if (offset < window_offset_ || offset + size > window_offset_ + window_.size()) {
     window_offset_ = offset;
     window_.resize(std::min(std::max(size, kMiB), segment.bytes - offset));
