@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"kaiso.dev/kaiso/node-agent/replica"
 	"kaiso.dev/kaiso/node-agent/shard"
@@ -16,7 +17,7 @@ import (
 
 func (h *Host) openReplicas() {
 	_ = h.storage.SetStarting(true) // Only a baseline refuses it.
-	defer func() { _ = h.storage.SetStarting(false) }()
+	defer h.workers.Go(h.finishStarting)
 	inParallel(slices.Collect(maps.Values(h.table.Load().slots)), func(s slot) {
 		if _, release, err := h.claim(s.ShardId); err == nil {
 			defer release()
@@ -25,6 +26,15 @@ func (h *Host) openReplicas() {
 			}
 		}
 	})
+}
+
+// finishStarting lets moves and compactions go on once the logs are replayed, or sooner, since a replay may need them.
+func (h *Host) finishStarting() {
+	const patience = 3 * time.Second
+	for began := time.Now(); h.ctx.Err() == nil && time.Since(began) < patience && slices.ContainsFunc(h.Running(), (*replica.Replica).Replaying); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	_ = h.storage.SetStarting(false)
 }
 
 // awaitsFounding reports whether this node is to start a shard empty. That is safe however late, since

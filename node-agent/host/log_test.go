@@ -75,6 +75,17 @@ func TestReplayAppliesEachWriteOnce(t *testing.T) {
 	c.equal(n.value("n"), 3)
 }
 
+func TestReplayShowsEachEntryTheWritesBeforeIt(t *testing.T) {
+	c := newCluster(t, 1, 1)
+	n := c.nodes[0]
+	for _, call := range []*kaisov1.Call{put("a", "1"), put("a", "10"), increment("a"), put("b", "20"), increment("b"), put("c", "last")} {
+		c.write(call)
+	}
+	n.crash()
+	n.start()
+	c.equal([]any{n.value("a"), n.value("b"), n.value("c"), c.write(put("d", "")).GetPut().GetVersion()}, "[11 21 last 7]")
+}
+
 func TestALoneLeaderReadsNothingBeforeItHasCaughtUp(t *testing.T) {
 	c := newCluster(t, 1, 1)
 	n := c.nodes[0]

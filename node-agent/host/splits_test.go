@@ -83,6 +83,20 @@ func TestAgentsRouteByASplitThatTheControllerMissed(t *testing.T) {
 	c.equal(got, "[1@2:-m 2@2:m-]")
 }
 
+func TestAFollowerThatCatchesUpSplitsOffTheWritesJustBefore(t *testing.T) {
+	c := newCluster(t, 3, 3)
+	behind := c.nodes[2]
+	behind.value("k")
+	behind.stop()
+	c.write(put("a", "left"))
+	c.write(put("z", "right"))
+	c.order(1, splitAtM())
+	behind.start()
+	c.assign()
+	c.eventually("the follower to split", func() bool { return behind.report(1).Shard.Epoch == 2 })
+	c.equal([]any{behind.value("a"), behind.value("z")}, "[left right]")
+}
+
 func TestAMemberThatMissedASplitIsFilledEvenWithoutALeader(t *testing.T) {
 	c := newCluster(t, 3, 3)
 	behind := c.nodes[2]

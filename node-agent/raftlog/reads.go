@@ -14,8 +14,9 @@ import (
 
 // One read takes in entries that are this near to each other, until it is this long.
 const (
-	readGapBytes  = 32 << 10
-	readSpanBytes = 1 << 20
+	readGapBytes   = 32 << 10
+	mappedGapBytes = 512
+	readSpanBytes  = 1 << 20
 )
 
 // FirstIndex is raft.Storage's. The entry before it has been released.
@@ -105,7 +106,11 @@ func (g *Group) read(first uint64, slots []slot, entries []*raftpb.Entry) error 
 	}
 	var span []byte
 	for len(slots) > 0 {
-		near := slots[:nearby(slots)]
+		gap := address(readGapBytes)
+		if g.log.file.IsMapped(slots[0].at.segment()) {
+			gap = mappedGapBytes
+		}
+		near := slots[:nearby(slots, gap)]
 		start := near[0].at
 		size := int(near[len(near)-1].end() - start)
 		span = slices.Grow(span[:0], size)[:size]
@@ -126,10 +131,10 @@ func (g *Group) read(first uint64, slots []slot, entries []*raftpb.Entry) error 
 }
 
 // nearby counts the first slots that one read should cover.
-func nearby(slots []slot) int {
+func nearby(slots []slot, gap address) int {
 	for i := 1; i < len(slots); i++ {
 		s, previous := slots[i], slots[i-1]
-		if s.at < previous.end() || s.at-previous.end() > readGapBytes || s.end()-slots[0].at > readSpanBytes {
+		if s.at < previous.end() || s.at-previous.end() > gap || s.end()-slots[0].at > readSpanBytes {
 			return i
 		}
 	}

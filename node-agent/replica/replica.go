@@ -68,6 +68,7 @@ type Replica struct {
 	node        *Node
 	id, shardID uint64
 	log         *raftlog.Group
+	replayTo    uint64 // The commit index at its start.
 	logger      *slog.Logger
 
 	mail     mailbox
@@ -124,6 +125,7 @@ func Start(ctx context.Context, node *Node, s *shard.Shard, id uint64, eager boo
 		return nil, err
 	}
 	r.log.Release(s.Applied().Index) // An instance opens with what it had flushed.
+	r.replayTo = r.log.HardState().GetCommit()
 	s.SetClock(clock{r})
 	r.applied.Store(s.Applied().Index)
 	r.durable.Store(d)
@@ -141,6 +143,9 @@ func (r *Replica) Stop() {
 	r.workers.Wait()
 	r.Close()
 }
+
+// Replaying reports whether the replica is still applying what its log held at its start.
+func (r *Replica) Replaying() bool { return r.applied.Load() < r.replayTo && r.Problem() == nil }
 
 // Leader returns the ID of the node that leads, as far as this replica knows, or "".
 func (r *Replica) Leader() string { return r.status.Load().leader }

@@ -12,8 +12,8 @@ import (
 const (
 	// groupBytes ends a group of commands, since small requests can have large effects.
 	groupBytes = 4 << 20
-	// gatherBytes ends a group of entries. A larger one would be no cheaper for each.
-	gatherBytes = 256 << 10
+	// gatherBytes ends a group of entries. The engine would map fresh memory for each batch of 128 KiB.
+	gatherBytes = 64 << 10
 )
 
 // spareWrites lends buffers, since hundreds of shards cannot each keep one.

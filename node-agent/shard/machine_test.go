@@ -3,6 +3,7 @@ package shard
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -99,5 +100,56 @@ func TestAReplicaThatReloadsItsStateAnswersLikeOneThatNeverDoes(t *testing.T) {
 	check(t, err)
 	if midEntry == 0 || len(records) > 30*len(sequences) {
 		t.Errorf("%d reloads fell within an entry, and %d session records are left", midEntry, len(records))
+	}
+}
+
+func TestAReplicaThatGathersEntriesAnswersLikeOneThatDoesNot(t *testing.T) {
+	seed := rand.Uint64()
+	t.Log("seed", seed)
+	random, machines, sequences := rand.New(rand.NewPCG(seed, 0)), newMachines(t, 2), make([]uint64, 3)
+	plain, gathering := &Shard{machine: machines[0]}, &Shard{machine: machines[1]}
+	finish := func(s *Shard, entry Entry) *kaisov1.PackResponse {
+		answer := &kaisov1.PackResponse{}
+		for s.Applied() != entry.Position {
+			replies, err := s.Apply(entry)
+			check(t, err)
+			check(t, s.Store())
+			answer.Replies = append(answer.Replies, replies...)
+		}
+		return answer
+	}
+	large := &kaisov1.WriteCommand{Call: &kaisov1.Call{Request: &kaisov1.Call_Put{Put: &kaisov1.PutRequest{Key: []byte("large"), Value: make([]byte, groupBytes)}}}}
+	entry, run, longestRun, cutShort := Entry{Position: Origin, StampMs: time.Hour.Milliseconds()}, 0, 0, 0
+	for step := range 2000 {
+		entry.Index, entry.Commands = entry.Index+1, nil
+		entry.StampMs += []int64{-5, 10, 10, 10, 10, 10, 10, 40_000, sessionTTLMs}[random.IntN(9)]
+		for range 1 + random.IntN(6) {
+			entry.Commands = append(entry.Commands, randomCommand(random, sequences))
+		}
+		if random.IntN(5) > 0 {
+			entry.Commands = slices.DeleteFunc(entry.Commands, readsStore)
+		}
+		if step%250 == 0 {
+			entry.Commands = []*kaisov1.WriteCommand{large, large}
+		}
+		want, taken := finish(plain, entry), gathering.Gather(entry)
+		if taken && gathering.Applied() == entry.Position {
+			run++
+			continue
+		}
+		if run > 0 || taken {
+			check(t, gathering.Store())
+			var err error
+			gathering.machine, err = loadMachine(gathering.machine.instance)
+			check(t, err)
+		}
+		begun := gathering.machine.begun
+		run, longestRun, cutShort = 0, max(longestRun, run), cutShort+int(begun)
+		if want.Replies = want.Replies[begun:]; !proto.Equal(finish(gathering, entry), want) || gathering.machine.counters != plain.machine.counters {
+			t.Fatalf("the replies to entry %d, or the counters after it, differ", entry.Index)
+		}
+	}
+	if longestRun < 5 || cutShort == 0 {
+		t.Errorf("at most %d entries shared a write, and %d were cut short", longestRun, cutShort)
 	}
 }

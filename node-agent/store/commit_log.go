@@ -93,6 +93,11 @@ func (l *CommitLog) Read(segment, offset uint64, buffer []byte) error {
 	return check(C.kaiso_log_read(l.handle, C.uint64_t(segment), C.uint64_t(offset), pointer(buffer), C.size_t(len(buffer))))
 }
 
+// IsMapped reports whether a Read of the segment costs no more than its copy.
+func (l *CommitLog) IsMapped(segment uint64) bool {
+	return C.kaiso_log_is_mapped(l.handle, C.uint64_t(segment)) != 0
+}
+
 // DropBefore drops the earlier segments, in the background. A crash may bring them back.
 func (l *CommitLog) DropBefore(segment uint64) {
 	C.kaiso_log_drop_before(l.handle, C.uint64_t(segment))

@@ -92,7 +92,7 @@ func (n *Node) Settle() error {
 	return n.call("settle", nil, nil)
 }
 
-// SetStarting makes compactions and moves leave the processors and the devices to the opening of instances.
+// SetStarting makes compactions and moves leave the processors and the devices to the opening of instances, and their replay.
 func (n *Node) SetStarting(starting bool) error {
 	return n.call("set_starting", starting, nil)
 }

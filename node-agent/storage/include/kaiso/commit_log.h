@@ -28,6 +28,7 @@ kaiso_result kaiso_log_discard(kaiso_node* node);
 kaiso_result kaiso_log_next(kaiso_log* log, kaiso_log_place* place, kaiso_bytes* record);
 kaiso_result kaiso_log_append(kaiso_log* log, kaiso_bytes record, int frees_room, kaiso_log_place* place);
 kaiso_result kaiso_log_read(kaiso_log* log, uint64_t segment, uint64_t offset, char* bytes, size_t size);
+int kaiso_log_is_mapped(kaiso_log* log, uint64_t segment);
 void kaiso_log_drop_before(kaiso_log* log, uint64_t segment);
 // Fails if the log has. It does no I/O.
 kaiso_result kaiso_log_state(kaiso_log* log, kaiso_log_pressure* pressure);

@@ -78,6 +78,8 @@ kaiso_result kaiso_log_read(kaiso_log* log, uint64_t segment, uint64_t offset, c
   return Guarded([&](std::string*) { return log->log->Read(segment, offset, {bytes, size}); });
 }
 
+int kaiso_log_is_mapped(kaiso_log* log, uint64_t segment) { return log->log->IsMapped(segment) ? 1 : 0; }
+
 void kaiso_log_drop_before(kaiso_log* log, uint64_t segment) { log->log->DropBefore(segment); }
 
 kaiso_result kaiso_log_state(kaiso_log* log, kaiso_log_pressure* pressure) {

@@ -20,14 +20,16 @@ class HeapTrimmer {
  public:
   void TrimIfDue(uint64_t calls) {
     if (Clock::now() < next_) return;
-    next_ = Clock::now() + 10s;
+    next_ = Clock::now() + kEvery;
     // Flushes trail the last write, so there is one more round after it.
     const bool used = std::exchange(calls_, calls) != calls;
     if (std::exchange(was_used_, used) || used) malloc_trim(0);
   }
 
  private:
-  Clock::time_point next_;
+  static constexpr Clock::duration kEvery = 10s;
+
+  Clock::time_point next_ = Clock::now() + kEvery;
   uint64_t calls_ = 0;
   bool was_used_ = false;
 };

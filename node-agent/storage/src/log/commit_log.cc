@@ -192,6 +192,11 @@ Status CommitLog::Read(uint64_t segment, uint64_t offset, std::span<char> buffer
   return found->reader->Read(offset, buffer);
 }
 
+bool CommitLog::IsMapped(uint64_t segment) const {
+  const std::shared_ptr<const Segment> found = segments_.Find(segment);
+  return found != nullptr && !found->reader->mapped().empty();
+}
+
 void CommitLog::DropBefore(uint64_t segment) {
   drop_before_ = segment;
   tending_->Wake();

@@ -52,6 +52,8 @@ class CommitLog {
   Status Append(std::string_view record, Claim claim, Place* place);
   // Reads part of a segment, unchecked. It must not race with dropping that segment.
   Status Read(uint64_t segment, uint64_t offset, std::span<char> buffer) const;
+  // Whether a Read of the segment costs no more than its copy.
+  bool IsMapped(uint64_t segment) const;
   // Drops the earlier segments, in the background. A crash may bring them back.
   void DropBefore(uint64_t segment);
 

@@ -86,6 +86,11 @@ void Node::SetStarting(bool starting) {
   }
 }
 
+bool Node::IsStarting() {
+  std::scoped_lock lock(starting_mutex_);
+  return !starting_.empty();
+}
+
 Status Node::Move(Mover::Patience patience, const std::stop_token& stop) {
   return mover_.Run(patience, stop, [this] { return instances_->Rehome(); });
 }
@@ -108,7 +113,7 @@ void Node::StartThreads(const NodeConfig& config) {
     values_.ReclaimNow();
   });
   moving_.emplace(500ms, Reporting(tiers_->events(), "cannot move a file", [this](const std::stop_token& stop) {
-                    return Move(Mover::Patience::kLeaveYoungTables, stop);
+                    return IsStarting() ? Status::OK() : Move(Mover::Patience::kLeaveYoungTables, stop);
                   }));
   tiers_->tables().SetMoverCall([this] { moving_->Wake(); });
   remembering_.emplace(1min, Reporting(tiers_->events(), "cannot store the tables' heat",

@@ -54,7 +54,7 @@ class Node {
   Status ApplyScheme(const Scheme& scheme);
   // Plans now, and carries out every move that is due.
   Status Settle();
-  // While it is on, compactions and moves wait, for a second at most at each write.
+  // While it is on, no move begins by itself, and compactions wait for a second at most at each write.
   void SetStarting(bool starting);
   // Measures a tier's devices, or all when the name is empty.
   Status Profile(const std::string& tier_name);
@@ -78,6 +78,7 @@ class Node {
 
   Status Recover(Membership found);
   Status CheckLogSurvives();
+  bool IsStarting();
   Status Move(Mover::Patience patience, const std::stop_token& stop);
   Status Rejoin(Device& cache);
   bool IsFull() const;
