@@ -4,6 +4,7 @@
 
 #include "base/document.h"
 #include "heat_rig.h"
+#include "plan/aging.h"
 #include "plan/heat_map.h"
 
 namespace kaiso::storage {
@@ -27,6 +28,29 @@ TEST(HeatMap, OutlinesByBytes) {
   EXPECT_THAT(HeatMap({{"m", "z", 100, 90}, {"a", "m", 300, 30}}).Outline(4), ElementsAre(83, 83, 83, 750));
   EXPECT_THAT(HeatMap({{"a", "z", 100, 0}}).Outline(4), ElementsAre());
   EXPECT_THAT(HeatMap({}).Outline(4), ElementsAre());
+}
+
+// What is left of some heat after ten seconds of a load on 99 tables, whose own heat comes on top.
+double LeftAfterTenSeconds(double old_heat, double reads_per_second) {
+  double left = 1;
+  double heat = old_heat;
+  for (int round = 0; round < 20; ++round) {
+    const double kept = HeatKept(0.5, reads_per_second / 2, heat, 99);
+    left *= kept;
+    heat = heat * kept + reads_per_second / 2;
+  }
+  return left;
+}
+
+TEST(HeatAging, HalvesInTenSecondsUnlessTheLoadIsLightOrHasFallen) {
+  constexpr double kSteady = 100'000 * 10 / std::numbers::ln2;
+  EXPECT_NEAR(LeftAfterTenSeconds(kSteady, 100'000), 0.5, 1e-9);
+  EXPECT_NEAR(LeftAfterTenSeconds(kSteady, 60'000), 0.5, 1e-9);
+  EXPECT_NEAR(LeftAfterTenSeconds(0, 100'000), 0.5, 1e-9);
+  EXPECT_NEAR(LeftAfterTenSeconds(kSteady, 10'000), 0.12, 0.01);
+  EXPECT_NEAR(LeftAfterTenSeconds(kSteady, 64), std::exp2(-0.1), 1e-9);
+  EXPECT_EQ(LeftAfterTenSeconds(kSteady, 0), 1);
+  EXPECT_EQ(HeatKept(0, 10, 10, 1), 1);
 }
 
 // The heat that the node holds for the keys [first, end).

@@ -1,11 +1,11 @@
 #include "move/mover.h"
 
 #include <algorithm>
-#include <cmath>
 #include <thread>
 
 #include "base/periodic.h"
 #include "move/table_moves.h"
+#include "plan/aging.h"
 #include "tier/stripes.h"
 
 namespace kaiso::storage {
@@ -14,9 +14,6 @@ namespace {
 using std::chrono_literals::operator""s;
 
 constexpr size_t kCopyThreads = 4;
-constexpr Seconds kHeatHalfLife = 10s;
-// Heat also needs this many reads a table to halve, so that a light load still ranks its files.
-constexpr double kReadsPerHalfLife = 64;
 constexpr Seconds kYoungFor = 10s;
 
 DeviceView ViewOf(const TierSet& tiers, const Device& device, const Scheme& scheme) {
@@ -83,11 +80,13 @@ bool Mover::IsAtRest(const TableList& tables) {
 
 void Mover::AgeHeat(const TableList& tables) {
   double reads = 0;
-  for (const auto& table : tables) reads += static_cast<double>(table->recent_reads);
+  double all_heat = 0;
+  for (const auto& table : tables) {
+    reads += static_cast<double>(table->recent_reads);
+    all_heat += table->heat;
+  }
   const Clock::time_point now = Clock::now();
-  const double by_time = (now - std::exchange(aged_at_, now)) / kHeatHalfLife;
-  const double by_reads = reads / (kReadsPerHalfLife * static_cast<double>(tables.size() + 1));
-  const double kept = std::exp2(-std::min(by_time, by_reads));
+  const double kept = HeatKept(Seconds(now - std::exchange(aged_at_, now)).count(), reads, all_heat, tables.size());
   for (const auto& table : tables) {
     const auto recent = static_cast<double>(table->recent_reads.exchange(0));
     blocks_.CountReads(*table, static_cast<uint64_t>(recent));
