@@ -27,3 +27,12 @@ func TestACacheFollowsTheHeatOfBlocksWhereANodeReportsIt(t *testing.T) {
 		t.Errorf("the slow tier gets %.2f of the reads with files and %.2f with blocks, want 0.80 and 0.45", files, blocks)
 	}
 }
+
+func TestBlocksOfTheColdFilesThatSpillTakeTheirFullRoom(t *testing.T) {
+	keyspace := readsOf([Slices]float64{0.45, 0.45, 0.05, 0.05})
+	keyspace.Levels[6].BlockHeat = EvenHeat()
+	m := twoTiers(2*gigabyte, 1, keyspace)
+	const cacheBytes = gigabyte / 10
+	slow := m.traffic(m.Place(&Layout{CacheBytes: [MaxTiers]float64{cacheBytes}, HitTarget: 1}), false).fetched[1]
+	requireNear(t, "the slow tier's reads", slow, 100*(1-cacheBytes/(8*gigabyte)), 0.001)
+}

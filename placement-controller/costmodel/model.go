@@ -167,13 +167,15 @@ func (m *Model) withBacklog() (behind *Model) {
 	return behind
 }
 
-// steady solves a layout. If its compactions cannot keep up either, the backlog stays, and takes the room of other levels.
+// steady solves a layout. A backlog takes the room of other levels, and stays unless compactions keep up in spite of that.
 func (m *Model) steady(layout *Layout, byPriority bool) (traffic, solution) {
-	tr := m.traffic(m.Place(layout), byPriority)
-	if s := m.solve(tr); !s.stalled || m.behind == nil {
-		return tr, s
+	if m.behind != nil {
+		if tr, s := m.behind.steady(layout, byPriority); s.stalled {
+			return tr, s
+		}
 	}
-	return m.behind.steady(layout, byPriority)
+	tr := m.traffic(m.Place(layout), byPriority)
+	return tr, m.solve(tr)
 }
 
 // Predict returns the throughput under a layout, once its files have come to rest.

@@ -164,6 +164,14 @@ func TestABacklogTakesRoomOnlyWhileCompactionsFallBehind(t *testing.T) {
 	if without, with := predict(0, 64), predict(3*gigabyte, 64); with.Mixed > 0.8*without.Mixed {
 		t.Errorf("a flood makes %+v with a backlog, and %+v without", with, without)
 	}
+	last := 0.0
+	for callers := 0.1; callers < 64; callers *= 1.1 {
+		rate := predict(3*gigabyte, callers).Mixed
+		if rate < 0.98*last {
+			t.Errorf("%.1f callers make %.0f writes a second, and fewer make %.0f", callers, rate, last)
+		}
+		last = max(last, rate)
+	}
 	if without, with := predict(0, 0.1), predict(3*gigabyte, 0.1); with != without {
 		t.Errorf("a trickle makes %+v with a backlog that it would clear, and %+v without", with, without)
 	}

@@ -165,6 +165,9 @@ func (m *Model) fillCache(p *Placement, tier int, room float64, taken []float64)
 				continue
 			}
 			bytes, reads := slice.Bytes*slower*slice.Cached, slice.ReadsPerSecond*slower*slice.Cached
+			if slice.blocks { // Hot files have more of a level's reads than of its blocks.
+				bytes = slice.Bytes * m.below(held.homes[slice.Level], tier) * slice.Cached
+			}
 			share := min(1-taken[i], min(room-p.CacheBytes[tier], limit-held.bytes[tier])/bytes, missing/reads)
 			if share > 0 {
 				p.copies = append(p.copies, copied{slice, tier, share})
