@@ -14,6 +14,7 @@
 #include "engine/engine.h"
 #include "engine/expiry_time.h"
 #include "engine/lsm_pool.h"
+#include "engine/refused_reads.h"
 #include "engine/scan_lengths.h"
 #include "tier/activity.h"
 
@@ -80,6 +81,7 @@ class Lsm final : public Engine {
   const std::shared_ptr<rocksdb::Env> env_;
   ExpiryTime expiry_time_;
   ScanLengths scan_lengths_;
+  RefusedReads refused_reads_;
   std::atomic<bool> out_of_space_ = false;
   std::atomic<bool> memtable_has_garbage_ = true;  // A replayed log may hold some.
   std::atomic<bool> closing_ = false;

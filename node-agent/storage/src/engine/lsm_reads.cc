@@ -18,19 +18,23 @@ constexpr size_t kMaxBatchedReads = 64;
 
 class Lookups {
  public:
-  Lookups(rocksdb::DB& db, WriterMeter& readers, std::span<const Key> keys, Lsm::Seeing seeing,
+  Lookups(rocksdb::DB& db, WriterMeter& readers, RefusedReads& refused, std::span<const Key> keys, Lsm::Seeing seeing,
           const Lsm::GetVisitor& visit)
-      : db_(db), readers_(readers), keys_(keys), visit_(visit) {
+      : db_(db), readers_(readers), refused_(refused), keys_(keys), visit_(visit) {
     if (seeing == Lsm::Seeing::kDurable) options_.read_tier = rocksdb::kPersistedTier;
   }
 
   void Run(Lsm::Waiting waiting) {
     rocksdb::SetPerfLevel(rocksdb::PerfLevel::kDisable);
     const bool wait_at_once = waiting == Lsm::Waiting::kAllowed && keys_.size() == 1;
+    const Clock::time_point now = wait_at_once ? Clock::time_point() : Clock::now();
     for (size_t index = 0; index < keys_.size() && !stopped_; ++index) {
-      std::optional<WantedBlock> wanted = Try(index, wait_at_once);
+      std::optional<WantedBlock> wanted;
+      if (waiting == Lsm::Waiting::kAllowed && !wait_at_once) wanted = refused_.Take(keys_[index].bytes, now);
+      if (!wanted) wanted = Try(index, wait_at_once);
       if (!wanted) continue;
       if (waiting == Lsm::Waiting::kForbidden) {
+        refused_.Note(keys_[index].bytes, *wanted, now);
         stopped_ = !visit_(index, Status::Busy(), {});
       } else {
         Defer(index, std::move(*wanted));
@@ -72,6 +76,7 @@ class Lookups {
 
   rocksdb::DB& db_;
   WriterMeter& readers_;
+  RefusedReads& refused_;
   const std::span<const Key> keys_;
   const Lsm::GetVisitor& visit_;
   rocksdb::ReadOptions options_{rocksdb::Env::IOActivity::kGet};
@@ -106,12 +111,12 @@ Iterator SeekAtOnce(rocksdb::DB& db, const StoredRange& range, bool reverse, Wri
 }  // namespace
 
 void Lsm::Find(std::span<const Key> keys, Waiting waiting, const GetVisitor& visit, Seeing seeing) {
-  Lookups(*db_, keyspace_.readers, keys, seeing, visit).Run(waiting);
+  Lookups(*db_, keyspace_.readers, refused_reads_, keys, seeing, visit).Run(waiting);
 }
 
 void Lsm::Get(std::span<const Key> keys, Waiting waiting, const GetVisitor& visit, Seeing seeing, Parts /*parts*/) {
   const WriterMeter::Sample timed(keyspace_.callers);
-  Lookups lookups(*db_, keyspace_.readers, keys, seeing, visit);
+  Lookups lookups(*db_, keyspace_.readers, refused_reads_, keys, seeing, visit);
   lookups.Run(waiting);
   lookups.AddTo(keyspace_);
   if (steering_ != nullptr) steering_->CountGets(keys.size());
