@@ -16,8 +16,6 @@ import (
 // A replica comes to be in one of three ways: it is founded empty, split off, or received as a snapshot.
 
 func (h *Host) openReplicas() {
-	_ = h.storage.SetStarting(true) // Only a baseline refuses it.
-	defer h.workers.Go(h.finishStarting)
 	inParallel(slices.Collect(maps.Values(h.table.Load().slots)), func(s slot) {
 		if _, release, err := h.claim(s.ShardId); err == nil {
 			defer release()

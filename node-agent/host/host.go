@@ -97,7 +97,9 @@ func Open(storage *store.Node, options Options) (*Host, error) {
 	}
 	h.health.Store(new(storage.Health()))
 	h.Reroute()
+	_ = storage.SetStarting(true) // Only a baseline refuses it.
 	if h.node.CommitLog, err = h.openLog(options.LogBytes); err != nil {
+		_ = storage.SetStarting(false)
 		return nil, err
 	}
 	h.network = peer.New(peer.Options{
@@ -110,6 +112,7 @@ func Open(storage *store.Node, options Options) (*Host, error) {
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.network.SetAddresses(h.assignment.GetNodes())
 	h.openReplicas()
+	h.workers.Go(h.finishStarting)
 	h.foundShards()
 	h.workers.Go(h.watchHealth)
 	h.workers.Go(h.keepUp)

@@ -18,6 +18,7 @@ type Group struct {
 	shardID   uint64
 	heldBytes atomic.Uint64         // Unreleased, whether durable or queued.
 	obstacle  atomic.Pointer[error] // Why its Appends wait, or nil.
+	alone     atomic.Bool
 
 	mu      sync.Mutex
 	index   index
@@ -117,6 +118,9 @@ func (g *Group) Release(index uint64) {
 	g.index.release(min(index, g.queuedLast))
 	g.account()
 }
+
+// SetAlone says whether the group has no other member, which could ask for released entries.
+func (g *Group) SetAlone(alone bool) { g.alone.Store(alone) }
 
 // Room is not nil while the group should take no more writes: it holds too much that is unreleased or
 // waits for a file (store.ErrBusy), it or the whole log is out of space (store.ErrNoSpace), or the log has failed.

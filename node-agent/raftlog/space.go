@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"kaiso.dev/kaiso/node-agent/store"
 )
@@ -79,7 +80,7 @@ func (w *writer) makeRoom() bool {
 	groups := w.log.allGroups()
 	// Two segments of a sixteenth each are the next one, and one on its way out.
 	keptBytes := w.log.boundBytes / 8 * 7
-	for w.log.Failure() == nil && w.beyond(keptBytes) > 0 {
+	for w.log.Failure() == nil && (w.beyond(keptBytes) > 0 || w.oldestIsUnwanted(groups)) {
 		dropped, carriedBytes := w.dropOldest(groups)
 		if !dropped {
 			break
@@ -94,6 +95,14 @@ func (w *writer) makeRoom() bool {
 		return false
 	}
 	return w.askForReleases(groups) || w.pressure == store.LogFull || w.beyond(keptBytes) > 0
+}
+
+// oldestIsUnwanted lets a node without followers leave the room to the cache. It stops one segment past the
+// age at which groups are asked to flush, so that the log keeps an even size and goes on reusing its files.
+func (w *writer) oldestIsUnwanted(groups []*Group) bool {
+	return w.beyond(w.log.boundBytes/16*9) > 0 && !slices.ContainsFunc(groups, func(g *Group) bool {
+		return !g.alone.Load() || g.pinnedIndex(w.segments[0].number, false) != 0
+	})
 }
 
 // askForReleases calls on the groups that are halfway to being refused or to being carried forward.

@@ -59,6 +59,21 @@ func TestReleasedEntriesStayUntilTheBoundNears(t *testing.T) {
 	}
 }
 
+func TestALogWithoutFollowersKeepsLess(t *testing.T) {
+	r := newRig(t, "posix", 64*mib, 2*mib)
+	g, idle := r.create(1), r.create(2)
+	kept := func() uint64 {
+		r.churn(1)
+		return last(g) + 1 - first(g)
+	}
+	g.SetAlone(true)
+	shared := kept()
+	idle.SetAlone(true)
+	if alone := kept(); shared < 180 || alone > 150 || alone < 110 {
+		t.Errorf("of 2 MiB, %d entries of 8 KiB are kept while one group has followers, and %d when none has", shared, alone)
+	}
+}
+
 func TestIdleGroupsPinNothing(t *testing.T) {
 	r := newRig(t, "posix", 64*mib, mib)
 	hard, base := hardState(7, 2, 40), raftlog.Position{Index: 40, Term: 6}

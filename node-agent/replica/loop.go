@@ -153,7 +153,7 @@ func (l *loop) tick() {
 }
 
 // campaignIfEager asks again at each tick, since the other members may not exist yet. A sole voter
-// first applies what it can: it could not serve before that anyway, and Raft would read all those entries once more.
+// first applies what it can, or until Raft's own timeout: it could not serve before, and Raft would read those entries again.
 func (l *loop) campaignIfEager() {
 	if (l.sole && l.appliedTo.Index >= l.commit || l.eagerTicks > 0) && l.lead == raft.None && l.role != raft.StateCandidate {
 		_ = l.raft.Campaign() // Raft declines what it may not do.
@@ -202,6 +202,7 @@ func (l *loop) changeLeader() {
 func (l *loop) setMembers(d *kaisov1.ShardDescriptor) {
 	voters := shard.Voters(d)
 	l.members, l.sole = d, len(voters) == 1 && voters[0].ReplicaId == l.id
+	l.log.SetAlone(len(d.Members) == 1)
 	for _, member := range d.Members {
 		if l.contacts[member.ReplicaId] == nil && member.ReplicaId != l.id {
 			l.contacts[member.ReplicaId] = &contact{nodeID: member.NodeId}

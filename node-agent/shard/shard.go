@@ -124,8 +124,9 @@ func (s *Shard) Apply(entry Entry) ([]*kaisov1.Reply, error) {
 	return replies, err
 }
 
-// Gather is Apply for an entry whose replies nobody waits for. It may follow another Gather with no Store between, and
-// then both share one write to the engine. It declines an entry that reads keys. Store must come before any other change.
+// Gather is Apply for an entry whose replies nobody waits for, and like it may stop before the end. It may follow another
+// Gather with no Store between, and then both share one write to the engine. It declines an entry that reads the
+// engine, and any once enough is gathered. Store must come before any other change.
 func (s *Shard) Gather(entry Entry) (taken bool) {
 	m := s.machine
 	if m.writes.Bytes() >= gatherBytes || slices.ContainsFunc(entry.Commands, readsStore) {
