@@ -156,12 +156,15 @@ func (m *Model) sizeLevels() {
 
 func (m *Model) withBacklog() (behind *Model) {
 	for k := range m.Keyspaces {
-		if bytes := m.Keyspaces[k].Levels[0].Bytes; bytes > m.fullBytes[k][0] {
+		if levels := &m.Keyspaces[k].Levels; levels[0].Bytes > m.fullBytes[k][0] {
 			if behind == nil {
 				behind = new(*m)
 				behind.fullBytes, behind.hasBacklog = slices.Clone(m.fullBytes), true
 			}
-			behind.fullBytes[k][0] = bytes
+			// The sizes already show the merges that the reserve stands for.
+			for l := range levels {
+				behind.fullBytes[k][l] = levels[l].Bytes
+			}
 		}
 	}
 	return behind

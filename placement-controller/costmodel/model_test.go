@@ -164,6 +164,9 @@ func TestABacklogTakesRoomOnlyWhileCompactionsFallBehind(t *testing.T) {
 	if without, with := predict(0, 64), predict(3*gigabyte, 64); with.Mixed > 0.8*without.Mixed {
 		t.Errorf("a flood makes %+v with a backlog, and %+v without", with, without)
 	}
+	if without, with := predict(0, 64), predict(0.8*gigabyte, 64); with != without {
+		t.Errorf("a flood makes %+v with a backlog that fits beside L5, and %+v without", with, without)
+	}
 	last := 0.0
 	for callers := 0.1; callers < 64; callers *= 1.1 {
 		rate := predict(3*gigabyte, callers).Mixed
