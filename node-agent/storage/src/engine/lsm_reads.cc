@@ -27,14 +27,14 @@ class Lookups {
   void Run(Lsm::Waiting waiting) {
     rocksdb::SetPerfLevel(rocksdb::PerfLevel::kDisable);
     const bool wait_at_once = waiting == Lsm::Waiting::kAllowed && keys_.size() == 1;
-    const Clock::time_point now = wait_at_once ? Clock::time_point() : Clock::now();
+    if (!wait_at_once) now_ = Clock::now();
     for (size_t index = 0; index < keys_.size() && !stopped_; ++index) {
       std::optional<WantedBlock> wanted;
-      if (waiting == Lsm::Waiting::kAllowed && !wait_at_once) wanted = refused_.Take(keys_[index].bytes, now);
+      if (waiting == Lsm::Waiting::kAllowed && !wait_at_once) wanted = refused_.Take(keys_[index].bytes, now_);
       if (!wanted) wanted = Try(index, wait_at_once);
       if (!wanted) continue;
       if (waiting == Lsm::Waiting::kForbidden) {
-        refused_.Note(keys_[index].bytes, *wanted, now);
+        refused_.Note(keys_[index].bytes, *wanted, now_);
         stopped_ = !visit_(index, Status::Busy(), {});
       } else {
         Defer(index, std::move(*wanted));
@@ -63,7 +63,9 @@ class Lookups {
   void Defer(size_t index, WantedBlock block) {
     deferred_.push_back(index);
     blocks_.push_back(std::move(block));
-    if (deferred_.size() == kMaxBatchedReads) FinishDeferred();
+    if (deferred_.size() < kMaxBatchedReads) return;
+    FinishDeferred();
+    now_ = Clock::now();
   }
 
   void FinishDeferred() {
@@ -80,6 +82,7 @@ class Lookups {
   const std::span<const Key> keys_;
   const Lsm::GetVisitor& visit_;
   rocksdb::ReadOptions options_{rocksdb::Env::IOActivity::kGet};
+  Clock::time_point now_;  // Read once for each batch.
   std::string key_;
   std::string value_;
   std::vector<size_t> deferred_;  // These two go together.
