@@ -57,6 +57,7 @@ TEST(DeferredCompaction, PilesUpPastRocksDbsStallWithinTheRoomAndLeavesNoDebtUnp
 }
 
 Status FillSoleTier(HeatRig& rig) {
+  rig.config.engine.short_pause = std::chrono::hours(1);
   rig.config.tiers.pop_back();
   rig.scheme.level_tiers.fill(0);
   rig.scheme.tiers.pop_back();
@@ -82,6 +83,33 @@ TEST(DeferredCompaction, OnASoleTierPilesUpUntilReadsHavePaidForTheMerge) {
   ASSERT_OK(rig.db->WaitForCompactions(Engine::Deferred::kLeave));
   EXPECT_EQ(rig.TablesIn(0), 0);
   EXPECT_TRUE(Holds(*rig.db, rig.contents));
+}
+
+TEST(DeferredCompaction, OnASoleTierAShortPauseMergesThePile) {
+  HeatRig rig(256 * kMiB);
+  ASSERT_OK(FillSoleTier(rig));
+  const std::function<int()> next = Uniform(TestSeed());
+  const auto watch = [&] {
+    rig.db->WatchForPause();
+    EXPECT_OK(rig.db->WaitForCompactions(Engine::Deferred::kLeave));
+    return rig.TablesIn(0);
+  };
+  for (const size_t files : {6, 7}) {
+    PileUp(rig, files, next);
+    EXPECT_EQ(watch(), files);
+  }
+  EXPECT_EQ(watch(), 0);
+  EXPECT_TRUE(Holds(*rig.db, rig.contents));
+}
+
+TEST(DeferredCompaction, AboveASlowTierAShortPauseLeavesThePile) {
+  HeatRig rig(128 * kMiB);
+  rig.scheme.deferred_compaction = true;
+  ASSERT_OK(rig.Fill());
+  PileUp(rig, 10, Uniform(TestSeed()));
+  for (int watch = 0; watch < 2; ++watch) rig.db->WatchForPause();
+  ASSERT_OK(rig.db->WaitForCompactions(Engine::Deferred::kLeave));
+  EXPECT_EQ(rig.TablesIn(0), 10);
 }
 
 TEST(DeferredCompaction, EndsWithItsSwitch) {

@@ -18,6 +18,8 @@ struct EngineConfig {
   std::chrono::seconds reclaim_within = std::chrono::hours(24);
   bool unlogged = false;
   bool charge_indexes = false;
+  // Only tests set this one. On a node with one data tier, a pile is merged after so long without a write.
+  std::chrono::milliseconds short_pause{100};
 };
 
 }  // namespace kaiso::storage

@@ -66,6 +66,7 @@ class Lsm final : public Engine {
   void ResumeIfOutOfSpace();
   void FollowCompression();
   void ReviewCompactions();
+  void WatchForPause();
   void Reclaim(std::chrono::milliseconds least_age);
 
   const KeyspaceActivity& keyspace() const { return keyspace_; }

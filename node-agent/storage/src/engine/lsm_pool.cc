@@ -41,6 +41,7 @@ LsmPool::LsmPool(const EngineConfig& config, Events& events)
       events_(events),
       options_(SharedOptions(config, events)),
       reviewer_(500ms, [this](const std::stop_token&) { members_.ForEach(&Lsm::ReviewCompactions); }),
+      pause_watcher_(config.short_pause, [this](const std::stop_token&) { members_.ForEach(&Lsm::WatchForPause); }),
       memory_keeper_(100ms, [this](const std::stop_token&) { FlushLargestIfOverBudget(); }),
       repairer_(500ms,
                 [this, trimmer = HeapTrimmer()](const std::stop_token&) mutable {

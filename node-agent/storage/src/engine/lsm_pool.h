@@ -58,6 +58,7 @@ class LsmPool final : public Engines {
 
   // Each has a thread, since resuming and reclaiming block for long.
   Periodic reviewer_;
+  Periodic pause_watcher_;
   Periodic memory_keeper_;
   Periodic repairer_;
   Periodic reclaimer_;

@@ -63,6 +63,10 @@ void Lsm::ReviewCompactions() {
   if (steering_ != nullptr) steering_->Review();
 }
 
+void Lsm::WatchForPause() {
+  if (steering_ != nullptr) steering_->WatchForPause();
+}
+
 void Lsm::Reclaim(std::chrono::milliseconds least_age) {
   using std::chrono::milliseconds;
   const auto due = std::chrono::system_clock::now() - least_age;

@@ -147,6 +147,19 @@ void Steering::Review() {
   Steer();
 }
 
+// A pile there only spares the device while writers need it. Above a slow tier it spares writes, so it waits longer.
+void Steering::WatchForPause() {
+  if (pile_files_ < kUsualPileFiles) return;
+  std::scoped_lock lock(mutex_);
+  if (db_ == nullptr || resting_ || !leeway_.sole_tier) return;
+  const rocksdb::SequenceNumber sequence = db_->GetLatestSequenceNumber();
+  if (std::exchange(watched_sequence_, sequence) != sequence) return;
+  uint64_t unflushed = 0;
+  db_->GetIntProperty(rocksdb::DB::Properties::kNumImmutableMemTable, &unflushed);
+  resting_ = unflushed == 0;  // Otherwise the writers may be waiting for a flush.
+  if (resting_) Steer();
+}
+
 uint64_t Steering::Owe(uint64_t bytes) {
   return folder_->tiers().activity().owed_bytes += bytes - owed_bytes_.exchange(bytes);
 }

@@ -38,6 +38,8 @@ class Steering : public rocksdb::EventListener {
 
   // Follows the scheme, the room and the reads. Call it about twice a second.
   void Review();
+  // On a sole tier, it merges the pile if nothing was written since the last call.
+  void WatchForPause();
   // Runs what is due, as in a pause of the writes if `resting`, and waits for it.
   void Await(bool resting);
   // It grows with all that may give RocksDB more to do.
@@ -128,6 +130,7 @@ class Steering : public rocksdb::EventListener {
   Overflow::Mode mode_ = Overflow::Mode::kOff;  // As RocksDB knows it.
   bool shape_in_doubt_ = false;                 // RocksDB takes new options even if it then fails to write their file.
   bool resting_ = false;                        // Writes have paused.
+  rocksdb::SequenceNumber watched_sequence_ = 0;
   uint64_t claimed_bytes_ = 0;
   Lane merging_{*this};
   Lane shedding_{*this};
