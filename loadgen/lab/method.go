@@ -22,6 +22,8 @@ type Comparison struct {
 	Span time.Duration
 	// Callers, unless 0, replaces each side's usual number in the rounds.
 	Callers int
+	// WholeLeadIn makes the unmeasured round on device models a whole one, not a moment.
+	WholeLeadIn bool
 }
 
 // Compare warms two loaded sides, and then runs them in turn.

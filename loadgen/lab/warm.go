@@ -34,7 +34,11 @@ func (l *Lab) Warm(ctx context.Context, ours, baseline *Side, c Comparison) erro
 	}
 	if err == nil && ours.config.Tiers[0].Model != nil {
 		// The local rule must also have seen the load at the models' own pace.
-		_, _, err = l.pair(ctx, "lead-in", ours, baseline, c.Mix, runner.Options{Duration: l.span(warmSpan)})
+		bounds := runner.Options{Duration: l.span(warmSpan)}
+		if c.WholeLeadIn {
+			bounds = runner.Options{Duration: l.span(c.Span), Threads: c.Callers}
+		}
+		_, _, err = l.pair(ctx, "lead-in", ours, baseline, c.Mix, bounds)
 	}
 	ours.warmFor, baseline.warmFor = c.Mix, c.Mix
 	return err
