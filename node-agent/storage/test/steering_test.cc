@@ -5,6 +5,7 @@
 #include <random>
 
 #include "engine/leeway.h"
+#include "engine/lsm.h"
 #include "heat_rig.h"
 #include "plan/compactions.h"
 
@@ -90,7 +91,7 @@ TEST(DeferredCompaction, OnASoleTierAShortPauseMergesThePile) {
   ASSERT_OK(FillSoleTier(rig));
   const std::function<int()> next = Uniform(TestSeed());
   const auto watch = [&] {
-    rig.db->WatchForPause();
+    dynamic_cast<Lsm&>(*rig.db).WatchForPause();
     EXPECT_OK(rig.db->WaitForCompactions(Engine::Deferred::kLeave));
     return rig.TablesIn(0);
   };
@@ -107,7 +108,7 @@ TEST(DeferredCompaction, AboveASlowTierAShortPauseLeavesThePile) {
   rig.scheme.deferred_compaction = true;
   ASSERT_OK(rig.Fill());
   PileUp(rig, 10, Uniform(TestSeed()));
-  for (int watch = 0; watch < 2; ++watch) rig.db->WatchForPause();
+  for (int watch = 0; watch < 2; ++watch) dynamic_cast<Lsm&>(*rig.db).WatchForPause();
   ASSERT_OK(rig.db->WaitForCompactions(Engine::Deferred::kLeave));
   EXPECT_EQ(rig.TablesIn(0), 10);
 }
