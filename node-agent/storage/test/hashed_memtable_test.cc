@@ -1,4 +1,4 @@
-#include "vlog/hashed_memtable.h"
+#include "engine/hashed_memtable.h"
 
 #include <malloc.h>
 #include <rocksdb/db.h>

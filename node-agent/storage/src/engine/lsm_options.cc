@@ -13,6 +13,7 @@
 #include <cstdio>
 
 #include "engine/garbage.h"
+#include "engine/hashed_memtable.h"
 #include "plan/scheme.h"
 
 namespace kaiso::storage {
@@ -38,12 +39,11 @@ class EventLogger : public rocksdb::Logger {
 
 // A host with a log of its own runs hundreds of instances, most of them nearly idle.
 void FitManyInstances(const EngineConfig& config, rocksdb::Options& options) {
-  // Even a memtable with one key holds a filter and a block of its arena.
+  // Even a memtable with one key holds a block of its arena.
   const uint64_t share = std::max(kPageBytes, RoundDown(config.memtable_budget_bytes / 4096, kPageBytes));
   options.arena_block_size = std::min({share, config.memtable_bytes / 8, kMiB});
-  options.memtable_prefix_bloom_size_ratio =
-      std::min(options.memtable_prefix_bloom_size_ratio,
-               static_cast<double>(share) / static_cast<double>(config.memtable_bytes));
+  // They take one writer at a time, and such a host applies each instance's log on one thread.
+  UseHashedMemtables(options);
   options.table_cache_numshardbits = 2;
   options.max_file_opening_threads = 2;
   options.write_identity_file = false;  // The MANIFEST has the ID too.

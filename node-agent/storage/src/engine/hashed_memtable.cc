@@ -1,4 +1,4 @@
-#include "vlog/hashed_memtable.h"
+#include "engine/hashed_memtable.h"
 
 #include <endian.h>
 #include <rocksdb/memtablerep.h>
