@@ -9,8 +9,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"kaiso.dev/kaiso/internal/wire"
+	"kaiso.dev/kaiso/node-agent/shard"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
+
+// plainPutBytes bounds the copy that is made in vain of a put which turns out not to be plain.
+const plainPutBytes = 8 << 10
 
 var decoding = proto.UnmarshalOptions{DiscardUnknown: true}
 
@@ -53,7 +57,7 @@ func (d *packDecoder) decode(encoded []byte) ([]*kaisov1.Call, error) {
 		call := &d.gets[gets].call
 		if d.decodeGet(content, d.gets[gets]) {
 			gets++
-		} else {
+		} else if call = decodePut(content); call == nil {
 			call = new(kaisov1.Call)
 			if err := decoding.Unmarshal(content, call); err != nil {
 				return nil, err
@@ -62,6 +66,14 @@ func (d *packDecoder) decode(encoded []byte) ([]*kaisov1.Call, error) {
 		d.calls, encoded = append(d.calls, call), encoded[size:]
 	}
 	return d.calls, nil
+}
+
+// decodePut returns nil for any call but a plain put. That outlives the pack, so it has a copy of its bytes.
+func decodePut(encoded []byte) *kaisov1.Call {
+	if len(encoded) > plainPutBytes || !shard.IsPut(encoded) {
+		return nil
+	}
+	return new(shard.PlainPut).Decode(bytes.Clone(encoded))
 }
 
 // decodeGet takes a get with a route and no options, whose fields come in the order in which the Go SDK

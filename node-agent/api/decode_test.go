@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
@@ -22,10 +23,14 @@ func encodedGets(requests ...*kaisov1.GetRequest) []byte {
 
 var plainGet = &kaisov1.GetRequest{Keyspace: "orders", Key: []byte("k"), Route: &kaisov1.Route{KeyspaceId: 1, ShardId: 300, Epoch: 2}}
 
+// The key and the value come before the keyspace, and the route before the write's ID.
+var putAsTheSDKWritesIt = []byte("\x0a\x1c\x08\x01\x10\x64\x2a\x16\x12\x01k\x1a\x01v\x0a\x01o\x7a\x04\x08\x01\x10\x02\x72\x05\x0a\x01c\x10\x09")
+
 func FuzzPackDecoder(f *testing.F) {
 	f.Add(encodedGets(plainGet, &kaisov1.GetRequest{Route: &kaisov1.Route{}}, &kaisov1.GetRequest{Key: []byte("k")}, plainGet))
 	f.Add(append(encodedGets(&kaisov1.GetRequest{MaxStaleness: durationpb.New(time.Second), Route: plainGet.Route}), 0x10, 1))
 	f.Add([]byte("\x0a\x0e\x08\x01\x1a\x0a\x12\x01k\x0a\x01\xff\x7a\x02\x08\x01"))
+	f.Add(putAsTheSDKWritesIt)
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		decoder := packDecoders.Get().(*packDecoder)
 		defer decoder.release()
@@ -45,6 +50,20 @@ func TestPlainGetAllocatesOnlyItsKey(t *testing.T) {
 		_, _ = decoder.decode(encoded)
 	}); allocations != 1 {
 		t.Errorf("it takes %v allocations", allocations)
+	}
+}
+
+func TestPlainPutTakesTwoAllocationsAndOutlivesItsPack(t *testing.T) {
+	encoded, decoder := bytes.Clone(putAsTheSDKWritesIt), new(packDecoder)
+	if allocations := testing.AllocsPerRun(10, func() {
+		decoder.calls = decoder.calls[:0]
+		_, _ = decoder.decode(encoded)
+	}); allocations != 2 {
+		t.Errorf("it takes %v allocations", allocations)
+	}
+	clear(encoded)
+	if put := decoder.calls[0].GetPut(); put.Keyspace+string(put.Key)+string(put.Value)+string(put.WriteId.ClientId) != "okvc" {
+		t.Errorf("it became %v", put)
 	}
 }
 

@@ -133,17 +133,18 @@ func writesOf(entry *raftpb.Entry, command *kaisov1.LogCommand) shard.Entry {
 }
 
 func decode(entry *raftpb.Entry) (*kaisov1.LogCommand, error) {
-	command, data := &kaisov1.LogCommand{}, entry.Data
+	data := entry.Data
 	if len(data) == 0 {
-		return command, nil // Raft's own, such as a new leader's first.
+		return &kaisov1.LogCommand{}, nil // Raft's own, such as a new leader's first.
 	}
-	var err error
+	var errChange error
 	if entry.GetType() == raftpb.EntryConfChange {
 		var change raftpb.ConfChange
-		err = proto.Unmarshal(data, &change)
+		errChange = proto.Unmarshal(data, &change)
 		data = change.Context
 	}
-	if err != nil || proto.Unmarshal(data, command) != nil {
+	command, err := shard.DecodeLogCommand(data)
+	if errChange != nil || err != nil {
 		return nil, fmt.Errorf("is %w", store.ErrCorrupt)
 	}
 	known := command.GetWrites() != nil || command.GetChange().GetStep() != nil || command.GetScrubId() != 0

@@ -119,8 +119,7 @@ func sessionExpired() *kaisov1.Reply {
 
 // remember keeps the reply to a write that recall let through.
 func (t *sessions) remember(id *kaisov1.WriteId, kind byte, reply *kaisov1.Reply) {
-	encoded, _ := proto.Marshal(reply) // Only a string that is not UTF-8 fails, and apierror makes none.
-	r := result{id.Sequence, kind, encoded}
+	r := result{id.Sequence, kind, encodeReply(reply)}
 	s := t.use(clientID(id.ClientId), t.counters.forgottenMs)
 	t.uses++
 	s.usedMs, s.use = t.counters.timeMs, t.uses
