@@ -34,7 +34,7 @@ class Lookups {
       if (!wanted) wanted = Try(index, wait_at_once);
       if (!wanted) continue;
       if (waiting == Lsm::Waiting::kForbidden) {
-        refused_.Note(keys_[index].bytes, *wanted, now_);
+        if (keys_.size() > 1) refused_.Note(keys_[index].bytes, *wanted, now_);  // A lone key will wait at once.
         stopped_ = !visit_(index, Status::Busy(), {});
       } else {
         Defer(index, std::move(*wanted));
