@@ -82,10 +82,11 @@ func (a *applier) beginScrub(id uint64) {
 	s.cancel = cancel
 	s.report.Store(begun)
 	a.node.Host.Notify()
-	pinned, err := a.Pin()
+	finishPin := a.BeginPin()
 	a.workers.Go(func() {
 		defer cancel()
 		done := &kaisov1.ScrubReport{ScrubId: id, Index: begun.Index, Done: true}
+		pinned, err := finishPin()
 		if err == nil {
 			done.Digest, done.Keys, err = a.check(ctx, pinned)
 		}

@@ -27,20 +27,26 @@ type Pinned struct {
 
 // Pin takes all that has been stored. Unless the shard's writer calls it, a write that is
 // being stored meanwhile may let compaction drop the keys that it has expired.
-func (s *Shard) Pin() (*Pinned, error) {
+func (s *Shard) Pin() (*Pinned, error) { return s.BeginPin()() }
+
+// BeginPin is Pin in two steps, of which only the second reads, so that the shard's writer need not wait.
+// finish must be called, once.
+func (s *Shard) BeginPin() (finish func() (*Pinned, error)) {
 	p := &Pinned{shard: s, Descriptor: &kaisov1.ShardDescriptor{}}
 	err := s.use(func(instance *store.Instance) (err error) {
 		p.view, err = instance.View()
 		return err
 	})
-	if err != nil {
-		return nil, err
+	return func() (*Pinned, error) {
+		if err != nil {
+			return nil, err
+		}
+		if err := p.readState(); err != nil {
+			p.Close()
+			return nil, err
+		}
+		return p, nil
 	}
-	if err := p.readState(); err != nil {
-		p.Close()
-		return nil, err
-	}
-	return p, nil
 }
 
 func (p *Pinned) readState() error {
