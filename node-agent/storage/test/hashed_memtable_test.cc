@@ -8,6 +8,7 @@
 #include <random>
 #include <thread>
 
+#include "engine/lsm_options.h"
 #include "rig.h"
 
 namespace kaiso::storage {
@@ -128,6 +129,32 @@ TEST_F(HashedMemtables, EstimateARangeOfSortedAndUnsortedEntries) {
   ASSERT_OK(db_->Put({}, KeyOf(kKeys), ""));
   EXPECT_GT(estimate(0, kKeys), kKeys / 8);  // The skip list's own estimate is rough.
   EXPECT_EQ(estimate(kKeys, 2 * kKeys), 1);
+}
+
+TEST_F(HashedMemtables, EstimatesDoNotFallIntoStepWithAPatternOfWrites) {
+  constexpr int kKinds = 4;
+  constexpr int kEach = 1000;
+  for (int number = 0; number < kKinds * kEach; ++number)
+    ASSERT_OK(db_->Put({}, KeyOf(number % kKinds * kEach + number / kKinds), ""));
+  for (int kind = 0; kind < kKinds; ++kind) {
+    uint64_t entries = 0;
+    uint64_t bytes = 0;
+    db_->GetApproximateMemTableStats({KeyOf(kind * kEach), KeyOf((kind + 1) * kEach)}, &entries, &bytes);
+    EXPECT_NEAR(entries, kEach, 0.3 * kEach) << kind;
+  }
+}
+
+TEST(SharedOptions, HashOnlyTheSmallMemtablesOfAHostWithItsOwnLog) {
+  Events events;
+  const auto hashed = [&](bool unlogged, uint64_t bytes) {
+    EngineConfig config;
+    config.unlogged = unlogged;
+    config.memtable_bytes = bytes;
+    return SharedOptions(config, events).memtable_factory->IsInstanceOf("KaisoHashed");
+  };
+  EXPECT_TRUE(hashed(true, 64 * kMiB));
+  EXPECT_FALSE(hashed(true, 65 * kMiB));
+  EXPECT_FALSE(hashed(false, 16 * kMiB));
 }
 
 TEST_F(HashedMemtables, TheirHashTablesCountTowardsTheBudget) {

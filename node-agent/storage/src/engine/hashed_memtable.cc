@@ -109,14 +109,17 @@ class Versions {
 
   uint32_t count() const { return count_; }
 
-  // Every `stride`th of those after the version with this number, up to `last`.
+  // One in every `stride` of those after the version with this number, up to `last`. Which one varies, since a host's
+  // writes come in patterns.
   std::vector<char*> Entries(uint32_t number, uint32_t last, uint32_t stride = 1) {
     std::vector<char*> entries;
     entries.reserve((last - number) / stride + 1);
     while (number < last) {
       std::scoped_lock lock(mutex_);
-      for (int taken = 0; taken < kTakenAtOnce && number < last; ++taken, number += stride)
-        entries.push_back(versions_[number].entry);
+      for (int taken = 0; taken < kTakenAtOnce && number < last; ++taken, number += stride) {
+        const uint32_t chosen = stride == 1 ? number : number + XXH3_64bits(&number, sizeof number) % stride;
+        if (chosen < last) entries.push_back(versions_[chosen].entry);
+      }
     }
     return entries;
   }

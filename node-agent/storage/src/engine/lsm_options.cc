@@ -19,6 +19,9 @@
 namespace kaiso::storage {
 namespace {
 
+// A scan may have to wait while a whole hashed memtable is sorted.
+constexpr uint64_t kMostHashedBytes = 64 * kMiB;
+
 // Passes RocksDB's errors to the host's log, in place of a LOG file for each instance.
 class EventLogger : public rocksdb::Logger {
  public:
@@ -39,11 +42,14 @@ class EventLogger : public rocksdb::Logger {
 
 // A host with a log of its own runs hundreds of instances, most of them nearly idle.
 void FitManyInstances(const EngineConfig& config, rocksdb::Options& options) {
-  // Even a memtable with one key holds a block of its arena.
+  // Even a memtable with one key holds a filter and a block of its arena.
   const uint64_t share = std::max(kPageBytes, RoundDown(config.memtable_budget_bytes / 4096, kPageBytes));
   options.arena_block_size = std::min({share, config.memtable_bytes / 8, kMiB});
+  options.memtable_prefix_bloom_size_ratio =
+      std::min(options.memtable_prefix_bloom_size_ratio,
+               static_cast<double>(share) / static_cast<double>(config.memtable_bytes));
   // They take one writer at a time, and such a host applies each instance's log on one thread.
-  UseHashedMemtables(options);
+  if (config.memtable_bytes <= kMostHashedBytes) UseHashedMemtables(options);
   options.table_cache_numshardbits = 2;
   options.max_file_opening_threads = 2;
   options.write_identity_file = false;  // The MANIFEST has the ID too.

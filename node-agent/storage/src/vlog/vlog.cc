@@ -7,10 +7,10 @@
 #include <set>
 #include <thread>
 
+#include "engine/hashed_memtable.h"
 #include "fs/placed_writer.h"
 #include "fs/readers.h"
 #include "fs/tier_file_system.h"
-#include "engine/hashed_memtable.h"
 
 namespace kaiso::storage {
 
