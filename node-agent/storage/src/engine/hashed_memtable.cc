@@ -84,6 +84,8 @@ class Versions {
   };
 
   Versions(std::pmr::memory_resource& memory, uint64_t seed) : seed_(seed), versions_(&memory), slots_(16, &memory) {}
+  Versions(const Versions&) = delete;
+  ~Versions() { TakeFromRocksDb(&mutex_); }  // A get goes on reading them after its visit of the memtable.
 
   void Add(char* entry) {
     const Slice key = UserKeyAt(entry);
@@ -207,6 +209,8 @@ class HashedMemtable : public MemTableRep {
     HandToRocksDb(this);  // A flush makes the next memtable, which a writer is then the first to use.
   }
 
+  ~HashedMemtable() override { TakeFromRocksDb(&sorted_); }
+
   // The skip list's handle of an entry is its address.
   rocksdb::KeyHandle Allocate(size_t bytes, char** entry) override {
     TakeFromRocksDb(this);
@@ -218,6 +222,7 @@ class HashedMemtable : public MemTableRep {
 
   // Without a prefix extractor, RocksDB asks for this only to look one key up, and gives no arena.
   Iterator* GetDynamicPrefixIterator(rocksdb::Arena* arena) override {
+    const Visit visit(*this);
     return arena == nullptr ? new VersionIterator(versions_, compare_) : GetIterator(arena);
   }
 
@@ -227,6 +232,7 @@ class HashedMemtable : public MemTableRep {
   // A host asks for sizes all the time, so the unsorted entries are only sampled. During a sort, some count twice.
   uint64_t ApproximateNumEntries(const Slice& start, const Slice& end) override {
     constexpr uint32_t kSamples = 256;
+    const Visit visit(*this);
     const uint32_t sorted = sorted_;
     const uint32_t last = versions_.count();
     const uint32_t stride = (last - sorted) / kSamples + 1;
@@ -236,7 +242,17 @@ class HashedMemtable : public MemTableRep {
   }
 
  private:
+  // RocksDB's count of references puts every reader after a memtable's making, and before its end.
+  struct Visit {
+    explicit Visit(const HashedMemtable& visited) : memtable(visited) { TakeFromRocksDb(&memtable); }
+    Visit(const Visit&) = delete;
+    ~Visit() { HandToRocksDb(&memtable.sorted_); }
+
+    const HashedMemtable& memtable;
+  };
+
   MemTableRep& Sorted() const {
+    const Visit visit(*this);
     if (sorted_ == versions_.count()) return *skip_list_;
     std::scoped_lock lock(sorting_);
     std::vector<char*> entries = versions_.Entries(sorted_, versions_.count());
