@@ -16,8 +16,10 @@ import (
 )
 
 func sorted(t rapid.TB, s *disksort.Sorter, items [][]byte) (got [][]byte) {
+	var reused []byte
 	for _, item := range items {
-		if err := s.Add(item); err != nil {
+		reused = append(reused[:0], item...)
+		if err := s.Add(reused); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -28,17 +30,22 @@ func sorted(t rapid.TB, s *disksort.Sorter, items [][]byte) (got [][]byte) {
 		} else if err != nil {
 			t.Fatal(err)
 		}
-		got = append(got, item)
+		got = append(got, bytes.Clone(item))
 	}
 }
 
 func TestSortsAsMemoryWould(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		items := rapid.SliceOf(rapid.SliceOfN(rapid.Byte(), 0, 200)).Draw(t, "items")
-		s := disksort.New(rapid.IntRange(0, 2000).Draw(t, "memory"))
+		// Zeros in front make ties within the first 16 bytes, and sizes on both sides of a file's buffer.
+		item := rapid.Custom(func(t *rapid.T) []byte {
+			zeros := rapid.OneOf(rapid.IntRange(0, 20), rapid.IntRange(32<<10-3, 32<<10)).Draw(t, "zeros")
+			return append(make([]byte, zeros), rapid.SliceOfN(rapid.Byte(), 0, 200).Draw(t, "rest")...)
+		})
+		items := rapid.SliceOf(item).Draw(t, "items")
+		s := disksort.New(rapid.IntRange(0, 200_000).Draw(t, "memory"))
 		defer s.Close()
 		if got := sorted(t, s, items); !slices.EqualFunc(got, slices.SortedFunc(slices.Values(items), bytes.Compare), bytes.Equal) {
-			t.Fatalf("got %v", got)
+			t.Fatalf("%d items came back as %d, or in another order", len(items), len(got))
 		}
 	})
 }

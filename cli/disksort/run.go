@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 )
 
 const bufferBytes = 32 << 10
@@ -51,10 +52,23 @@ func (r *run) read() source {
 		if err != nil {
 			return nil, err
 		}
-		item := make([]byte, size)
-		_, err = io.ReadFull(from, item)
-		return item, err
+		if size > bufferBytes {
+			item := make([]byte, size)
+			_, err = io.ReadFull(from, item)
+			return item, cutShort(err)
+		}
+		item, err := from.Peek(int(size))
+		_, _ = from.Discard(len(item)) // They are in the buffer.
+		return slices.Clip(item), cutShort(err)
 	}
+}
+
+// cutShort keeps a file that ends within an item from passing for a whole one.
+func cutShort(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
 }
 
 func closeAll(runs []*run) {

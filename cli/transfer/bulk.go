@@ -41,6 +41,7 @@ func (r *importRun) sortAndLoad(load *kaiso.Load, loadID []byte) error {
 	sorter := disksort.New(bulkSortBytes)
 	defer sorter.Close()
 	var rank uint64
+	var item []byte
 	input, err := r.survey("sorting", func(record records.Record) error {
 		// The record that wins sorts first.
 		if r.FirstWins {
@@ -48,7 +49,8 @@ func (r *importRun) sortAndLoad(load *kaiso.Load, loadID []byte) error {
 		} else {
 			rank--
 		}
-		return sorter.Add(sortable(load.SortKey(record.Key), rank, record))
+		item = appendSortable(item[:0], load.SortKey(record.Key), rank, record)
+		return sorter.Add(item)
 	})
 	for err == nil && r.nextRepeat != nil {
 		err = r.reportRepeat(input.bar)
@@ -85,7 +87,7 @@ func (r *importRun) loadSorted(load *kaiso.Load, sorter *disksort.Sorter, bar *t
 		record.Key = load.KeyOf(record.Key)
 		bar.Add(sizeOf(record))
 		repeated := bytes.Equal(record.Key, lastKey)
-		if lastKey = record.Key; !repeated {
+		if lastKey = append(lastKey[:0], record.Key...); !repeated {
 			keys++
 		}
 		switch {

@@ -18,6 +18,7 @@ const sortBytes = 8 << 20
 type repeats struct {
 	firstWins        bool
 	byKey, byOrdinal *disksort.Sorter
+	scratch          []byte
 }
 
 // repeat is two records of one key, with no other between them.
@@ -29,7 +30,7 @@ type repeat struct {
 }
 
 func newRepeats(firstWins bool) *repeats {
-	return &repeats{firstWins, disksort.New(sortBytes), disksort.New(sortBytes)}
+	return &repeats{firstWins: firstWins, byKey: disksort.New(sortBytes), byOrdinal: disksort.New(sortBytes)}
 }
 
 func (r *repeats) close() {
@@ -44,9 +45,9 @@ func (r *repeats) add(ordinal uint64, record records.Record) error {
 	if record.Line == 0 {
 		return nil // A folder has no two files of one path.
 	}
-	item := make([]byte, 0, keySizeBytes+len(record.Key)+2*numberBytes)
-	item = append(binary.BigEndian.AppendUint16(item, uint16(len(record.Key))), record.Key...)
-	return r.byKey.Add(appendNumbers(item, ordinal, uint64(record.Line)))
+	r.scratch = append(binary.BigEndian.AppendUint16(r.scratch[:0], uint16(len(record.Key))), record.Key...)
+	r.scratch = appendNumbers(r.scratch, ordinal, uint64(record.Line))
+	return r.byKey.Add(r.scratch)
 }
 
 // find ends the adding.
@@ -72,11 +73,11 @@ func (r *repeats) find() error {
 				return err
 			}
 		}
-		earlierKey, earlierOrdinal, earlierLine = key, ordinal, line
+		earlierKey, earlierOrdinal, earlierLine = append(earlierKey[:0], key...), ordinal, line
 	}
 }
 
-// next returns the repeats in the order of their losers, and then nil.
+// next returns the repeats in the order of their losers, and then nil. Each lasts until the next call.
 func (r *repeats) next() (*repeat, error) {
 	item, err := r.byOrdinal.Next()
 	if errors.Is(err, io.EOF) {

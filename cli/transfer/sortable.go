@@ -12,11 +12,10 @@ import (
 // key is escaped to sort above the mark, so the bytes sort by key and then by rank.
 var zero, escapedZero, keyEnd = []byte{0}, []byte{0, 1}, []byte{0, 0}
 
-func sortable(sortKey []byte, rank uint64, record records.Record) []byte {
+func appendSortable(item, sortKey []byte, rank uint64, record records.Record) []byte {
 	if bytes.Contains(sortKey, zero) {
 		sortKey = bytes.ReplaceAll(sortKey, zero, escapedZero)
 	}
-	item := make([]byte, 0, len(sortKey)+len(keyEnd)+2*numberBytes+len(record.Value))
 	item = append(append(item, sortKey...), keyEnd...)
 	return append(appendNumbers(item, rank, uint64(chunk.ExpiryOf(record.ExpiresAt))), record.Value...)
 }

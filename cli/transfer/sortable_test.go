@@ -20,13 +20,13 @@ func FuzzSortable(f *testing.F) {
 		} else if expiryMs > 0 {
 			record.ExpiresAt = new(time.UnixMilli(expiryMs % (1 << 47)).Add(time.Millisecond))
 		}
-		item := sortable(a, rankA, record)
+		item := appendSortable(nil, a, rankA, record)
 		got := fromSortable(item)
 		if !bytes.Equal(got.Key, a) || !bytes.Equal(got.Value, b) || (got.ExpiresAt == nil) != (expiryMs == 0) ||
 			expiryMs != 0 && !got.ExpiresAt.Equal(*record.ExpiresAt) {
 			t.Fatalf("%+v came back as %+v", record, got)
 		}
-		if want := cmp.Or(bytes.Compare(a, b), cmp.Compare(rankA, rankB)); want != 0 && bytes.Compare(item, sortable(b, rankB, record)) != want {
+		if want := cmp.Or(bytes.Compare(a, b), cmp.Compare(rankA, rankB)); want != 0 && bytes.Compare(item, appendSortable(nil, b, rankB, record)) != want {
 			t.Fatalf("%q and %q sort the wrong way round", a, b)
 		}
 	})
