@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"bytes"
 	"slices"
 	"unicode/utf8"
 
@@ -12,11 +13,12 @@ import (
 )
 
 // Most writes are puts with no condition and no expiry, and each is decoded once on every replica. The generated
-// code takes ten allocations for one. These give the same messages with one, and leave all else to that code.
+// code takes ten allocations for one. These give the same messages with one, and leave all else to that code,
+// but for a bulk load's chunk, whose megabytes it would copy.
 
 const (
 	// In Call. Reply has the same number for a put.
-	idField, timeoutField, putField = 1, 2, 5
+	idField, timeoutField, putField, ingestField = 1, 2, 5, 12
 	// In PutRequest.
 	keyspaceField, keyField, valueField, writeIDField, routeField = 1, 2, 3, 14, 15
 	// In WriteCommands.
@@ -107,8 +109,11 @@ func decodeWrites(encoded []byte) *kaisov1.WriteCommands {
 func decodePlainCommand(encoded []byte) *kaisov1.WriteCommand {
 	fields := wire.Reader{Rest: encoded}
 	call, defaultTTLMs := fields.Bytes(1), fields.Varint(2)
-	if len(fields.Rest) > 0 || !IsPut(call) {
+	if len(fields.Rest) > 0 {
 		return nil
+	}
+	if !IsPut(call) {
+		return decodeChunk(call, int64(defaultTTLMs))
 	}
 	var both struct {
 		command kaisov1.WriteCommand
@@ -119,6 +124,24 @@ func decodePlainCommand(encoded []byte) *kaisov1.WriteCommand {
 	}
 	both.command.DefaultTtlMs = int64(defaultTTLMs)
 	return &both.command
+}
+
+// decodeChunk takes a Call as a leader logs it, with no keyspace name or route. It returns nil for any other.
+func decodeChunk(encoded []byte, defaultTTLMs int64) *kaisov1.WriteCommand {
+	call := wire.Reader{Rest: encoded}
+	fields := wire.Reader{Rest: call.Bytes(ingestField)}
+	if fields.Rest == nil || len(call.Rest) > 0 {
+		return nil
+	}
+	request := &kaisov1.IngestRequest{
+		KeyspaceId: fields.Varint(2), LoadId: bytes.Clone(fields.Bytes(3)), Start: bytes.Clone(fields.Bytes(4)),
+		Records:  slices.Clip(fields.Bytes(5)),
+		IfAbsent: fields.Varint(6) != 0, KeepVersions: fields.Varint(7) != 0, ExpectedBytes: fields.Varint(8),
+	}
+	if len(fields.Rest) > 0 {
+		return nil
+	}
+	return &kaisov1.WriteCommand{Call: &kaisov1.Call{Request: &kaisov1.Call_Ingest{Ingest: request}}, DefaultTtlMs: defaultTTLMs}
 }
 
 // encodeReply encodes as Protobuf does.

@@ -21,6 +21,14 @@ func plainCommand(change func(*kaisov1.PutRequest)) *kaisov1.WriteCommand {
 	return &kaisov1.WriteCommand{Call: &kaisov1.Call{Id: 7, TimeoutMs: 500, Request: &kaisov1.Call_Put{Put: put}}, DefaultTtlMs: 60_000}
 }
 
+func fullChunk(keyspace string) *kaisov1.WriteCommand {
+	request := &kaisov1.IngestRequest{
+		Keyspace: keyspace, KeyspaceId: 3, LoadId: make([]byte, 16), Start: []byte("a"), Records: []byte("records"),
+		IfAbsent: true, KeepVersions: true, ExpectedBytes: 1 << 30,
+	}
+	return &kaisov1.WriteCommand{Call: &kaisov1.Call{Request: &kaisov1.Call_Ingest{Ingest: request}}, DefaultTtlMs: 60_000}
+}
+
 func encodedWrites(commands ...*kaisov1.WriteCommand) []byte {
 	encoded, _ := proto.Marshal(&kaisov1.LogCommand{
 		FeatureLevel: 1, StampMs: 1 << 40,
@@ -47,6 +55,7 @@ func FuzzDecodeLogCommand(f *testing.F) {
 	f.Add(encodedWrites(&kaisov1.WriteCommand{}, &kaisov1.WriteCommand{Call: plain.Call, SwappedMs: 5}))
 	f.Add(append(encodedWrites(plain), encodedWrites(plain)...))
 	f.Add(encodedWrites(plain)[:30])
+	f.Add(encodedWrites(fullChunk(""), plain, fullChunk("orders")))
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		var want kaisov1.LogCommand
 		wantErr := proto.Unmarshal(encoded, &want)
@@ -62,6 +71,17 @@ func TestPlainPutsOfAnEntryTakeAnAllocationEach(t *testing.T) {
 	encoded := encodedWrites(slices.Repeat([]*kaisov1.WriteCommand{plainCommand(func(*kaisov1.PutRequest) {})}, puts)...)
 	if allocations := testing.AllocsPerRun(10, func() { _, _ = DecodeLogCommand(encoded) }); allocations > puts+20 {
 		t.Errorf("%d puts take %v allocations", puts, allocations)
+	}
+}
+
+func TestAChunksRecordsAreNotCopiedOutOfItsEntry(t *testing.T) {
+	encoded := encodedWrites(fullChunk(""))
+	command, err := DecodeLogCommand(encoded)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if records := command.GetWrites().Commands[0].Call.GetIngest().Records; &records[0] != &encoded[bytes.Index(encoded, records)] {
+		t.Error("the records were copied")
 	}
 }
 
