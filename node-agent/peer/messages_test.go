@@ -109,8 +109,6 @@ func TestStateFollowsThePeer(t *testing.T) {
 		change()
 		eventually(t, "the state is known", func() bool { return a.State("b") == want && a.changes.Load() > before })
 	}
-	// b has no list, and has sent nothing.
-	eventually(t, "b answers", func() bool { return a.State("b").Up })
 	becomes(State{Up: true, Sick: true}, func() { b.sick.Store(true) })
 	becomes(State{Up: true}, func() { b.sick.Store(false) })
 	becomes(State{}, b.shutDown)

@@ -155,10 +155,13 @@ func reach(t *testing.T, from, to *node) {
 	}
 }
 
+// pair returns once both streams are open. One that opened later could displace a test's own, and lose a message.
 func pair(t *testing.T) (a, b *node) {
 	a, b = start(t, "a"), start(t, "b")
 	a.learn(b)
 	reach(t, a, b)
+	// b has no list, and has sent nothing.
+	eventually(t, "b answers", func() bool { return a.State("b").Up })
 	return a, b
 }
 
