@@ -17,5 +17,5 @@ func TestQuickVlogSuite(t *testing.T) {
 func TestQuickScaleSuite(t *testing.T) {
 	t.Parallel()
 	table, _ := loadgen(t, 0, "bench", "scale", "--quick", "--fast-dir", memoryFolder(t), "--slow-dir", diskFolder(t))
-	requireText(t, table, "speed-up", "tenfold", "memory", "the files of the fast tier reached", "restart")
+	requireText(t, table, "speed-up", "tenfold", "\nterabyte ", "\nmemory ", "the files of the fast tier reached", "restart")
 }

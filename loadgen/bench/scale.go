@@ -12,6 +12,8 @@ import (
 // leastBudget is the smallest that an agent takes.
 const leastBudget = 512 * size.MiB
 
+const mib = float64(size.MiB)
+
 func scale() []row {
 	tenfold := func(setup *lab.Setup) *lab.Setup {
 		large := *setup
@@ -20,9 +22,10 @@ func scale() []row {
 	}
 	kaiso, stock, agent := realRig("kaiso", ""), realRig("stock", store.Stock), realRig("agent", "")
 	agent.Nodes, agent.MemoryBudget = 1, leastBudget
-	largeAgent := tenfold(agent)
+	largeKaiso, largeAgent := tenfold(kaiso), tenfold(agent)
 	return []row{
-		{name: "speed-up", target: 0.8, ours: tenfold(kaiso), baseline: tenfold(stock), measure: againstHotspotOf(kaiso, stock)},
+		{name: "speed-up", target: 0.8, ours: largeKaiso, baseline: tenfold(stock), measure: againstHotspotOf(kaiso, stock)},
+		{name: "terabyte", target: 12, atMost: true, ours: largeKaiso, baseline: kaiso, measure: memoryPerTerabyte},
 		{name: "memory", target: 1.2, atMost: true, ours: largeAgent, baseline: largeAgent, startsEmpty: true, measure: peakMemory},
 		{name: "restart", target: 3, atMost: true, ours: largeAgent, baseline: agent, measure: restartTime},
 	}
@@ -48,9 +51,27 @@ func againstHotspotOf(kaiso, stock *lab.Setup) measure {
 	}
 }
 
+// memoryPerTerabyte compares two sizes, which leaves out the caches and all else that does not grow with the data.
+func memoryPerTerabyte(ctx context.Context, l *lab.Lab, large, usual *lab.Side) (Result, error) {
+	more, err := l.HeldMemory(ctx, large, hotspot.Mix)
+	if err != nil {
+		return Result{}, err
+	}
+	less, err := l.HeldMemory(ctx, usual, hotspot.Mix)
+	const gigabytesInTerabyte = 1000
+	slope := (float64(more) - float64(less)) / float64(large.DataBytes()-usual.DataBytes()) * gigabytesInTerabyte
+	result := Result{
+		Figure: lab.Figure{Value: slope, Min: slope, Max: slope, Ours: float64(more) / mib, Baseline: float64(less) / mib, Unit: "MiB"},
+		Note:   "its figure is GB of memory for each TB stored, and its two sides are MiB",
+	}
+	if slope <= 0 {
+		result.Doubts = []string{"the larger node must hold more memory"}
+	}
+	return result, err
+}
+
 func peakMemory(ctx context.Context, l *lab.Lab, side, _ *lab.Side) (Result, error) {
 	peaks, err := l.WatchAgent(ctx, side)
-	const mib = float64(size.MiB)
 	result := Result{Figure: lab.Ratio{Ours: []float64{float64(peaks.Memory) / mib}, Baseline: []float64{float64(side.MemoryBudget) / mib}}.Figure()}
 	result.Unit = "MiB"
 	result.Note = fmt.Sprintf("its two sides are MiB; the files of the fast tier reached %s of its %s", peaks.FastTier, peaks.FastCapacity)

@@ -56,6 +56,9 @@ type Side struct {
 	warmFor workload.Mix // What it ran last, once warm.
 }
 
+// DataBytes is the size of the keys and values that the side is loaded with.
+func (s *Side) DataBytes() uint64 { return s.data.Bytes() }
+
 // Open returns a setup's side, which is empty if it was not yet open.
 func (l *Lab) Open(ctx context.Context, setup *Setup) (*Side, error) {
 	if index := slices.IndexFunc(l.sides, func(side *Side) bool { return side.Setup == setup }); index >= 0 {

@@ -79,6 +79,10 @@ func (l *Lab) compareAround(ctx context.Context, side *Side, c Comparison, name 
 
 func (l *Lab) restart(ctx context.Context, side *Side) error {
 	side.close()
+	return l.reopen(ctx, side)
+}
+
+func (l *Lab) reopen(ctx context.Context, side *Side) error {
 	reopened, err := l.openEngine(ctx, side)
 	if err != nil {
 		l.sides = slices.DeleteFunc(l.sides, func(open *Side) bool { return open == side })
