@@ -209,6 +209,10 @@ func TestStrangersAndBadRequestsAreRefused(t *testing.T) {
 	wantError(t, ping(t, a, b, &kaisov1.DeliverRequest{Messages: make([]*kaisov1.ShardMessage, maxPackMessages+1)}), "the limit is 4096")
 	one.Messages[0].Raft = &kaisov1.RaftMessage{Snapshot: []byte{0xff}}
 	wantError(t, ping(t, a, b, one), "malformed")
+	for _, unknown := range []int32{-1, 3} {
+		one.Messages[0].Raft = &kaisov1.RaftMessage{Entries: []*kaisov1.RaftEntry{{Type: unknown}}}
+		wantError(t, ping(t, a, b, one), "unknown type")
+	}
 	if len(b.delivered) > 0 {
 		t.Error("something was delivered")
 	}

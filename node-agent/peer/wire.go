@@ -135,6 +135,10 @@ func decode(from *kaisov1.RaftMessage) (m *raftpb.Message, err error) {
 		m.Entries = make([]*raftpb.Entry, len(from.Entries))
 	}
 	for i, e := range from.Entries {
+		// Once stored, such an entry would keep the commit log from opening.
+		if e.Type < int32(raftpb.EntryNormal) || e.Type > int32(raftpb.EntryConfChangeV2) {
+			return nil, fmt.Errorf("an entry has the unknown type %d", e.Type)
+		}
 		m.Entries[i] = &raftpb.Entry{Type: (*raftpb.EntryType)(&e.Type), Term: &e.Term, Index: &e.Index, Data: e.Data}
 	}
 	if from.Snapshot != nil {

@@ -16,6 +16,8 @@ import (
 //	entry:  term, type + 1 (0 if unset), size, data
 const recordFormat = 1
 
+const lastEntryType = uint64(raftpb.EntryConfChangeV2) + 1
+
 type kind uint64
 
 const (
@@ -136,12 +138,14 @@ func decodeRecord(record []byte, visit func(*change, []slot)) error {
 			base: Position{d.number(), d.number()}, first: d.number(),
 		}
 		slots = slots[:0]
+		known := c.kind >= kindAppend && c.kind <= kindRemove
 		for count := d.number(); count > 0 && !d.short; count-- {
 			start := len(record) - len(d.rest)
-			term, _, _ := d.entry()
+			term, entryType, _ := d.entry()
+			known = known && entryType <= lastEntryType
 			slots = append(slots, newSlot(term, start, record[start:len(record)-len(d.rest)]))
 		}
-		if d.short || c.kind < kindAppend || c.kind > kindRemove || (len(slots) > 0 && c.first <= c.base.Index) {
+		if d.short || !known || (len(slots) > 0 && c.first <= c.base.Index) {
 			return fmt.Errorf("%w: it is malformed", store.ErrCorrupt)
 		}
 		visit(&c, slots)

@@ -10,6 +10,17 @@ import (
 	"kaiso.dev/kaiso/node-agent/store"
 )
 
+func TestAnEntryOfAnUnknownTypeIsDamage(t *testing.T) {
+	for stored, want := range map[uint64]error{0: nil, 3: nil, 4: store.ErrCorrupt, 1<<32 + 1: store.ErrCorrupt, 3 << 35: store.ErrCorrupt} {
+		var e encoder
+		e.put(recordFormat, uint64(kindAppend), 7, 2, 1, 4, 4, 2, 5, 1)
+		e.put(2, stored, 0)
+		if err := decodeRecord(e.record, func(*change, []slot) {}); !errors.Is(err, want) {
+			t.Errorf("the stored type %d gave %v, want %v", stored, err, want)
+		}
+	}
+}
+
 // A record is refused as damaged or newer, or else says the same when it is written again.
 func FuzzRecord(f *testing.F) {
 	var seed encoder
