@@ -209,9 +209,16 @@ func TestStrangersAndBadRequestsAreRefused(t *testing.T) {
 	wantError(t, ping(t, a, b, &kaisov1.DeliverRequest{Messages: make([]*kaisov1.ShardMessage, maxPackMessages+1)}), "the limit is 4096")
 	one.Messages[0].Raft = &kaisov1.RaftMessage{Snapshot: []byte{0xff}}
 	wantError(t, ping(t, a, b, one), "malformed")
-	for _, unknown := range []int32{-1, 3} {
-		one.Messages[0].Raft = &kaisov1.RaftMessage{Entries: []*kaisov1.RaftEntry{{Type: unknown}}}
-		wantError(t, ping(t, a, b, one), "unknown type")
+	for want, misshapen := range map[string]*kaisov1.RaftMessage{
+		"an entry has the unknown type -1": {Entries: []*kaisov1.RaftEntry{{Type: -1}}},
+		"an entry has the unknown type 3":  {Entries: []*kaisov1.RaftEntry{{Type: 3}}},
+		"it has the unknown type -1":       {Type: -1},
+		"a read has 0 entries":             {Type: int32(raftpb.MsgReadIndex)},
+		"context has 7 bytes":              {Type: int32(raftpb.MsgHeartbeat), Context: make([]byte, 7)},
+		"context has 1 bytes":              {Type: int32(raftpb.MsgHeartbeatResp), Context: []byte{1}},
+	} {
+		one.Messages[0].Raft = misshapen
+		wantError(t, ping(t, a, b, one), want)
 	}
 	if len(b.delivered) > 0 {
 		t.Error("something was delivered")

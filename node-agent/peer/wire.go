@@ -14,6 +14,8 @@ const (
 	maxPackMessages = 4096
 	// packBytes bounds a request, unless it is one larger message.
 	packBytes = 1 << 20
+	// A heartbeat that confirms reads carries their count.
+	readCountBytes = 8
 )
 
 // sizeBound is at least the size of a request with only this message.
@@ -126,6 +128,9 @@ func decode(from *kaisov1.RaftMessage) (m *raftpb.Message, err error) {
 	if from == nil {
 		return nil, nil
 	}
+	if err := checkShape(from); err != nil {
+		return nil, err
+	}
 	m = &raftpb.Message{
 		Type: (*raftpb.MessageType)(&from.Type), To: &from.To, From: &from.From, Term: &from.Term,
 		LogTerm: &from.LogTerm, Index: &from.Index, Commit: &from.Commit,
@@ -135,10 +140,6 @@ func decode(from *kaisov1.RaftMessage) (m *raftpb.Message, err error) {
 		m.Entries = make([]*raftpb.Entry, len(from.Entries))
 	}
 	for i, e := range from.Entries {
-		// Once stored, such an entry would keep the commit log from opening.
-		if e.Type < int32(raftpb.EntryNormal) || e.Type > int32(raftpb.EntryConfChangeV2) {
-			return nil, fmt.Errorf("an entry has the unknown type %d", e.Type)
-		}
 		m.Entries[i] = &raftpb.Entry{Type: (*raftpb.EntryType)(&e.Type), Term: &e.Term, Index: &e.Index, Data: e.Data}
 	}
 	if from.Snapshot != nil {
@@ -146,4 +147,24 @@ func decode(from *kaisov1.RaftMessage) (m *raftpb.Message, err error) {
 		err = proto.Unmarshal(from.Snapshot, m.Snapshot)
 	}
 	return m, err
+}
+
+// checkShape refuses what Raft would index without looking, which would end the process.
+// A type above the known ones passes, since Raft ignores it and a later release may send it.
+func checkShape(m *kaisov1.RaftMessage) error {
+	switch kind := raftpb.MessageType(m.Type); {
+	case kind < 0:
+		return fmt.Errorf("it has the unknown type %d", kind)
+	case kind == raftpb.MsgReadIndex && len(m.Entries) != 1:
+		return fmt.Errorf("a read has %d entries, not one", len(m.Entries))
+	case (kind == raftpb.MsgHeartbeat || kind == raftpb.MsgHeartbeatResp) && len(m.Context) != 0 && len(m.Context) != readCountBytes:
+		return fmt.Errorf("a heartbeat's context has %d bytes, not %d", len(m.Context), readCountBytes)
+	}
+	for _, e := range m.Entries {
+		// Once stored, such an entry would keep the commit log from opening.
+		if e.Type < int32(raftpb.EntryNormal) || e.Type > int32(raftpb.EntryConfChangeV2) {
+			return fmt.Errorf("an entry has the unknown type %d", e.Type)
+		}
+	}
+	return nil
 }
