@@ -10,6 +10,8 @@
 
 namespace kaiso::storage::library {
 
+void from_json(const Json& json, Stage& stage) { stage = EnumOf(json, Stage::kGathering); }
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FasterTier, name, path, is_cache)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Layout, id, era, stage, tiers, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TierMarker, id, database, tier)

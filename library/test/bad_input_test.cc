@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "base/document.h"
 #include "manifest_follower.h"
 #include "site.h"
 
@@ -99,6 +100,20 @@ TEST_F(BadInput, ANewerFormatIsRefused) {
   Close();
   std::fstream(Path("db/kaiso/layout")) << "kaiso 2";
   EXPECT_THAT(Refusal(), HasSubstr("run a newer one"));
+}
+
+TEST_F(BadInput, AnUnknownStageIsRefused) {
+  Close();
+  System system;
+  const std::string path = Path("db/kaiso/layout");
+  const std::string known = R"("stage":1)";
+  std::string sound;
+  ASSERT_TRUE(ReadDocument(system, path, &sound).ok());
+  for (const std::string unknown : {"3", "257"}) {
+    std::string content = sound;
+    ASSERT_TRUE(WriteDocument(system, path, content.replace(content.find(known) + known.size() - 1, 1, unknown)).ok());
+    EXPECT_THAT(Refusal(), HasSubstr("a state is unknown"));
+  }
 }
 
 TEST_F(BadInput, ADatabaseInUseIsLeftAlone) {

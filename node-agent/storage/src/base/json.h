@@ -23,6 +23,14 @@ Number NumberAt(const Json& object, const char* name, Number absent = 0) {
   return field->is_string() ? Json::parse(field->get<std::string>()).get<Number>() : field->get<Number>();
 }
 
+// Only one of those from 0 to `last`. The library would cut any number to the type's width.
+template <typename Enum>
+Enum EnumOf(const Json& json, Enum last) {
+  if (!json.is_number_unsigned() || json.get<uint64_t>() > static_cast<uint64_t>(last))
+    throw Json::out_of_range::create(406, "a state is unknown to this version of Kaiso", &json);
+  return static_cast<Enum>(json.get<uint64_t>());
+}
+
 // An array that may be absent or null.
 inline Json ArrayAt(const Json& object, const char* name) {
   const auto field = object.find(name);

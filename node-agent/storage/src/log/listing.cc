@@ -50,7 +50,7 @@ Status OpenSegment(TierSet& tiers, const Json& json, Segment* segment) {
 }
 
 Status Parse(TierSet& tiers, const std::string& path, const Json& json, LogListing* listing) {
-  if (const int format = json.at("format"); format > kLogFormat) {
+  if (const uint64_t format = json.at("format"); format > kLogFormat) {
     return Status::NotSupported(std::format(
         "{} has format {}, and this version of Kaiso reads up to {}: run a newer one", path, format, kLogFormat));
   }

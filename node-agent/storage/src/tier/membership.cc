@@ -11,6 +11,8 @@
 
 namespace kaiso::storage {
 
+void from_json(const Json& json, Standing& standing) { standing = EnumOf(json, Standing::kRemoved); }
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Member, tier, path, is_cache, standing, capacity_bytes, configured_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Membership, generation, node, cluster, home, members, retired)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Marker, device, membership)
@@ -19,9 +21,7 @@ namespace {
 
 bool IsSound(const Membership& membership) {
   const auto home = membership.members.find(membership.home);
-  const auto stands = [](const auto& entry) { return entry.second.standing <= Standing::kRemoved; };
-  return (membership.home.empty() || (home != membership.members.end() && !home->second.is_cache)) &&
-         std::ranges::all_of(membership.members, stands);
+  return membership.home.empty() || (home != membership.members.end() && !home->second.is_cache);
 }
 
 class Survey {

@@ -168,8 +168,10 @@ TEST(CommitLog, LostFilesAreCorruptionUntilTheLogIsDiscarded) {
 
 TEST(CommitLog, RefusesANewerFormat) {
   LogRig r;
-  ASSERT_OK(WriteDocument(r.system, r.rig.PathOf("fast") + "/commit-log", R"({"format": 2})"));
-  EXPECT_THAT(r.Open().ToString(), HasSubstr("run a newer one"));
+  for (const char* listing : {R"({"format": 2})", R"({"format": 4294967297})"}) {
+    ASSERT_OK(WriteDocument(r.system, r.rig.PathOf("fast") + "/commit-log", listing));
+    EXPECT_THAT(r.Open().ToString(), HasSubstr("run a newer one"));
+  }
 }
 
 TEST(CommitLog, FollowsTheSchemeAndSpillsInOrder) {

@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "base/document.h"
 #include "fault/fault_system.h"
 #include "fault/inspect.h"
 
@@ -124,6 +125,20 @@ TEST_F(Markers, ACacheTierMayComeBackBlankOrNotAtAll) {
   NewFolder("ram");
   ExpectWhole();
   rig_.config.tiers.erase(rig_.config.tiers.begin());
+  ExpectWhole();
+}
+
+TEST_F(Markers, AnUnknownStandingIsRefused) {
+  const std::string path = rig_.PathOf("slow") + "/KAISO";
+  const std::string known = R"("standing":0)";
+  std::string sound;
+  ASSERT_OK(ReadDocument(system_, path, &sound));
+  for (const std::string unknown : {"4", "256", "-256", "0.5"}) {
+    std::string content = sound;
+    ASSERT_OK(WriteDocument(system_, path, content.replace(content.find(known) + known.size() - 1, 1, unknown)));
+    EXPECT_THAT(Refusal(), AllOf(HasSubstr(path), HasSubstr("a state is unknown")));
+  }
+  ASSERT_OK(WriteDocument(system_, path, sound));
   ExpectWhole();
 }
 
