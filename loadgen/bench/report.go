@@ -27,6 +27,8 @@ type Result struct {
 	Met    bool    `json:"met"`
 	Rig    string  `json:"rig"` // "tmpfs", "disk" or "model".
 	Note   string  `json:"note,omitempty"`
+	// Stolen is the share of the processors' time that the machine's host kept from it meanwhile.
+	Stolen float64 `json:"stolen"`
 	// Series are operations a second, in each second of a run.
 	Series map[string][]uint64 `json:"series,omitempty"`
 	// Valid says that there are no Doubts: conditions of the row that did not hold.
@@ -66,6 +68,9 @@ func (r Report) Print(out io.Writer) {
 	for _, row := range r.Rows {
 		if row.Note != "" {
 			fmt.Fprintf(out, "%s: %s.\n", row.Name, row.Note)
+		}
+		if row.Stolen >= notableStolenShare {
+			fmt.Fprintf(out, "%s: the host kept %.0f%% of the processors' time, which skews the figure.\n", row.Name, 100*row.Stolen)
 		}
 		for _, doubt := range row.Doubts {
 			fmt.Fprintf(out, "%s is not valid: %s.\n", row.Name, doubt)

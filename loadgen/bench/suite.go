@@ -157,7 +157,9 @@ func (r row) run(ctx context.Context, l *lab.Lab) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	before := processorTimes()
 	result, err := r.measure(ctx, l, ours, baseline)
+	result.Stolen = stolenShare(before, processorTimes())
 	result.Name, result.Target, result.AtMost, result.Rig = r.name, r.target, r.atMost, rigOf(r.ours, l.Fast)
 	result.Doubts = append(result.Doubts, l.TakeDoubts()...)
 	return result.judged(), err
