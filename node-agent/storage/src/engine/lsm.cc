@@ -5,6 +5,7 @@
 #include <rocksdb/write_batch.h>
 
 #include <algorithm>
+#include <array>
 #include <thread>
 #include <utility>
 
@@ -142,36 +143,56 @@ Status Lsm::Apply(std::span<const Write> writes, int64_t time_ms) {
 Status Lsm::Refusal() const { return steering_ == nullptr ? Status::OK() : steering_->Refusal(); }
 
 Status Lsm::Store(std::span<const Write> writes, int64_t time_ms) {
-  size_t bytes = 16;  // The batch's header and its end mark.
+  Request request{writes};
   bool garbage = false;
   for (const Write& write : writes) {
     constexpr size_t kFramingBytes = 16 + sizeof(StoredHeader);
-    bytes += write.key.bytes.size() + write.value.bytes.size() + kFramingBytes;
+    request.bytes += write.key.bytes.size() + write.value.bytes.size() + kFramingBytes;
     garbage |= write.kind != Write::Kind::kPut || write.value.header.expires_at_ms != 0;
   }
+  if (steering_ != nullptr) steering_->overflow().Pace(writes.size(), request.bytes);
+  if (const auto waited = pool_.WaitForMemory().count(); waited > 0) keyspace_.memory_stall_nanos += waited;
+
+  const bool logged = !pool_.config().unlogged;
+  const auto serve = [&](std::span<Request* const> requests) {
+    const Status committed = Commit(requests);
+    for (Request* served : requests) served->status = committed;
+  };
+  // RocksDB's own groups wake each caller twice. An index has one at a time, as has a host that keeps the log.
+  if (logged && role_ == Role::kEngine && request.bytes <= kMostCombinedBytes) {
+    writers_.Run(request, serve);
+  } else {
+    serve(std::array{&request});
+  }
+  KAISO_RETURN_IF_ERROR(request.status);
+
+  if (garbage) memtable_has_garbage_ = true;
+  expiry_time_.OnApplied(logged ? 0 : db_->GetLatestSequenceNumber(), time_ms);
+  return Status::OK();
+}
+
+Status Lsm::Commit(std::span<Request* const> requests) {
+  size_t bytes = 16;  // The batch's header and its end mark.
+  for (const Request* request : requests) bytes += request->bytes;
   rocksdb::WriteBatch batch(bytes);
   std::string key;
-  for (const Write& write : writes) KAISO_RETURN_IF_ERROR(FromRocksDb(AddTo(batch, write, key)));
+  for (const Request* request : requests) {
+    for (const Write& write : request->writes) KAISO_RETURN_IF_ERROR(FromRocksDb(AddTo(batch, write, key)));
+  }
   // No whole record of the log ends in zeros, so a damaged one cannot pass for a torn one. See MeasureLog.
   KAISO_RETURN_IF_ERROR(FromRocksDb(batch.PutLogData("\xff")));
 
   rocksdb::WriteOptions options;
   options.disableWAL = pool_.config().unlogged;
   options.sync = !options.disableWAL;
-  if (steering_ != nullptr) steering_->overflow().Pace(writes.size(), bytes);
-  if (const auto waited = pool_.WaitForMemory().count(); waited > 0) keyspace_.memory_stall_nanos += waited;
   rocksdb::SetPerfLevel(rocksdb::PerfLevel::kEnableWait);
-  const Status written = FromRocksDb(db_->Write(options, &batch));
+  Status written = FromRocksDb(db_->Write(options, &batch));
   if (const uint64_t waited = std::exchange(rocksdb::get_perf_context()->write_delay_time, 0); waited > 0) {
     keyspace_.compaction_stall_nanos += waited;
   }
   // The listener hears of an error before RocksDB records it, so an early Resume may have missed it.
   if (written.IsNoSpace()) out_of_space_ = true;
-  KAISO_RETURN_IF_ERROR(written);
-
-  if (garbage) memtable_has_garbage_ = true;
-  expiry_time_.OnApplied(options.sync ? 0 : db_->GetLatestSequenceNumber(), time_ms);
-  return Status::OK();
+  return written;
 }
 
 Status Lsm::Flush() {

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/combiner.h"
 #include "base/status.h"
 #include "engine/engine.h"
 #include "engine/expiry_time.h"
@@ -72,8 +73,19 @@ class Lsm final : public Engine {
   const KeyspaceActivity& keyspace() const { return keyspace_; }
 
  private:
+  struct Request {
+    std::span<const Write> writes;
+    size_t bytes = 0;
+    Status status = Status::IOError("the write was abandoned");
+  };
+  // Together, they keep a batch within the size of one of RocksDB's groups.
+  static constexpr size_t kMostCombinedBytes = 4 * kKiB;
+  static constexpr size_t kMostCombined = 256;
+
   Lsm(LsmPool& pool, KeyspaceActivity& keyspace, std::shared_ptr<rocksdb::Env> env, Role role);
 
+  // As one batch.
+  Status Commit(std::span<Request* const> requests);
   Status CompactRange(const rocksdb::Slice* first, const rocksdb::Slice* last);
 
   LsmPool& pool_;
@@ -81,6 +93,7 @@ class Lsm final : public Engine {
   const Role role_;
   const std::shared_ptr<rocksdb::Env> env_;
   ExpiryTime expiry_time_;
+  Combiner<Request> writers_{{.most_requests = kMostCombined}};
   ScanLengths scan_lengths_;
   RefusedReads refused_reads_;
   std::atomic<bool> out_of_space_ = false;
