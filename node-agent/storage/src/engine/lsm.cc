@@ -12,30 +12,11 @@
 #include "engine/cuts.h"
 #include "engine/encoding.h"
 #include "engine/garbage.h"
+#include "engine/space_recovery.h"
 #include "engine/steering.h"
 
 namespace kaiso::storage {
 namespace {
-
-// RocksDB's own recovery polls the free space of one path, which says nothing about tiers or quotas.
-class SpaceListener : public rocksdb::EventListener {
- public:
-  explicit SpaceListener(std::atomic<bool>& out_of_space) : out_of_space_(out_of_space) {}
-
-  void OnBackgroundError(rocksdb::BackgroundErrorReason, rocksdb::Status* error) override {
-    if (!error->IsNoSpace()) return;
-    out_of_space_ = true;
-    // Resume clears only this severity. A compaction's is lower, and that of a log that could not be created higher.
-    *error = rocksdb::Status(*error, rocksdb::Status::Severity::kHardError);
-  }
-
-  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason, rocksdb::Status, bool* automatic) override {
-    *automatic = false;
-  }
-
- private:
-  std::atomic<bool>& out_of_space_;
-};
 
 class FlushListener : public rocksdb::EventListener {
  public:
@@ -49,17 +30,22 @@ class FlushListener : public rocksdb::EventListener {
   ExpiryTime& time_;
 };
 
-// RocksDB sleeps for a second after a failed flush or compaction, and closing would wait for that.
-class WakeOnClose : public rocksdb::EnvWrapper {
+class InstanceEnv : public rocksdb::EnvWrapper {
  public:
-  WakeOnClose(std::shared_ptr<rocksdb::Env> env, const std::atomic<bool>& closing)
-      : EnvWrapper(env.get()), env_(std::move(env)), closing_(closing) {
+  InstanceEnv(std::shared_ptr<rocksdb::Env> env, const std::atomic<bool>& closing, SpaceRecovery& recovery)
+      : EnvWrapper(env.get()), env_(std::move(env)), closing_(closing), recovery_(recovery) {
     file_system_ = env_->GetFileSystem();
   }
 
+  void Schedule(void (*run)(void*), void* argument, Priority pool, void* tag, void (*cancel)(void*)) override {
+    if (pool == HIGH) return recovery_.ScheduleFlush({run, argument, tag, cancel});
+    env_->Schedule(run, argument, pool, tag, cancel);
+  }
+
+  // RocksDB sleeps for a second after a failed flush or compaction, and closing or resuming would wait for that.
   void SleepForMicroseconds(int micros) override {
     constexpr int kSliceMicros = 5000;
-    for (; micros > 0 && !closing_; micros -= kSliceMicros) {
+    for (; micros > 0 && !closing_ && !recovery_.resuming(); micros -= kSliceMicros) {
       std::this_thread::sleep_for(std::chrono::microseconds(std::min(micros, kSliceMicros)));
     }
   }
@@ -67,6 +53,7 @@ class WakeOnClose : public rocksdb::EnvWrapper {
  private:
   const std::shared_ptr<rocksdb::Env> env_;
   const std::atomic<bool>& closing_;
+  SpaceRecovery& recovery_;
 };
 
 // Replay writes a table each time that it fills a memtable. With no room for one, a larger memtable takes it all.
@@ -100,7 +87,8 @@ Lsm::Lsm(LsmPool& pool, KeyspaceActivity& keyspace, std::shared_ptr<rocksdb::Env
     : pool_(pool),
       keyspace_(keyspace),
       role_(role),
-      env_(std::make_shared<WakeOnClose>(std::move(env), closing_)),
+      recovery_(std::make_shared<SpaceRecovery>()),
+      env_(std::make_shared<InstanceEnv>(std::move(env), closing_, *recovery_)),
       expiry_filter_(NewExpiryFilter(expiry_time_.ms())) {}
 
 Status Lsm::Open(LsmPool& pool, KeyspaceActivity& keyspace, rocksdb::Options options, std::shared_ptr<rocksdb::Env> env,
@@ -108,7 +96,7 @@ Status Lsm::Open(LsmPool& pool, KeyspaceActivity& keyspace, rocksdb::Options opt
   std::unique_ptr<Lsm> opened(new Lsm(pool, keyspace, std::move(env), role));
   options.env = opened->env_.get();
   options.compaction_filter = opened->expiry_filter_.get();
-  options.listeners.push_back(std::make_shared<SpaceListener>(opened->out_of_space_));
+  options.listeners.push_back(opened->recovery_);
   options.listeners.push_back(std::make_shared<FlushListener>(opened->expiry_time_));
   if (steering != nullptr) {
     options.listeners.push_back(steering);
@@ -128,6 +116,7 @@ Status Lsm::Open(LsmPool& pool, KeyspaceActivity& keyspace, rocksdb::Options opt
 Lsm::~Lsm() {
   closing_ = true;
   pool_.members().Leave(*this);
+  recovery_->Close();
   if (steering_ != nullptr) steering_->Stop();
 }
 
@@ -191,7 +180,7 @@ Status Lsm::Commit(std::span<Request* const> requests) {
     keyspace_.compaction_stall_nanos += waited;
   }
   // The listener hears of an error before RocksDB records it, so an early Resume may have missed it.
-  if (written.IsNoSpace()) out_of_space_ = true;
+  if (written.IsNoSpace()) recovery_->NoteNoSpace();
   return written;
 }
 

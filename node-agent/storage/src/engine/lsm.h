@@ -21,6 +21,7 @@
 
 namespace kaiso::storage {
 
+class SpaceRecovery;
 class Steering;
 
 // The lsm engine, which is unpatched RocksDB. The vlog engine has one as its index.
@@ -91,12 +92,12 @@ class Lsm final : public Engine {
   LsmPool& pool_;
   KeyspaceActivity& keyspace_;
   const Role role_;
+  const std::shared_ptr<SpaceRecovery> recovery_;
   const std::shared_ptr<rocksdb::Env> env_;
   ExpiryTime expiry_time_;
   Combiner<Request> writers_{{.most_requests = kMostCombined}};
   ScanLengths scan_lengths_;
   RefusedReads refused_reads_;
-  std::atomic<bool> out_of_space_ = false;
   std::atomic<bool> memtable_has_garbage_ = true;  // A replayed log may hold some.
   std::atomic<bool> closing_ = false;
   const std::unique_ptr<rocksdb::CompactionFilter> expiry_filter_;

@@ -3,6 +3,7 @@
 
 #include "engine/garbage.h"
 #include "engine/lsm.h"
+#include "engine/space_recovery.h"
 #include "engine/steering.h"
 
 namespace kaiso::storage {
@@ -35,13 +36,11 @@ void Lsm::StartFlush() {
 
 void Lsm::ResumeIfOutOfSpace() {
   const Clock::time_point now = Clock::now();
-  if (now < next_resume_ || !out_of_space_.exchange(false)) return;
+  if (now < next_resume_ || !recovery_->out_of_space()) return;
   // Each failed attempt writes a table in vain, and leaves an empty memtable until one succeeds.
   full_since_ = full_since_.value_or(now);
   next_resume_ = now + std::min<Clock::duration>((now - *full_since_) / 8, std::chrono::seconds(30));
-  const rocksdb::Status resumed = db_->Resume();
-  if (resumed.IsNoSpace() || resumed.IsBusy()) out_of_space_ = true;
-  if (!resumed.ok()) return;
+  if (!recovery_->Resume(*db_).ok()) return;
   full_since_.reset();
   if (steering_ != nullptr) steering_->Resume();
   pool_.events().Add(Severity::kInfo, db_->GetName() + " takes writes again");

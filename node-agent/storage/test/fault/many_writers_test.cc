@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "fault/fault_system.h"
-#include "rig.h"
+#include "fault/inspect.h"
 
 namespace kaiso::storage {
 namespace {
@@ -17,19 +17,45 @@ std::string ValueOfCaller(int caller, uint64_t turn) {
   return std::to_string(turn) + " " + ValueOf(turn * kCallers + caller, caller % 4 == 0 ? 5000 : 200);
 }
 
-// Overwrites a pair of keys until that fails. Returns the last turn that was acknowledged.
-uint64_t WriteUntilFailure(Engine& db, int caller) {
-  const std::string left = KeyOfCaller(caller, 'l');
-  const std::string right = KeyOfCaller(caller, 'r');
+struct Outcome {
+  uint64_t acknowledged = 0;  // The last such turn.
+  Status failure;
+};
+using Outcomes = std::array<Outcome, kCallers>;
+
+// Each caller overwrites its own pair of keys until that fails.
+Outcomes WriteUntilFailure(Engine& db) {
   constexpr uint64_t kMostTurns = 10'000;
-  for (uint64_t turn = 1; turn <= kMostTurns; ++turn) {
-    const std::string value = ValueOfCaller(caller, turn);
-    const std::array<Write, 2> pair{
-        {{.key = {.bytes = left}, .value = {.bytes = value}}, {.key = {.bytes = right}, .value = {.bytes = value}}}};
-    if (!db.Apply(pair, 0).ok()) return turn - 1;
+  Outcomes outcomes;
+  const auto write = [&](int caller) {
+    const std::string left = KeyOfCaller(caller, 'l');
+    const std::string right = KeyOfCaller(caller, 'r');
+    for (Outcome& outcome = outcomes[caller]; outcome.acknowledged < kMostTurns; ++outcome.acknowledged) {
+      const std::string value = ValueOfCaller(caller, outcome.acknowledged + 1);
+      const std::array<Write, 2> pair{
+          {{.key = {.bytes = left}, .value = {.bytes = value}}, {.key = {.bytes = right}, .value = {.bytes = value}}}};
+      outcome.failure = db.Apply(pair, 0);
+      if (!outcome.failure.ok()) return;
+    }
+    ADD_FAILURE() << "caller " << caller << " never heard of the fault";
+  };
+  std::vector<std::jthread> callers;
+  callers.reserve(kCallers);
+  for (int caller = 0; caller < kCallers; ++caller) callers.emplace_back(write, caller);
+  callers.clear();
+  return outcomes;
+}
+
+// A write that failed may have been stored, but only whole.
+void ExpectStored(Engine& db, const Outcomes& outcomes) {
+  for (int caller = 0; caller < kCallers; ++caller) {
+    const uint64_t turn = outcomes[caller].acknowledged;
+    const std::string left = Get(db, KeyOfCaller(caller, 'l'));
+    const std::string kept = turn == 0 ? Get(db, "never written") : ValueOfCaller(caller, turn);
+    EXPECT_TRUE(left == kept || left == ValueOfCaller(caller, turn + 1))
+        << "caller " << caller << " wrote turn " << turn << ", and reads " << left.substr(0, left.find(' '));
+    EXPECT_TRUE(left == Get(db, KeyOfCaller(caller, 'r'))) << "half of a write of caller " << caller;
   }
-  ADD_FAILURE() << "caller " << caller << " never heard of the cut";
-  return kMostTurns;
 }
 
 class ManyWriters : public testing::TestWithParam<DriverKind> {};
@@ -39,34 +65,36 @@ TEST_P(ManyWriters, KeepEveryAcknowledgedWriteWholeThroughAPowerCut) {
   uint64_t all_acknowledged = 0;
   for (int round = 0; round < Rounds(12); ++round) {
     FaultSystem system;
+    system.is_pmem = GetParam() == DriverKind::kPmem;
     Rig rig({{"fast", 64 * kMiB, GetParam()}}, system);
     system.TrackDurability(rig.folder.path());
     ASSERT_OK(rig.Open());
     system.CutPowerAfter(static_cast<int>(random() % 400));
-    std::array<uint64_t, kCallers> acknowledged{};
-    std::vector<std::jthread> callers;
-    callers.reserve(kCallers);
-    for (int caller = 0; caller < kCallers; ++caller)
-      callers.emplace_back([&, caller] { acknowledged[caller] = WriteUntilFailure(*rig.db, caller); });
-    callers.clear();
+    const Outcomes outcomes = WriteUntilFailure(*rig.db);
     rig.Close();
     system.Reboot(random());
-
     ASSERT_OK(rig.Open());
-    for (int caller = 0; caller < kCallers; ++caller) {
-      const uint64_t turn = acknowledged[caller];
-      const std::string left = Get(*rig.db, KeyOfCaller(caller, 'l'));
-      const std::string kept = turn == 0 ? Get(*rig.db, "never written") : ValueOfCaller(caller, turn);
-      EXPECT_TRUE(left == kept || left == ValueOfCaller(caller, turn + 1))
-          << "caller " << caller << " wrote turn " << turn << ", and reads " << left.substr(0, left.find(' '));
-      EXPECT_TRUE(left == Get(*rig.db, KeyOfCaller(caller, 'r'))) << "half of a write of caller " << caller;
-      all_acknowledged += turn;
-    }
+    ExpectStored(*rig.db, outcomes);
+    for (const Outcome& outcome : outcomes) all_acknowledged += outcome.acknowledged;
   }
   EXPECT_GT(all_acknowledged, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(Faults, ManyWriters, testing::Values(DriverKind::kPosix, DriverKind::kPmem));
+TEST_P(ManyWriters, AllHearThatThereIsNoRoomAndWriteAgainOnceThereIs) {
+  FaultSystem system;
+  Rig rig({{"fast", 64 * kMiB, GetParam()}}, system);
+  ASSERT_OK(rig.Open());
+  system.Fail({.kinds = {Call::kAllocate}, .after = 3}, ENOSPC);
+  const Outcomes outcomes = WriteUntilFailure(*rig.db);
+  for (const Outcome& outcome : outcomes) EXPECT_TRUE(outcome.failure.IsNoSpace()) << outcome.failure.ToString();
+  system.Heal();
+  EXPECT_TRUE(Eventually([&] { return Put(*rig.db, "later", "value").ok(); }));
+  ASSERT_OK(rig.Open());
+  ExpectStored(*rig.db, outcomes);
+}
+
+INSTANTIATE_TEST_SUITE_P(Faults, ManyWriters, testing::Values(DriverKind::kPosix, DriverKind::kPmem),
+                         [](const auto& driver) { return driver.param == DriverKind::kPmem ? "Pmem" : "Posix"; });
 
 }  // namespace
 }  // namespace kaiso::storage

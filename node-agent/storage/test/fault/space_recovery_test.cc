@@ -1,0 +1,96 @@
+// A flush that was asked for around the time that space ran out must not keep the instance from resuming.
+#include <future>
+
+#include "fault/fault_system.h"
+#include "fault/inspect.h"
+
+namespace kaiso::storage {
+namespace {
+
+// While one exists, it occupies the threads that flush.
+class StoppedFlushes {
+ public:
+  StoppedFlushes() {
+    rocksdb::Env& env = *rocksdb::Env::Default();
+    const auto wait = [](void* argument) {
+      const std::unique_ptr<std::shared_future<void>> ended(static_cast<std::shared_future<void>*>(argument));
+      ended->wait();
+    };
+    const std::shared_future<void> ended = end_.get_future();
+    for (int job = env.GetBackgroundThreads(rocksdb::Env::HIGH); job > 0; --job)
+      env.Schedule(wait, new std::shared_future<void>(ended), rocksdb::Env::HIGH);
+  }
+  StoppedFlushes(const StoppedFlushes&) = delete;
+  ~StoppedFlushes() { end_.set_value(); }
+
+ private:
+  std::promise<void> end_;
+};
+
+class Resuming : public testing::TestWithParam<bool> {
+ protected:
+  void SetUp() override {
+    rig_.config.engine.unlogged = GetParam();
+    ASSERT_OK(rig_.Open());
+    ASSERT_OK(Load(*rig_.db, 0, 10, &contents_));
+  }
+
+  void Fill() { system_.Fail({.kinds = {Call::kCreate, Call::kWrite, Call::kAllocate}, .suffix = ".sst"}, ENOSPC); }
+
+  void ExpectItResumes() {
+    system_.Heal();
+    ASSERT_TRUE(Eventually([&] { return Load(*rig_.db, 10, 20, &contents_).ok(); }));
+    ASSERT_OK(rig_.db->Flush());
+    ASSERT_OK(rig_.Open());
+    EXPECT_TRUE(Holds(*rig_.db, contents_));
+  }
+
+  // Stops the instance by a failed compaction, while the job of a flush waits for a thread.
+  void StopBeforeAFlushStarts() {
+    ASSERT_OK(rig_.db->Flush());
+    ASSERT_OK(Load(*rig_.db, 0, 10, &contents_, 1));
+    ASSERT_OK(rig_.db->Flush());
+    ASSERT_OK(rig_.db->WaitForCompactions());  // While that job lasts, the next request gets none.
+    std::vector<rocksdb::LiveFileMetaData> tables;
+    rig_.db->db().GetLiveFilesMetaData(&tables);
+    ASSERT_FALSE(tables.empty());
+    const StoppedFlushes stopped;
+    ASSERT_OK(Load(*rig_.db, 0, 10, &contents_, 2));
+    rig_.lsm().StartFlush();
+    Fill();
+    ASSERT_TRUE(rig_.db->db().CompactFiles({}, {tables.front().name}, kLastLevel).IsNoSpace());
+  }
+
+  FaultSystem system_;
+  Rig rig_{{{"fast"}}, system_};
+  Contents contents_;
+};
+
+TEST_P(Resuming, AfterAFlushJobFoundTheInstanceStopped) {
+  ASSERT_NO_FATAL_FAILURE(StopBeforeAFlushStarts());
+  ExpectItResumes();
+}
+
+TEST_P(Resuming, AfterAFlushWasAskedOfTheStoppedInstance) {
+  Fill();
+  ASSERT_TRUE(rig_.db->Flush().IsNoSpace());
+  // RocksDB rests for a second after the failure, and an attempt within that would still find a job to drop the
+  // request.
+  std::this_thread::sleep_for(std::chrono::milliseconds(1700));
+  EXPECT_TRUE(rig_.db->Flush().IsNoSpace());
+  ExpectItResumes();
+}
+
+TEST_P(Resuming, IsNotNeededForClosing) {
+  ASSERT_NO_FATAL_FAILURE(StopBeforeAFlushStarts());
+  rig_.Close();
+  system_.Heal();
+  ASSERT_OK(rig_.Open());
+  EXPECT_EQ(Get(*rig_.db, KeyOf(0)), ValueOf(uint64_t{GetParam() ? 1U : 2U} << 32));
+}
+
+INSTANTIATE_TEST_SUITE_P(Faults, Resuming, testing::Bool(),
+                         [](const auto& unlogged) { return unlogged.param ? "Unlogged" : "Logged"; });
+
+}  // namespace
+}  // namespace kaiso::storage
