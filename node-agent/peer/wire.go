@@ -149,7 +149,7 @@ func decode(from *kaisov1.RaftMessage) (m *raftpb.Message, err error) {
 	return m, err
 }
 
-// checkShape refuses what Raft would index without looking, which would end the process.
+// checkShape refuses the shapes that Raft would index without looking, which would end the process. It believes the numbers.
 // A type above the known ones passes, since Raft ignores it and a later release may send it.
 func checkShape(m *kaisov1.RaftMessage) error {
 	switch kind := raftpb.MessageType(m.Type); {
