@@ -115,8 +115,8 @@ Status Lsm::Open(LsmPool& pool, KeyspaceActivity& keyspace, rocksdb::Options opt
 
 Lsm::~Lsm() {
   closing_ = true;
-  pool_.members().Leave(*this);
   recovery_->Close();
+  pool_.members().Leave(*this);
   if (steering_ != nullptr) steering_->Stop();
 }
 
@@ -179,7 +179,7 @@ Status Lsm::Commit(std::span<Request* const> requests) {
   if (const uint64_t waited = std::exchange(rocksdb::get_perf_context()->write_delay_time, 0); waited > 0) {
     keyspace_.compaction_stall_nanos += waited;
   }
-  // The listener hears of an error before RocksDB records it, so an early Resume may have missed it.
+  // A Resume may have missed an error that RocksDB was slow to record.
   if (written.IsNoSpace()) recovery_->NoteNoSpace();
   return written;
 }

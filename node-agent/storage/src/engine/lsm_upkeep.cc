@@ -42,6 +42,7 @@ void Lsm::ResumeIfOutOfSpace() {
   next_resume_ = now + std::min<Clock::duration>((now - *full_since_) / 8, std::chrono::seconds(30));
   if (!recovery_->Resume(*db_).ok()) return;
   full_since_.reset();
+  next_resume_ = now;
   if (steering_ != nullptr) steering_->Resume();
   pool_.events().Add(Severity::kInfo, db_->GetName() + " takes writes again");
 }

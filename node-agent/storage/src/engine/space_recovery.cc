@@ -1,13 +1,37 @@
 #include "engine/space_recovery.h"
 
+#include <rocksdb/write_batch.h>
+
 #include <chrono>
 #include <optional>
+#include <system_error>
 #include <utility>
 
 namespace kaiso::storage {
 namespace {
 
+using namespace std::chrono_literals;
+
+// A job that found nothing to flush may be waiting for the log of the thread that waits for it.
+constexpr Clock::duration kMostWaitForJobs = 1s;
+constexpr Clock::duration kTimeToRecord = 100ms;
+
 thread_local rocksdb::DB* resumed_by_this_thread = nullptr;
+
+bool IsStopped(rocksdb::DB& db) {
+  rocksdb::WaitForCompactOptions options;
+  options.timeout = 1us;
+  const rocksdb::Status status = db.WaitForCompact(options);
+  return !status.ok() && !status.IsTimedOut();
+}
+
+// One that has not yet woken to the error would wait for the recovery, and the recovery for it.
+bool HasStalledWriter(rocksdb::DB& stopped_db) {
+  rocksdb::WriteOptions options;
+  options.no_slowdown = true;
+  rocksdb::WriteBatch nothing;
+  return stopped_db.Write(options, &nothing).IsIncomplete();
+}
 
 void AwaitJobs(rocksdb::DB& db) {
   if (db.PauseBackgroundWork().ok()) db.ContinueBackgroundWork().PermitUncheckedError();
@@ -53,47 +77,61 @@ void SpaceRecovery::OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/,
   *error = rocksdb::Status(*error, rocksdb::Status::Severity::kHardError);
   NoteRequestTaken();
   std::unique_lock lock(mutex_);
-  ++errors_;
+  recorded_by_ = Clock::now() + kMostWaitForJobs + kTimeToRecord;
   if (gate_ == Gate::kOpen) SetGate(Gate::kParking);
-  // A job that found nothing to flush may be waiting for this thread's log.
-  request_taken_.wait_for(lock, std::chrono::seconds(1), [this] { return starting_.empty(); });
+  request_taken_.wait_for(lock, kMostWaitForJobs, [this] { return starting_.empty(); });
+  recorded_by_ = Clock::now() + kTimeToRecord;
   out_of_space_ = true;
 }
 
 void SpaceRecovery::SetGate(Gate gate) {
-  if (gate_ != Gate::kClosing) gate_ = gate;
+  gate_ = gate;
   if (gate_ == Gate::kParking) return;
   for (const Job& job : std::exchange(parked_, {})) ScheduleFlush(job);
 }
 
-// The parked jobs must not start before RocksDB is recovering. Its only sign of that is to tell a second caller Busy.
 rocksdb::Status SpaceRecovery::Resume(rocksdb::DB& db) {
+  std::scoped_lock turn(resume_mutex_);
   std::unique_lock lock(mutex_);
-  const uint64_t errors = errors_;
+  const Clock::time_point recorded_by = recorded_by_;
+  if (gate_ == Gate::kClosing) return rocksdb::Status::ShutdownInProgress();
+  if (Clock::now() < recorded_by) return rocksdb::Status::Busy();
   out_of_space_ = false;
-  resuming_ = true;
-  SetGate(Gate::kParking);
   lock.unlock();
+  rocksdb::Status resumed;
+  if (IsStopped(db)) resumed = HasStalledWriter(db) ? rocksdb::Status::Busy() : Recover(db);
+  lock.lock();
+  if (resumed.IsNoSpace() || resumed.IsBusy()) out_of_space_ = true;
+  SetGate(resumed.ok() && recorded_by_ == recorded_by ? Gate::kOpen : Gate::kParking);
+  return resumed;
+}
 
+// The parked jobs must not start before RocksDB is recovering. Its only sign of that is to tell a second caller Busy.
+rocksdb::Status SpaceRecovery::Recover(rocksdb::DB& db) {
   std::optional<rocksdb::Status> result;
   const auto call = [&] {
     resumed_by_this_thread = &db;
     const rocksdb::Status resumed = db.Resume();
     resumed_by_this_thread = nullptr;
-    std::scoped_lock returned(mutex_);
+    std::scoped_lock lock(mutex_);
     if (!result) SetGate(Gate::kDraining);
     if (!result || !resumed.IsBusy()) result = resumed;
   };
-  std::jthread second(call);
+  {
+    std::scoped_lock lock(mutex_);
+    SetGate(Gate::kParking);
+  }
+  std::jthread second;
+  try {
+    second = std::jthread(call);
+  } catch (const std::system_error& error) {
+    return rocksdb::Status::Busy(error.what());
+  }
+  resuming_ = true;
   call();
   second.join();
-
-  lock.lock();
   resuming_ = false;
-  rocksdb::Status resumed = result.value_or(rocksdb::Status::Busy());
-  if (resumed.IsNoSpace() || resumed.IsBusy()) out_of_space_ = true;
-  SetGate(resumed.ok() && errors_ == errors ? Gate::kOpen : Gate::kParking);
-  return resumed;
+  return result.value_or(rocksdb::Status::Busy());
 }
 
 void SpaceRecovery::OnMemTableSealed(const rocksdb::MemTableInfo& /*memtable*/) {
@@ -109,6 +147,7 @@ void SpaceRecovery::OnManualFlushScheduled(rocksdb::DB* db, const std::vector<ro
 }
 
 void SpaceRecovery::Close() {
+  std::scoped_lock turn(resume_mutex_);
   std::scoped_lock lock(mutex_);
   SetGate(Gate::kClosing);
 }

@@ -13,6 +13,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/units.h"
+
 namespace kaiso::storage {
 
 // Stops an instance that has run out of space, and resumes it. RocksDB's own recovery polls the free space of one path,
@@ -21,7 +23,7 @@ namespace kaiso::storage {
 // DB::Resume waits forever if an earlier request for a flush is still queued, since that keeps its own out of the queue
 // and is then dropped. Worse, a flush job that starts on a stopped database ends without taking its request, which no
 // later job makes up for. So this parks such jobs, and empties the queue from within Resume.
-// Threading: any thread, but one at a time in Resume.
+// Threading: any thread.
 class SpaceRecovery : public rocksdb::EventListener, public std::enable_shared_from_this<SpaceRecovery> {
  public:
   // As Env::Schedule takes it.
@@ -37,8 +39,9 @@ class SpaceRecovery : public rocksdb::EventListener, public std::enable_shared_f
   void NoteNoSpace() { out_of_space_ = true; }
   bool out_of_space() const { return out_of_space_; }
   bool resuming() const { return resuming_; }
+  // Busy means that it is too early.
   rocksdb::Status Resume(rocksdb::DB& db);
-  // The database waits for its parked jobs when it closes, so this must come first.
+  // Lets the parked jobs run, for the sake of all who wait for them, and ends resuming for good.
   void Close();
 
   void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status* error) override;
@@ -59,6 +62,7 @@ class SpaceRecovery : public rocksdb::EventListener, public std::enable_shared_f
     kClosing,   // Jobs run, for good.
   };
 
+  rocksdb::Status Recover(rocksdb::DB& db);
   void RunOrPark(const Job& job);
   void NoteRequestTaken();
   // It needs mutex_.
@@ -67,10 +71,11 @@ class SpaceRecovery : public rocksdb::EventListener, public std::enable_shared_f
   std::atomic<bool> out_of_space_ = false;
   std::atomic<bool> resuming_ = false;
 
+  std::mutex resume_mutex_;  // Taken before mutex_, and held across I/O.
   std::mutex mutex_;
   std::condition_variable request_taken_;
   Gate gate_ = Gate::kOpen;
-  uint64_t errors_ = 0;
+  Clock::time_point recorded_by_;  // RocksDB reports an error before it records it.
   std::vector<Job> parked_;
   std::set<std::thread::id> starting_;  // They run a job that may not have taken its request yet.
 };

@@ -1,5 +1,7 @@
 // A flush that was asked for around the time that space ran out must not keep the instance from resuming.
 #include <future>
+#include <optional>
+#include <thread>
 
 #include "fault/fault_system.h"
 #include "fault/inspect.h"
@@ -78,6 +80,23 @@ TEST_P(Resuming, AfterAFlushWasAskedOfTheStoppedInstance) {
   // request.
   std::this_thread::sleep_for(std::chrono::milliseconds(1700));
   EXPECT_TRUE(rig_.db->Flush().IsNoSpace());
+  ExpectItResumes();
+}
+
+TEST_P(Resuming, AfterAStalledWriterHasHeardOfTheError) {
+  ASSERT_OK(rig_.db->Flush());
+  std::vector<rocksdb::LiveFileMetaData> tables;
+  rig_.db->db().GetLiveFilesMetaData(&tables);
+  std::optional<StoppedFlushes> flushes(std::in_place);
+  std::future<Status> writer = std::async(std::launch::async, [&] { return Load(*rig_.db, 100, 5000, &contents_); });
+  EXPECT_TRUE(Eventually([&] {
+    uint64_t stalled = 0;
+    return rig_.db->db().GetIntProperty(rocksdb::DB::Properties::kIsWriteStopped, &stalled) && stalled == 1;
+  }));
+  Fill();
+  EXPECT_TRUE(rig_.db->db().CompactFiles({}, {tables.front().name}, kLastLevel).IsNoSpace());
+  flushes.reset();
+  EXPECT_TRUE(writer.get().IsNoSpace());
   ExpectItResumes();
 }
 
