@@ -33,8 +33,7 @@ func (l *Lab) runAndDrain(ctx context.Context, label string, side *Side, mix wor
 	return result, l.trace(label, side, result, 0, 0)
 }
 
-// SustainedRate is what a side keeps up under a closed load that has run long enough to fill its slack: the
-// operations a second in the second half of the span.
+// SustainedRate is what a side keeps up under a closed load: the operations a second in the second half of the span.
 func (l *Lab) SustainedRate(ctx context.Context, side *Side, c Comparison, span time.Duration) (float64, error) {
 	result, err := l.runAndDrain(ctx, "sustained", side, c.Mix, l.nextRound(runner.Options{Duration: l.span(span), Threads: c.Callers}), nil)
 	seconds := int(l.span(span) / time.Second)
