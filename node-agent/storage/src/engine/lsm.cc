@@ -153,7 +153,8 @@ Status Lsm::Store(std::span<const Write> writes, int64_t time_ms) {
   } else {
     serve(std::array{&request});
   }
-  KAISO_RETURN_IF_ERROR(request.status);
+  if (!request.status) return Status::IOError("the write was abandoned");
+  KAISO_RETURN_IF_ERROR(*request.status);
 
   if (garbage) memtable_has_garbage_ = true;
   expiry_time_.OnApplied(logged ? 0 : db_->GetLatestSequenceNumber(), time_ms);

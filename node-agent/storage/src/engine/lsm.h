@@ -77,7 +77,7 @@ class Lsm final : public Engine {
   struct Request {
     std::span<const Write> writes;
     size_t bytes = 0;
-    Status status = Status::IOError("the write was abandoned");
+    std::optional<Status> status;  // It stays empty if the caller who served it threw.
   };
   // Together, they keep a batch within the size of one of RocksDB's groups.
   static constexpr size_t kMostCombinedBytes = 4 * kKiB;
