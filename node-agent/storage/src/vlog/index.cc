@@ -74,7 +74,7 @@ Status Index::Apply(std::span<const Write> writes, int64_t time_ms, uint64_t buf
     const Status committed = Commit(requests, std::min(buffer_bytes, kMaxBatchBytes));
     for (Request* served : requests) served->status = committed;
   });
-  return request.status;
+  return request.status ? *request.status : Status::IOError("the write was abandoned");
 }
 
 Status Index::Commit(std::span<Request* const> requests, uint64_t buffer_bytes) {

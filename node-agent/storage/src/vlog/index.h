@@ -4,6 +4,7 @@
 #include <limits>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -73,7 +74,7 @@ class Index {
     std::span<const Write> writes;
     int64_t time_ms;
     std::string_view records;
-    Status status = Status::IOError("the write was abandoned");
+    std::optional<Status> status;  // It stays empty if the caller who served it threw.
   };
 
   Status Commit(std::span<Request* const> requests, uint64_t buffer_bytes);
