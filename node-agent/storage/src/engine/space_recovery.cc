@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <optional>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -15,6 +16,7 @@ using namespace std::chrono_literals;
 // A job that found nothing to flush may be waiting for the log of the thread that waits for it.
 constexpr Clock::duration kMostWaitForJobs = 1s;
 constexpr Clock::duration kTimeToRecord = 100ms;
+constexpr Clock::duration kMostTimeToRecord = 10s;
 
 thread_local rocksdb::DB* resumed_by_this_thread = nullptr;
 
@@ -31,6 +33,12 @@ bool HasStalledWriter(rocksdb::DB& stopped_db) {
   options.no_slowdown = true;
   rocksdb::WriteBatch nothing;
   return stopped_db.Write(options, &nothing).IsIncomplete();
+}
+
+// A flush cannot switch away from a log whose write has failed. That error is reported too, and decides the severity.
+bool IsEchoOfLogError(rocksdb::BackgroundErrorReason reason, const rocksdb::Status& error) {
+  return reason == rocksdb::BackgroundErrorReason::kMemTable && error.getState() != nullptr &&
+         std::string_view(error.getState()).starts_with("Seen error");
 }
 
 void AwaitJobs(rocksdb::DB& db) {
@@ -71,10 +79,11 @@ void SpaceRecovery::NoteRequestTaken() {
 }
 
 // RocksDB stops only once this has returned.
-void SpaceRecovery::OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status* error) {
-  if (!error->IsNoSpace()) return;
+void SpaceRecovery::OnBackgroundError(rocksdb::BackgroundErrorReason reason, rocksdb::Status* error) {
+  if (!error->IsNoSpace() && !IsEchoOfLogError(reason, *error)) return;
   // Resume clears only this severity. A compaction's is lower, and that of a log that could not be created higher.
   *error = rocksdb::Status(*error, rocksdb::Status::Severity::kHardError);
+  if (!error->IsNoSpace()) return;
   NoteRequestTaken();
   std::unique_lock lock(mutex_);
   recorded_by_ = Clock::now() + kMostWaitForJobs + kTimeToRecord;
@@ -96,10 +105,15 @@ rocksdb::Status SpaceRecovery::Resume(rocksdb::DB& db) {
   const Clock::time_point recorded_by = recorded_by_;
   if (gate_ == Gate::kClosing) return rocksdb::Status::ShutdownInProgress();
   if (Clock::now() < recorded_by) return rocksdb::Status::Busy();
+  const bool may_yet_stop = gate_ == Gate::kParking && Clock::now() < recorded_by + kMostTimeToRecord;
   out_of_space_ = false;
   lock.unlock();
   rocksdb::Status resumed;
-  if (IsStopped(db)) resumed = HasStalledWriter(db) ? rocksdb::Status::Busy() : Recover(db);
+  if (IsStopped(db)) {
+    resumed = HasStalledWriter(db) ? rocksdb::Status::Busy() : Recover(db);
+  } else if (may_yet_stop) {
+    resumed = rocksdb::Status::Busy();
+  }
   lock.lock();
   if (resumed.IsNoSpace() || resumed.IsBusy()) out_of_space_ = true;
   SetGate(resumed.ok() && recorded_by_ == recorded_by ? Gate::kOpen : Gate::kParking);

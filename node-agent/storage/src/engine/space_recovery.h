@@ -44,7 +44,7 @@ class SpaceRecovery : public rocksdb::EventListener, public std::enable_shared_f
   // Lets the parked jobs run, for the sake of all who wait for them, and ends resuming for good.
   void Close();
 
-  void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status* error) override;
+  void OnBackgroundError(rocksdb::BackgroundErrorReason reason, rocksdb::Status* error) override;
   void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*error*/,
                             bool* automatic) override {
     *automatic = false;

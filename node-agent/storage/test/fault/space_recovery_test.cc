@@ -111,5 +111,62 @@ TEST_P(Resuming, IsNotNeededForClosing) {
 INSTANTIATE_TEST_SUITE_P(Faults, Resuming, testing::Bool(),
                          [](const auto& unlogged) { return unlogged.param ? "Unlogged" : "Logged"; });
 
+class FullLog : public testing::TestWithParam<DriverKind> {
+ protected:
+  void SetUp() override {
+    ASSERT_OK(rig_.Open());
+    ASSERT_OK(Load(*rig_.db, 0, 10, &contents_));
+  }
+
+  // The record is written in part, or not synced. Then room comes back, so a flush can create the next log.
+  void StopByALogWrite() {
+    system_.Fail({.kinds = {Call::kWrite, Call::kAllocate, Call::kSync}, .suffix = ".log", .after = 1}, ENOSPC);
+    const Status refused = Put(*rig_.db, "torn", ValueOf(0, 4 * kMiB));
+    ASSERT_TRUE(refused.IsNoSpace()) << refused.ToString();
+    system_.Heal();
+  }
+
+  FaultSystem system_;
+  Rig rig_{{{"fast", 64 * kMiB, GetParam()}}, system_};
+  Contents contents_;
+};
+
+TEST_P(FullLog, AFlushBeforeResumingDoesNotStopTheInstanceForGood) {
+  ASSERT_NO_FATAL_FAILURE(StopByALogWrite());
+  rig_.lsm().StartFlush();
+  Status written;
+  ASSERT_TRUE(Eventually([&] { return (written = Load(*rig_.db, 10, 20, &contents_)).ok(); })) << written.ToString();
+  ASSERT_OK(rig_.Open());
+  EXPECT_TRUE(Holds(*rig_.db, contents_));
+}
+
+TEST_P(FullLog, OpensAfterSuchAFlushLeftAnEmptyLog) {
+  ASSERT_NO_FATAL_FAILURE(StopByALogWrite());
+  rig_.lsm().StartFlush();
+  ASSERT_OK(rig_.Open());
+  ASSERT_OK(Load(*rig_.db, 10, 20, &contents_));
+  EXPECT_TRUE(Holds(*rig_.db, contents_));
+}
+
+TEST_P(FullLog, ClosesWhileTheReclaimerWaitsForAParkedFlush) {
+  const Write garbage{Write::Kind::kDelete, {.bytes = "absent"}};
+  ASSERT_OK(rig_.db->Apply({&garbage, 1}, 0));
+  {
+    const StoppedFlushes stopped;
+    rig_.node->values().indexes().ReclaimNow();
+    ASSERT_TRUE(Eventually([&] {
+      uint64_t pending = 0;
+      return rig_.db->db().GetIntProperty(rocksdb::DB::Properties::kMemTableFlushPending, &pending) && pending == 1;
+    }));
+    ASSERT_NO_FATAL_FAILURE(StopByALogWrite());
+  }
+  ASSERT_OK(rig_.Open());
+  ASSERT_OK(Load(*rig_.db, 10, 20, &contents_));
+  EXPECT_TRUE(Holds(*rig_.db, contents_));
+}
+
+INSTANTIATE_TEST_SUITE_P(Faults, FullLog, testing::Values(DriverKind::kPmem, DriverKind::kPosix),
+                         [](const auto& driver) { return driver.param == DriverKind::kPmem ? "Pmem" : "Posix"; });
+
 }  // namespace
 }  // namespace kaiso::storage
