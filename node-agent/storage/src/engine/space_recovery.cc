@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 // A job that found nothing to flush may be waiting for the log of the thread that waits for it.
 constexpr Clock::duration kMostWaitForJobs = 1s;
 constexpr Clock::duration kTimeToRecord = 100ms;
+// For so long, an instance that still runs after an error keeps its flushes parked. A stall is better than a hang.
 constexpr Clock::duration kMostTimeToRecord = 10s;
 
 thread_local rocksdb::DB* resumed_by_this_thread = nullptr;

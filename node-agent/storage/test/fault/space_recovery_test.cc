@@ -119,10 +119,11 @@ class FullLog : public testing::TestWithParam<DriverKind> {
   }
 
   // The record is written in part, or not synced. Then room comes back, so a flush can create the next log.
-  void StopByALogWrite() {
-    system_.Fail({.kinds = {Call::kWrite, Call::kAllocate, Call::kSync}, .suffix = ".log", .after = 1}, ENOSPC);
+  void StopByALogWrite(int error = ENOSPC) {
+    system_.Fail({.kinds = {Call::kWrite, Call::kAllocate, Call::kSync}, .suffix = ".log", .after = 1}, error);
     const Status refused = Put(*rig_.db, "torn", ValueOf(0, 4 * kMiB));
-    ASSERT_TRUE(refused.IsNoSpace()) << refused.ToString();
+    ASSERT_TRUE(refused.IsIOError()) << refused.ToString();
+    ASSERT_EQ(refused.IsNoSpace(), error == ENOSPC);
     system_.Heal();
   }
 
@@ -140,7 +141,14 @@ TEST_P(FullLog, AFlushBeforeResumingDoesNotStopTheInstanceForGood) {
   EXPECT_TRUE(Holds(*rig_.db, contents_));
 }
 
-TEST_P(FullLog, OpensAfterSuchAFlushLeftAnEmptyLog) {
+TEST_P(FullLog, SuchAFlushDoesNotSoftenAnotherErrorOfTheLog) {
+  ASSERT_NO_FATAL_FAILURE(StopByALogWrite(EIO));
+  rig_.lsm().StartFlush();
+  EXPECT_EQ(rig_.db->db().Resume().severity(), rocksdb::Status::Severity::kFatalError);
+  EXPECT_FALSE(Put(*rig_.db, "later", "value").ok());
+}
+
+TEST_P(FullLog, OpensAfterSuchAFlush) {
   ASSERT_NO_FATAL_FAILURE(StopByALogWrite());
   rig_.lsm().StartFlush();
   ASSERT_OK(rig_.Open());
