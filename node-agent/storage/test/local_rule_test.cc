@@ -77,6 +77,49 @@ TEST(LocalRule, CountsTheWritersThatEachDeviceOfATierTakes) {
   EXPECT_THAT(ApplyLocalRule(input).level_tiers, ElementsAre(0, 0, 0, 0, 1, 1, 1));
 }
 
+class LevelThatLeftACrowdedTier : public testing::Test {
+ protected:
+  void SetUp() override {
+    input_.tiers[0].peak_writers = 4;
+    ASSERT_EQ(TierOfL6After(1, /*writers=*/5), 1);
+  }
+
+  TierIndex TierOfL6After(int seconds, double writers) {
+    input_.workload.log_writers = input_.workload.levels[6].writers = writers / 2;
+    Scheme scheme;
+    for (; seconds > 0; --seconds) {
+      input_.writer_peaks.Note(input_.tiers, input_.workload);
+      input_.previous = scheme = ApplyLocalRule(input_);
+    }
+    return scheme.level_tiers[6];
+  }
+
+  RuleInput input_ = Usual(2 * kGiB);
+};
+
+TEST_F(LevelThatLeftACrowdedTier, ComesBackAfterMinutesOfCalmAndNotInALull) {
+  EXPECT_EQ(TierOfL6After(60, /*writers=*/2), 1);
+  EXPECT_EQ(TierOfL6After(120, /*writers=*/2), 0);
+}
+
+TEST_F(LevelThatLeftACrowdedTier, ComesBackWithinSixMinutesOfAnyCrowd) {
+  ASSERT_EQ(TierOfL6After(1, /*writers=*/500), 1);
+  EXPECT_EQ(TierOfL6After(360, /*writers=*/2), 0);
+}
+
+TEST_F(LevelThatLeftACrowdedTier, ComesBackAtOnceWhenWritesBecomeFew) {
+  input_.workload.writes_per_second = 50;
+  EXPECT_EQ(TierOfL6After(1, /*writers=*/0.2), 0);
+}
+
+TEST_F(LevelThatLeftACrowdedTier, IsNotSentAwayAgainByAPastPeak) {
+  ASSERT_EQ(TierOfL6After(1, /*writers=*/12), 1);
+  input_.workload.writes_per_second = 50;
+  ASSERT_EQ(TierOfL6After(1, /*writers=*/0.2), 0);
+  input_.workload.writes_per_second = 1000;
+  EXPECT_EQ(TierOfL6After(1, /*writers=*/2), 0);
+}
+
 TEST(LocalRule, PlacesLevelsWhileTheyFit) {
   EXPECT_THAT(ApplyLocalRule(Usual(128 * kMiB)).level_tiers, ElementsAre(0, 0, 0, 0, 0, 1, 1));
   EXPECT_THAT(ApplyLocalRule(Usual(256 * kMiB)).level_tiers, ElementsAre(0, 0, 0, 0, 0, 0, 1));

@@ -11,7 +11,8 @@ constexpr double kNearPeak = 0.9;
 constexpr double kPastPeak = 0.75;
 constexpr double kReadOnlyWriteShare = 0.001;
 constexpr double kFewWritesShare = 0.25;
-constexpr double kUsableShare = 0.92;  // The rest covers the free-space mark and the hold-back.
+constexpr double kUsableShare = 0.92;          // The rest covers the free-space mark and the hold-back.
+constexpr double kPeakKeptEachSecond = 0.998;  // It halves in about six minutes.
 constexpr uint64_t kCacheSteps = 16;
 constexpr uint64_t kLeastTierForTechniques = 32 * kMiB;
 constexpr uint64_t kMostOverflowBytes = 16 * kGiB;
@@ -24,6 +25,8 @@ struct Thresholds {
 };
 constexpr Thresholds kToEnter{0.75, 1.1, 1.0};
 constexpr Thresholds kToStay{0.4, 1.0, 1.5};
+
+double PeakOf(const RuleTier& tier) { return static_cast<double>(tier.peak_writers) * tier.devices; }
 
 class Rule {
  public:
@@ -56,8 +59,13 @@ class Rule {
     return SubtractOrZero(ShareOf(input_.tiers[tier].capacity_bytes, kUsableShare), planned_bytes_[tier]);
   }
 
-  const Thresholds& ThresholdsFor(int level) const {
-    return input_.previous && input_.previous->level_tiers[level] == fastest() ? kToStay : kToEnter;
+  bool IsOnFastest(int level) const { return input_.previous && input_.previous->level_tiers[level] == fastest(); }
+
+  const Thresholds& ThresholdsFor(int level) const { return IsOnFastest(level) ? kToStay : kToEnter; }
+
+  double WritersToExpect(int level, double present) const {
+    if (IsOnFastest(level) || WritesAreFew(fastest())) return present;
+    return std::max(present, input_.writer_peaks.Through(level));
   }
 
   bool EverythingFits() const {
@@ -79,8 +87,8 @@ class Rule {
         if (give_way) return Stop(level, "the load only reads, so the other levels give way to hot files");
         const double fit = level == kLastLevel ? needed.last_level_fit : needed.upper_level_fit;
         if (ShareOf(bytes_[level], fit) > Room(fastest())) return Stop(level, std::format("L{} does not fit", level));
-        const double peak = static_cast<double>(tier.peak_writers) * tier.devices;
-        if (upper_levels <= 0 && peak > 0 && writers > peak * needed.writers) {
+        const double peak = PeakOf(tier);
+        if (upper_levels <= 0 && peak > 0 && WritersToExpect(level, writers) > peak * needed.writers) {
           return Stop(level, std::format("L{} would take it past its peak of {} writers", level, peak));
         }
       }
@@ -168,6 +176,16 @@ class Rule {
 };
 
 }  // namespace
+
+void WriterPeaks::Note(const std::vector<RuleTier>& tiers, const Workload& workload) {
+  // A stalled device can show any number of writers, and that must not keep a level away for an hour.
+  const double most = 2 * PeakOf(*std::ranges::find(tiers, TierRole::kData, &RuleTier::role));
+  double writers = workload.log_writers;
+  for (int level = 0; level < kLevels; ++level) {
+    writers += workload.levels[level].writers;
+    writers_[level] = std::max(std::min(writers, most), writers_[level] * kPeakKeptEachSecond);
+  }
+}
 
 uint32_t PeakWriters(const DeviceProfile& profile) {
   double best = 0;

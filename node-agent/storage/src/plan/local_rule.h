@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,18 @@ struct RuleTier {
   uint32_t peak_writers = 0;  // Of one device; see PeakWriters.
 };
 
+// The most writers that each level has lately had, with the log and the levels before it. A level that has left a
+// crowded tier makes it look calm, so it would come back at the first lull.
+class WriterPeaks {
+ public:
+  // Call it once a second.
+  void Note(const std::vector<RuleTier>& tiers, const Workload& workload);
+  double Through(int level) const { return writers_[level]; }
+
+ private:
+  std::array<double, kLevels> writers_{};
+};
+
 struct RuleInput {
   std::vector<RuleTier> tiers;  // At least one holds data.
   Workload workload;
@@ -26,6 +39,7 @@ struct RuleInput {
   uint64_t level0_bytes = 0;
   // The rule's last result. It stands in close calls, so that files do not move back and forth.
   std::optional<Scheme> previous;
+  WriterPeaks writer_peaks;
 };
 
 // The most writers that a device takes at full speed, or 0 if more never slow it much.

@@ -87,6 +87,8 @@ RuleInput Tuner::Observe() {
   }
   input.log_bytes =
       std::min(log_bytes, std::ranges::find(input.tiers, TierRole::kData, &RuleTier::role)->capacity_bytes / 4);
+  writer_peaks_.Note(input.tiers, input.workload);
+  input.writer_peaks = writer_peaks_;
   return input;
 }
 

@@ -58,6 +58,7 @@ class Tuner {
 
   std::mutex mutex_;  // Held across I/O.
   WorkloadSampler sampler_;
+  WriterPeaks writer_peaks_;
   std::optional<Scheme> proposed_;
   uint64_t commit_log_bytes_ = 0;
   bool restored_ = false;
