@@ -143,7 +143,7 @@ freeze: build lint-proto test-library ## Record the API and a data set named SET
 .PHONY: bench
 bench: build peers ## Run the benchmark suites, and put their figures in docs/benchmarks.md
 	@mkdir -p build/bench
-	for suite in $(SUITES); do bin/kaiso-loadgen bench $$suite --json build/bench/$$suite.json; done
+	for suite in $(SUITES); do bin/kaiso-loadgen bench $$suite $(BENCH_FLAGS) --json build/bench/$$suite.json; done
 	python3 -B tools/figures.py $(SUITES:%=build/bench/%.json)
 
 .PHONY: soak

@@ -29,11 +29,11 @@ def cells(suite: str, row: dict[str, Any]) -> str:
     return "| " + " | ".join([suite, f"`{row['name']}`", *figures]) + " |"
 
 
-def this_machine() -> str:
+def this_machine(kept_awake: bool) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     processor = re.sub(r"\((R|TM)\)| Processor", "", model[1]) if model else "an unknown processor"
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 30
-    return f"{os.cpu_count()} cores of {processor}, and {memory} GiB"
+    return f"{os.cpu_count()} cores of {processor}, and {memory} GiB" + (", kept awake" if kept_awake else "")
 
 
 def splice(lines: list[str], pattern: re.Pattern[str], new: list[str]) -> list[str]:
@@ -53,7 +53,7 @@ def main(paths: list[str]) -> None:
         suite, measured = report["suite"], {row["name"]: row for row in report["rows"]}
         rows.update({(suite, name): cells(suite, row) for name, row in measured.items()})
         if all(name in measured for its_suite, name in rows if its_suite == suite):
-            machines[f"`{suite}`"] = this_machine()
+            machines[f"`{suite}`"] = this_machine(report["keptAwake"])
         if "burst" in measured:
             (IMAGES / "burst.svg").write_text(draw_series(measured["burst"]["series"]))
 

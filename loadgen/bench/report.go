@@ -12,11 +12,12 @@ import (
 
 // Report is the outcome of a suite, in the form of its JSON file.
 type Report struct {
-	Suite   string   `json:"suite"`
-	Records uint64   `json:"records"`
-	Seed    uint64   `json:"seed"`
-	Quick   bool     `json:"quick"`
-	Rows    []Result `json:"rows"`
+	Suite     string   `json:"suite"`
+	Records   uint64   `json:"records"`
+	Seed      uint64   `json:"seed"`
+	Quick     bool     `json:"quick"`
+	KeptAwake bool     `json:"keptAwake"`
+	Rows      []Result `json:"rows"`
 }
 
 // Result is the outcome of a row.
@@ -80,6 +81,9 @@ func (r Report) Print(out io.Writer) {
 		if slices.ContainsFunc(r.Rows, func(row Result) bool { return row.Rig == legend[0] }) {
 			fmt.Fprintf(out, "Rig %s: %s.\n", legend[0], legend[1])
 		}
+	}
+	if r.KeptAwake {
+		fmt.Fprintln(out, "The processors were kept awake, for both sides.")
 	}
 	if r.Quick {
 		fmt.Fprintln(out, "A quick run shows that the rows work. Its figures mean nothing.")

@@ -44,6 +44,9 @@ func Names() string { return strings.Join(slices.Sorted(maps.Keys(suites)), ", "
 
 // Suite is the rows to run.
 type Suite struct {
+	// KeepAwake keeps the processors from halting during the run.
+	KeepAwake bool
+
 	name string
 	rows []row
 }
@@ -71,7 +74,7 @@ func Select(name string, only []string) (Suite, error) {
 // Run measures the rows, in new folders under fastDir and slowDir that it removes again.
 // After a failure, the report holds the rows that were finished.
 func (s Suite) Run(ctx context.Context, options lab.Options, fastDir, slowDir string) (report Report, err error) {
-	report = Report{Suite: s.name, Records: options.Records, Seed: options.Seed, Quick: options.Quick, Rows: []Result{}}
+	report = Report{Suite: s.name, Records: options.Records, Seed: options.Seed, Quick: options.Quick, KeptAwake: s.KeepAwake, Rows: []Result{}}
 	if err := lab.CheckRecords(options.Records); err != nil {
 		return report, err
 	}
@@ -89,6 +92,13 @@ func (s Suite) Run(ctx context.Context, options lab.Options, fastDir, slowDir st
 		return report, fmt.Errorf("%w: name a folder on a disk with --slow-dir", err)
 	}
 	defer func() { err = errors.Join(err, options.Slow.Remove()) }()
+	if s.KeepAwake {
+		awake, err := keepAwake(ctx)
+		if err != nil {
+			return report, err
+		}
+		defer awake.stop()
+	}
 	l := lab.New(options)
 	defer func() { err = errors.Join(err, l.Close()) }()
 

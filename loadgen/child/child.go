@@ -22,6 +22,7 @@ const (
 // Process is a running server.
 type Process struct {
 	name, logFile string
+	id            int
 	cancel        context.CancelFunc
 	exited        chan struct{}
 }
@@ -61,12 +62,16 @@ func StartWith(ctx context.Context, variables []string, logFile, program string,
 		cancel()
 		return nil, fmt.Errorf("start %s: %w", p.name, err)
 	}
+	p.id = command.Process.Pid
 	go func() {
 		_ = command.Wait() // Await tells of an early end, with the output that explains it.
 		close(p.exited)
 	}()
 	return p, nil
 }
+
+// ID is the kernel's number for the process.
+func (p *Process) ID() int { return p.id }
 
 // Await repeats a check until it passes. It fails if the process ends first, or takes too long.
 func (p *Process) Await(check func() error) error {

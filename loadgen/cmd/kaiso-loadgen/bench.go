@@ -19,6 +19,7 @@ import (
 func benchCommand() *cobra.Command {
 	var options lab.Options
 	var only []string
+	var keepAwake bool
 	var jsonFile, fastDir, slowDir string
 	command := &cobra.Command{
 		Use:     "bench SUITE",
@@ -39,7 +40,7 @@ func benchCommand() *cobra.Command {
 			if options.Quick && !command.Flags().Changed("records") {
 				options.Records = lab.LeastRecords
 			}
-			options.Console = console.New(command.ErrOrStderr())
+			options.Console, suite.KeepAwake = console.New(command.ErrOrStderr()), keepAwake
 			report, err := suite.Run(command.Context(), options, fastDir, slowDir)
 			if len(report.Rows) > 0 {
 				report.Print(command.OutOrStdout())
@@ -53,6 +54,7 @@ func benchCommand() *cobra.Command {
 	flags.StringSliceVar(&only, "only", nil, "run only these comma-separated `ROWS`")
 	flags.BoolVar(&options.Quick, "quick", false, "a smoke run of seconds, whose figures mean nothing")
 	flags.BoolVar(&options.Verbose, "verbose", false, "print each round, with the scheme and the tiers' bytes and reads")
+	flags.BoolVar(&keepAwake, "keep-awake", false, "spin on idle processors, for a virtual machine whose host is slow to resume them")
 	flags.Uint64Var(&options.Records, "records", lab.UsualRecords, "records on each side; with fewer, the engine's sizes shrink too")
 	flags.Uint64Var(&options.Seed, "seed", 1, "decides the hot keys and the operations")
 	addFolderFlags(command, &fastDir, &slowDir)
