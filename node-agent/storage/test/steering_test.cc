@@ -157,8 +157,10 @@ struct Written {
 };
 
 // For each byte of zipfian updates, without the log.
-Written WriteCosts(uint64_t seed, uint64_t fast_bytes, bool deferred, bool staging) {
+Written WriteCosts(uint64_t seed, uint64_t fast_bytes, bool deferred, bool staging,
+                   Compression last_level = Compression::kNone) {
   HeatRig rig(fast_bytes);
+  rig.scheme.compression[kLastLevel] = last_level;
   rig.scheme.deferred_compaction = deferred;
   rig.scheme.staging_compaction = staging;
   EXPECT_OK(rig.Fill());
@@ -185,9 +187,11 @@ TEST(StagingCompaction, KeepsOverwrittenDataOffTheSlowTier) {
 
 TEST(DeferredCompaction, SparesWrites) {
   const uint64_t seed = TestSeed();
-  const Written with = WriteCosts(seed, 16 * kMiB, true, false);
   const Written without = WriteCosts(seed, 16 * kMiB, false, false);
-  EXPECT_LT(with.fast + with.slow, 0.95 * (without.fast + without.slow));
+  // A level with its own compression rules out short steps. The values are random, so they take as much room.
+  const Written piled = WriteCosts(seed, 16 * kMiB, true, false, Compression::kZstd);
+  EXPECT_LT(piled.fast + piled.slow, 0.95 * (without.fast + without.slow));
+  EXPECT_LT(WriteCosts(seed, 16 * kMiB, true, false).slow, 0.6 * piled.slow);
 }
 
 // Reads go to the newest values of one range, while writes come everywhere.
@@ -289,6 +293,31 @@ TEST(TreeShape, TakesShortStepsForSkewedWritesThatCannotBeStagedWhileThereIsRoom
   EXPECT_FALSE(with(shortened, [](Leeway& leeway) { leeway.staging = false; }));
 }
 
+TEST(TreeShape, TakesShortStepsWithoutStagingOnlyWhereTheFastTierHoldsThem) {
+  Paper paper;
+  paper.leeway.staging = false;
+  paper.leeway.overwritten = 0.4;
+  paper.leeway.free_bytes = kGiB;
+  paper.leeway.room_bytes = 300 * kMiB;
+  const TreeShape shortened = paper.Shape();
+  EXPECT_TRUE(shortened.short_steps) << "L5 would have 293 MiB";
+  EXPECT_EQ(shortened.stage, 0);
+  for (const TreeShape& in_force : {TreeShape(), shortened}) {
+    const auto with = [&](const auto& change) {
+      Paper changed = paper;
+      change(changed.leeway);
+      return changed.Shape(in_force).short_steps;
+    };
+    EXPECT_EQ(with([](Leeway& leeway) { leeway.room_bytes = 250 * kMiB; }), in_force.short_steps);
+    EXPECT_FALSE(with([](Leeway& leeway) { leeway.room_bytes = 220 * kMiB; }));
+    EXPECT_FALSE(with([](Leeway& leeway) { leeway.last_fast_level = 4; }));
+    EXPECT_FALSE(with([](Leeway& leeway) { leeway.last_fast_level = kLastLevel; }));
+    EXPECT_FALSE(with([](Leeway& leeway) { leeway.compressed_alike = false; }));
+    EXPECT_FALSE(with([](Leeway& leeway) { leeway.deferred = false; }));
+    EXPECT_FALSE(with([](Leeway& leeway) { leeway.overwritten = 0; }));
+  }
+}
+
 TEST(StagingCompaction, TakesShortStepsUnderSkewedWritesAlone) {
   HeatRig rig(3 * kMiB);
   rig.scheme.staging_compaction = true;
@@ -308,6 +337,18 @@ TEST(StagingCompaction, TakesShortStepsUnderSkewedWritesAlone) {
   EXPECT_EQ(rig.db->db().GetOptions().max_bytes_for_level_multiplier, 3.5) << "small flushes say nothing of the skew";
   EXPECT_EQ(ratio_after(Uniform(seed + 1)), 10);
   EXPECT_TRUE(Holds(*rig.db, rig.contents));
+}
+
+TEST(DeferredCompaction, TakesShortStepsUnderSkewedWritesIfTheFastTierHoldsThem) {
+  for (const auto& [fast_bytes, ratio] : {std::pair{3 * kMiB, 10.0}, {9 * kMiB, 3.5}}) {
+    HeatRig rig(fast_bytes);
+    rig.scheme.deferred_compaction = true;
+    ASSERT_OK(rig.Fill());
+    const std::function<int()> next = Zipfian(TestSeed());
+    for (int flush = 0; flush < 16; ++flush) ASSERT_OK(rig.Flush(next));
+    EXPECT_EQ(rig.db->db().GetOptions().max_bytes_for_level_multiplier, ratio) << fast_bytes;
+    EXPECT_TRUE(Holds(*rig.db, rig.contents));
+  }
 }
 
 TEST(TreeShape, NeverMakesASlowLevelTheFirst) {

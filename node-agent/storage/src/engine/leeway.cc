@@ -42,10 +42,9 @@ Leeway LeewayOf(const Folder& folder, const Scheme& scheme, const EngineConfig& 
   if (tier_of(0) == folder.tiers().LastDataTier() && !leeway.sole_tier) return leeway;
   leeway.informed = scheme.informed_compaction;
   leeway.deferred = scheme.deferred_compaction;
-  // RocksDB finds a level's compression by its distance from the first one in use, which each staged merge shifts.
   const auto compression = std::span(scheme.CompressionOf(folder.keyspace().id)).subspan(1);
-  leeway.staging =
-      scheme.staging_compaction && std::ranges::count(compression, compression.front()) == std::ssize(compression);
+  leeway.compressed_alike = std::ranges::count(compression, compression.front()) == std::ssize(compression);
+  leeway.staging = scheme.staging_compaction && leeway.compressed_alike;
   int level = 0;
   while (level < kLastLevel && tier_of(level + 1) == tier_of(0)) ++level;
   leeway.last_fast_level = level;

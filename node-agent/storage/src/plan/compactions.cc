@@ -21,6 +21,7 @@ constexpr double kLeastGrowth = 1.5;
 constexpr double kGainToShed = 4;
 constexpr double kOverwrittenToEnter = 0.2;
 constexpr double kOverwrittenToStay = 0.1;
+constexpr double kFitToStay = 0.8;
 constexpr double kNear = 0.12;
 // A get asks each file's filter, which is in memory and is wrong once in a hundred times.
 constexpr double kProbeSeconds = 0.3e-6;
@@ -80,11 +81,19 @@ TreeShape BestShape(const Tree& tree, const Leeway& leeway, bool short_steps) {
   return pile > leeway.usual_base_bytes ? TreeShape{pile, PileFiles(pile, leeway), 2 * pile, 0, short_steps} : shape;
 }
 
+// Among many reads, short steps pay only if the level that they enlarge is read from the fast tier.
+bool HoldsShortSteps(const Tree& tree, const Leeway& leeway, bool has_them) {
+  const uint64_t enlarged = NaturalBytes(tree, {.short_steps = true}, kLastLevel - 1);
+  return leeway.deferred && leeway.compressed_alike && leeway.last_fast_level == kLastLevel - 1 &&
+         ShareOf(enlarged, has_them ? kFitToStay : 1) <= leeway.room_bytes;
+}
+
 // Overwritten values then die in a level a third of the last one's size, which is rewritten far less often. That takes
-// a third more room and gives a scan more to read, so it is for skewed writes that the fast tier cannot stage.
+// a third more room and gives a scan more to read, so it is for skewed writes that are not staged.
 bool WantsShortSteps(const Tree& tree, const Leeway& leeway, bool has_them) {
   const uint64_t last = BytesOf(tree[kLastLevel]);
-  if (!leeway.staging || leeway.last_fast_level == kLastLevel) return false;
+  if (leeway.last_fast_level == kLastLevel) return false;
+  if (!leeway.staging && !HoldsShortSteps(tree, leeway, has_them)) return false;
   if (has_them) return leeway.overwritten >= kOverwrittenToStay && leeway.free_bytes >= last / 4;
   return leeway.overwritten >= kOverwrittenToEnter && leeway.free_bytes >= last &&
          NaturalBytes(tree, {}, kLastLevel - 1) >= leeway.usual_base_bytes &&

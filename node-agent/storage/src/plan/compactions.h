@@ -38,6 +38,8 @@ struct Leeway {
   uint64_t free_bytes = 0;  // Its part of what all tiers have left.
   double overwritten = 0;   // The share of its writes that do not outlive their memtable.
   bool sole_tier = false;   // The node has no other data tier, so reads of the pile may be slow.
+  // RocksDB finds a level's compression by its distance from the first one in use, which a stage or short steps shift.
+  bool compressed_alike = true;
 };
 
 // RocksDB's own trigger.
