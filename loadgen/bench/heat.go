@@ -24,7 +24,7 @@ func heat() []row {
 		{name: "zipf-files", target: 1.7, ours: onHybrid, baseline: &lab.Setup{Name: "whole-files", Tiers: hybrid},
 			measure: againstWholeFiles(lab.Comparison{Mix: workload.C, Rounds: fewRounds, Span: 20 * time.Second})},
 		{name: "hdd-mixed", target: 3, ours: onHybrid, baseline: &lab.Setup{Name: "stock-hybrid", Baseline: store.Stock, Tiers: hybrid},
-			measure: afterLongWarmUp(lab.Comparison{Mix: workload.A, Rounds: fewRounds, Span: 15 * time.Second})},
+			measure: afterLongWarmUp(1, lab.Comparison{Mix: workload.A, Rounds: fewRounds, Span: 15 * time.Second})},
 		{name: "nvme-sata-blocks", target: 1.9, ours: ssds, baseline: stock, measure: compare(ssdGets)},
 	}
 }
@@ -92,25 +92,4 @@ func againstWholeFiles(c lab.Comparison) measure {
 		}
 		return compare(c)(ctx, l, ours, baseline)
 	}
-}
-
-// afterLongWarmUp is for rounds so slow that they move next to nothing, and measure the state that they find.
-func afterLongWarmUp(c lab.Comparison) measure {
-	return func(ctx context.Context, l *lab.Lab, ours, baseline *lab.Side) (Result, error) {
-		if err := errors.Join(prepare(ctx, l, baseline, c.Mix), prepare(ctx, l, ours, c.Mix)); err != nil {
-			return Result{}, err
-		}
-		return compare(c)(ctx, l, ours, baseline)
-	}
-}
-
-// prepare makes as many operations as there are records, with the models' delays off.
-func prepare(ctx context.Context, l *lab.Lab, side *lab.Side, mix workload.Mix) error {
-	const passes = 4
-	for range passes {
-		if err := l.Prepare(ctx, side, mix); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -74,14 +74,15 @@ func devices() []row {
 	two := &lab.Setup{Name: "two-tiers", Tiers: []lab.Tier{pmem(usualFastShare), nvme(lab.Roomy)}}
 	three := &lab.Setup{Name: "three-tiers", Tiers: []lab.Tier{pmem(usualFastShare), nvme(0.5), lab.Model("sata", pmemSlowdown, lab.Roomy)}}
 	return []row{
-		// Few and long rounds, since writers pile up only once every instance is compacting. With the
-		// usual 8 callers, all-fast averages under 7 writers. The scheme changes in the first such round.
+		// Few and long rounds, since writers pile up only once every instance is compacting. With 16
+		// callers or fewer, all-fast averages under 8 writers. The scheme changes in the first such round.
 		{name: "pmem-writers", target: 1.2, ours: busy("kaiso", ""), baseline: busy("all-fast", store.AllFast),
-			measure: withBaselineWriters(8, lab.Comparison{Mix: workload.A, Rounds: fewRounds, Span: 35 * time.Second, Callers: 16, WholeLeadIn: true})},
+			measure: withBaselineWriters(8, lab.Comparison{Mix: workload.A, Rounds: fewRounds, Span: 35 * time.Second, Callers: 32, WholeLeadIn: true})},
 		{name: "nvme-sata-c", target: 1.5, ours: kaiso, baseline: stock, measure: compare(ssdGets)},
 		// Stock compacts about every 20 seconds, and a round that missed that would be twice as fast.
+		// Kaiso's L5 must have reached its size, or its growth would stand in for the merges into L6.
 		{name: "nvme-sata-a", target: 2.2, ours: kaiso, baseline: stock,
-			measure: compare(lab.Comparison{Mix: workload.A, Rounds: fewRounds, Span: 35 * time.Second})},
+			measure: afterLongWarmUp(2, lab.Comparison{Mix: workload.A, Rounds: fewRounds, Span: 35 * time.Second})},
 		{name: "three-tiers", target: 0.6, ours: three, baseline: two, measure: withLastTierShare(0.25, 1, compare(hotspot))},
 	}
 }
