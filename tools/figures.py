@@ -53,7 +53,7 @@ def main(paths: list[str]) -> None:
         suite, measured = report["suite"], {row["name"]: row for row in report["rows"]}
         rows.update({(suite, name): cells(suite, row) for name, row in measured.items()})
         if all(name in measured for its_suite, name in rows if its_suite == suite):
-            machines[f"`{suite}`"] = this_machine(report["keptAwake"])
+            machines[f"`{suite}`"] = this_machine(report.get("keptAwake", False))
         if "burst" in measured:
             (IMAGES / "burst.svg").write_text(draw_series(measured["burst"]["series"]))
 

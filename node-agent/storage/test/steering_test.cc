@@ -298,9 +298,9 @@ TEST(TreeShape, TakesShortStepsWithoutStagingOnlyWhereTheFastTierHoldsThem) {
   paper.leeway.staging = false;
   paper.leeway.overwritten = 0.4;
   paper.leeway.free_bytes = kGiB;
-  paper.leeway.room_bytes = 300 * kMiB;
+  paper.leeway.room_bytes = paper.leeway.lasting_room_bytes = 410 * kMiB;
   const TreeShape shortened = paper.Shape();
-  EXPECT_TRUE(shortened.short_steps) << "L5 would have 293 MiB";
+  EXPECT_TRUE(shortened.short_steps) << "L3 to L5 would have 400 MiB";
   EXPECT_EQ(shortened.stage, 0);
   for (const TreeShape& in_force : {TreeShape(), shortened}) {
     const auto with = [&](const auto& change) {
@@ -308,8 +308,9 @@ TEST(TreeShape, TakesShortStepsWithoutStagingOnlyWhereTheFastTierHoldsThem) {
       change(changed.leeway);
       return changed.Shape(in_force).short_steps;
     };
-    EXPECT_EQ(with([](Leeway& leeway) { leeway.room_bytes = 250 * kMiB; }), in_force.short_steps);
-    EXPECT_FALSE(with([](Leeway& leeway) { leeway.room_bytes = 220 * kMiB; }));
+    EXPECT_EQ(with([](Leeway& leeway) { leeway.room_bytes = 100 * kMiB; }), in_force.short_steps);
+    EXPECT_EQ(with([](Leeway& leeway) { leeway.lasting_room_bytes = 390 * kMiB; }), in_force.short_steps);
+    EXPECT_FALSE(with([](Leeway& leeway) { leeway.lasting_room_bytes = 310 * kMiB; }));
     EXPECT_FALSE(with([](Leeway& leeway) { leeway.last_fast_level = 4; }));
     EXPECT_FALSE(with([](Leeway& leeway) { leeway.last_fast_level = kLastLevel; }));
     EXPECT_FALSE(with([](Leeway& leeway) { leeway.compressed_alike = false; }));
@@ -349,6 +350,22 @@ TEST(DeferredCompaction, TakesShortStepsUnderSkewedWritesIfTheFastTierHoldsThem)
     EXPECT_EQ(rig.db->db().GetOptions().max_bytes_for_level_multiplier, ratio) << fast_bytes;
     EXPECT_TRUE(Holds(*rig.db, rig.contents));
   }
+}
+
+TEST(DeferredCompaction, TakesNoShortStepsInTheRoomOfAnIdleInstance) {
+  HeatRig rig(9 * kMiB);
+  rig.scheme.deferred_compaction = true;
+  ASSERT_OK(rig.Fill());
+  {
+    std::unique_ptr<Engine> other;
+    Contents ignored;
+    ASSERT_OK(rig.node->instances().Open("other", Instances::IfAbsent::kCreate, &other));
+    ASSERT_OK(Load(*other, 0, HeatRig::kKeys, &ignored));
+    ASSERT_OK(other->Compact());
+  }
+  const std::function<int()> next = Zipfian(TestSeed());
+  for (int flush = 0; flush < 16; ++flush) ASSERT_OK(rig.Flush(next));
+  EXPECT_EQ(rig.db->db().GetOptions().max_bytes_for_level_multiplier, 10);
 }
 
 TEST(TreeShape, NeverMakesASlowLevelTheFirst) {

@@ -14,17 +14,35 @@ uint64_t FreeOn(const Device& device, const Scheme& scheme) {
   return std::max<int64_t>(free, 0);
 }
 
+uint64_t TablesOn(const Device& device) { return device.space.Used(Use::kTable) + device.space.Used(Use::kFlush); }
+
+// For the tables of all instances.
+uint64_t WholeRoomOn(const TierSet& tiers, TierIndex tier, const Scheme& scheme) {
+  uint64_t all = 0;
+  for (const Device* device : tiers.DevicesOf(tier)) {
+    if (device->usable()) all += FreeOn(*device, scheme) + TablesOn(*device);
+  }
+  return all;
+}
+
+uint64_t LastingRoomOn(TierIndex tier, const Folder& folder, const Scheme& scheme) {
+  uint64_t own = 0;
+  for (const auto& [name, file] : folder.Files()) {
+    if (file->kind == FileKind::kTable) own += file->size;
+  }
+  uint64_t all = 0;
+  for (const Device* device : folder.tiers().devices()) all += TablesOn(*device);
+  const double share = static_cast<double>(own) / static_cast<double>(std::max<uint64_t>({all, own, 1}));
+  return ShareOf(WholeRoomOn(folder.tiers(), tier, scheme), share);
+}
+
 uint64_t RoomOn(const Device& fast, const Folder& folder, const Scheme& scheme, double share) {
   if (!fast.usable()) return 0;
   uint64_t own = 0;
   for (const auto& [name, file] : folder.Files()) {
     if (file->kind == FileKind::kTable && &file->home()->device == &fast) own += file->size;
   }
-  uint64_t all = 0;
-  for (const Device* device : folder.tiers().DevicesOf(fast.tier_index)) {
-    if (device->usable())
-      all += FreeOn(*device, scheme) + device->space.Used(Use::kTable) + device->space.Used(Use::kFlush);
-  }
+  const uint64_t all = WholeRoomOn(folder.tiers(), fast.tier_index, scheme);
   const KeyspaceActivity& keyspace = folder.keyspace();
   const uint64_t left_of_share =
       SubtractOrZero(scheme.ShareOn(fast.tier_index, keyspace.id).max_bytes, keyspace.table_bytes[fast.tier_index]);
@@ -54,6 +72,7 @@ Leeway LeewayOf(const Folder& folder, const Scheme& scheme, const EngineConfig& 
   leeway.fast = fast.costs();
   leeway.slow = folder.tiers().DeviceAt(route->by_tier[tier_of(std::min(level + 1, kLastLevel))]).costs();
   leeway.room_bytes = RoomOn(fast, folder, scheme, share);
+  leeway.lasting_room_bytes = LastingRoomOn(fast.tier_index, folder, scheme);
   leeway.free_bytes = ShareOf(folder.RoomForTables(), share);
   return leeway;
 }

@@ -81,11 +81,17 @@ TreeShape BestShape(const Tree& tree, const Leeway& leeway, bool short_steps) {
   return pile > leeway.usual_base_bytes ? TreeShape{pile, PileFiles(pile, leeway), 2 * pile, 0, short_steps} : shape;
 }
 
-// Among many reads, short steps pay only if the level that they enlarge is read from the fast tier.
+// Among many reads, short steps pay only if the levels that they enlarge are read from the fast tier. Ending them costs
+// a merge with all of the last level, so that does not go by the room of the moment.
 bool HoldsShortSteps(const Tree& tree, const Leeway& leeway, bool has_them) {
-  const uint64_t enlarged = NaturalBytes(tree, {.short_steps = true}, kLastLevel - 1);
-  return leeway.deferred && leeway.compressed_alike && leeway.last_fast_level == kLastLevel - 1 &&
-         ShareOf(enlarged, has_them ? kFitToStay : 1) <= leeway.room_bytes;
+  if (!leeway.deferred || !leeway.compressed_alike || leeway.last_fast_level != kLastLevel - 1) return false;
+  uint64_t needed = 0;
+  for (int level = 1; level < kLastLevel; ++level) {
+    const uint64_t bytes = NaturalBytes(tree, {.short_steps = true}, level);
+    if (bytes >= leeway.usual_base_bytes / 2) needed += bytes;
+  }
+  if (has_them) return ShareOf(needed, kFitToStay) <= leeway.lasting_room_bytes;
+  return needed <= std::min(leeway.room_bytes, leeway.lasting_room_bytes);
 }
 
 // Overwritten values then die in a level a third of the last one's size, which is rewritten far less often. That takes

@@ -40,6 +40,8 @@ struct Leeway {
   bool sole_tier = false;   // The node has no other data tier, so reads of the pile may be slow.
   // RocksDB finds a level's compression by its distance from the first one in use, which a stage or short steps shift.
   bool compressed_alike = true;
+  // Its part of the fast tier by its size among all instances. `room_bytes` swings with those that are being written.
+  uint64_t lasting_room_bytes = 0;
 };
 
 // RocksDB's own trigger.
