@@ -348,6 +348,9 @@ TEST(DeferredCompaction, TakesShortStepsUnderSkewedWritesIfTheFastTierHoldsThem)
     const std::function<int()> next = Zipfian(TestSeed());
     for (int flush = 0; flush < 16; ++flush) ASSERT_OK(rig.Flush(next));
     EXPECT_EQ(rig.db->db().GetOptions().max_bytes_for_level_multiplier, ratio) << fast_bytes;
+    rig.fast().shunned = true;
+    ASSERT_OK(rig.Flush(next));
+    EXPECT_EQ(rig.db->db().GetOptions().max_bytes_for_level_multiplier, ratio) << "the device may soon be well again";
     EXPECT_TRUE(Holds(*rig.db, rig.contents));
   }
 }

@@ -17,23 +17,22 @@ uint64_t FreeOn(const Device& device, const Scheme& scheme) {
 uint64_t TablesOn(const Device& device) { return device.space.Used(Use::kTable) + device.space.Used(Use::kFlush); }
 
 // For the tables of all instances.
-uint64_t WholeRoomOn(const TierSet& tiers, TierIndex tier, const Scheme& scheme) {
-  uint64_t all = 0;
-  for (const Device* device : tiers.DevicesOf(tier)) {
-    if (device->usable()) all += FreeOn(*device, scheme) + TablesOn(*device);
-  }
-  return all;
-}
+uint64_t WholeRoomOn(const Device& device, const Scheme& scheme) { return FreeOn(device, scheme) + TablesOn(device); }
 
+// A device that is sick counts until it is drained or given up.
 uint64_t LastingRoomOn(TierIndex tier, const Folder& folder, const Scheme& scheme) {
   uint64_t own = 0;
   for (const auto& [name, file] : folder.Files()) {
     if (file->kind == FileKind::kTable) own += file->size;
   }
   uint64_t all = 0;
-  for (const Device* device : folder.tiers().devices()) all += TablesOn(*device);
+  uint64_t room = 0;
+  for (const Device* device : folder.tiers().devices()) {
+    all += TablesOn(*device);
+    if (device->tier_index == tier && device->standing == Standing::kActive) room += WholeRoomOn(*device, scheme);
+  }
   const double share = static_cast<double>(own) / static_cast<double>(std::max<uint64_t>({all, own, 1}));
-  return ShareOf(WholeRoomOn(folder.tiers(), tier, scheme), share);
+  return ShareOf(room, share);
 }
 
 uint64_t RoomOn(const Device& fast, const Folder& folder, const Scheme& scheme, double share) {
@@ -42,7 +41,10 @@ uint64_t RoomOn(const Device& fast, const Folder& folder, const Scheme& scheme, 
   for (const auto& [name, file] : folder.Files()) {
     if (file->kind == FileKind::kTable && &file->home()->device == &fast) own += file->size;
   }
-  const uint64_t all = WholeRoomOn(folder.tiers(), fast.tier_index, scheme);
+  uint64_t all = 0;
+  for (const Device* device : folder.tiers().DevicesOf(fast.tier_index)) {
+    if (device->usable()) all += WholeRoomOn(*device, scheme);
+  }
   const KeyspaceActivity& keyspace = folder.keyspace();
   const uint64_t left_of_share =
       SubtractOrZero(scheme.ShareOn(fast.tier_index, keyspace.id).max_bytes, keyspace.table_bytes[fast.tier_index]);
