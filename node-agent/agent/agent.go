@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"kaiso.dev/kaiso/internal/access"
+	"kaiso.dev/kaiso/internal/beat"
 	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/telemetry"
 	"kaiso.dev/kaiso/node-agent/api"
@@ -189,9 +190,9 @@ func serve(ctx context.Context, config Config, listener net.Listener, p *parts, 
 			})
 		})
 	}
-	for events := time.Tick(eventsEvery); ; {
+	for {
 		select {
-		case <-events:
+		case <-time.After(beat.Next(eventsEvery)):
 			forwardEvents(node, log)
 		case <-ctx.Done():
 			log.Info("stopping")

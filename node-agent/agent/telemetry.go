@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"kaiso.dev/kaiso/internal/beat"
 	"kaiso.dev/kaiso/internal/certs"
 	"kaiso.dev/kaiso/internal/telemetry"
 	"kaiso.dev/kaiso/node-agent/api"
@@ -54,9 +55,9 @@ func (p *parts) trace(ctx context.Context, server *api.Server, tracer trace.Trac
 	}
 	server.Trace(tracing)
 	return func() error {
-		for ticks := time.Tick(logTierEvery); ; refresh() {
+		for ; ; refresh() {
 			select {
-			case <-ticks:
+			case <-time.After(beat.Next(logTierEvery)):
 			case <-ctx.Done():
 				return nil
 			}

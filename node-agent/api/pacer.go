@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"kaiso.dev/kaiso/internal/apierror"
+	"kaiso.dev/kaiso/internal/beat"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -43,11 +44,9 @@ func (p *pacer) enter(ctx context.Context) (leave func(), _ *kaisov1.Error) {
 
 // watchCalls tells the host whether the node is busy, until the server stops.
 func (s *service) watchCalls() {
-	ticker := time.NewTicker(busyWindow)
-	defer ticker.Stop()
 	for last := int64(0); ; {
 		select {
-		case <-ticker.C:
+		case <-time.After(beat.Next(busyWindow)):
 		case <-s.stopping.Done():
 			return
 		}

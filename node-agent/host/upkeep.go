@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"kaiso.dev/kaiso/internal/beat"
 	"kaiso.dev/kaiso/node-agent/replica"
 	"kaiso.dev/kaiso/node-agent/shard"
 	"kaiso.dev/kaiso/node-agent/store"
@@ -24,11 +25,9 @@ func (h *Host) Health() store.Health { return *h.health.Load() }
 func (h *Host) Sickness() string { return h.Health().Problem }
 
 func (h *Host) every(period time.Duration, work func()) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
 	for {
 		select {
-		case <-ticker.C:
+		case <-time.After(beat.Next(period)):
 			work()
 		case <-h.ctx.Done():
 			return

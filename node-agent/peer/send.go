@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"kaiso.dev/kaiso/internal/beat"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
@@ -138,8 +139,8 @@ func (s *sender) readAnswers() error {
 }
 
 func (s *sender) run(ctx context.Context) error {
-	ticker := time.NewTicker(pingInterval)
-	defer ticker.Stop()
+	nextPing := time.NewTimer(beat.Next(pingInterval))
+	defer nextPing.Stop()
 	outbox := s.link.outbox
 	var spare []Message
 	for ping := true; ; {
@@ -155,7 +156,8 @@ func (s *sender) run(ctx context.Context) error {
 		select {
 		case <-outbox.ready:
 			ping = false
-		case <-ticker.C:
+		case <-nextPing.C:
+			nextPing.Reset(beat.Next(pingInterval))
 			ping = true
 		case <-ctx.Done():
 			return nil

@@ -122,13 +122,16 @@ func (p *publisher) replicaWrites(ctx context.Context, withFigures bool) (writes
 // due tells whether a replica's report is worth a write: at once if more than its figures have changed.
 // The age of the last is in periods.
 func due(last, next *kaisov1.ShardReport, age float64) bool {
+	if proto.Equal(last, next) {
+		return false
+	}
 	if last == nil || !sameState(last, next) {
 		return true
 	}
 	if moved(last.Bytes, next.Bytes, 0) || moved(last.CallsPerSecond, next.CallsPerSecond, callsNoise) || len(next.LaggingReplicaIds) > 0 {
-		return age >= figuresSoon && !proto.Equal(next, last)
+		return age >= figuresSoon
 	}
-	return age >= figuresLate && !proto.Equal(next, last)
+	return age >= figuresLate
 }
 
 func sameState(last, next *kaisov1.ShardReport) bool {

@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
 
+	"kaiso.dev/kaiso/internal/beat"
 	"kaiso.dev/kaiso/node-agent/peer"
 	"kaiso.dev/kaiso/node-agent/shard"
 )
@@ -19,6 +20,7 @@ const (
 	// A leader looks up after at most this long, and its followers if it has not for much longer.
 	leaderNap   = 30 * time.Second
 	followerNap = 75 * time.Second
+	napSteps    = 10
 	// silenceTicks is how long a node has been silent by the time that it counts as down.
 	silenceTicks = 5
 )
@@ -55,8 +57,14 @@ func (l *loop) sleepIfIdle() {
 		l.heartbeat(true)
 		nap := min(leaderNap, l.node.TickEvery)
 		l.asleep, l.idleTicks = true, ticksBeforeSleep-2
-		l.timer.Reset(nap/2 + rand.N(nap/2))
+		l.timer.Reset(napOf(nap))
 	}
+}
+
+// napOf is from half of the longest nap to all of it. A node's leaders wake in a few groups, whose messages travel together.
+func napOf(longest time.Duration) time.Duration {
+	step := longest / napSteps
+	return beat.After(longest/2+rand.N(longest/2-step), step)
 }
 
 // idle reports whether a leader has nothing to do, and every member that can hear it has all of its log.

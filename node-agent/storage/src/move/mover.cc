@@ -53,9 +53,10 @@ Status Mover::Run(Patience patience, const std::stop_token& stop, const std::fun
   Status rerouted;
   while (!stop.stop_requested()) {
     std::scoped_lock lock(round_mutex_);
+    if (patience == Patience::kLeaveYoungTables && IsAtRest(tiers_.tables().All())) break;
     rerouted = reroute();
+    if (!rerouted.ok()) changed_at_ = Clock::now();
     TableList tables = tiers_.tables().All();
-    if (patience == Patience::kLeaveYoungTables && IsAtRest(tables)) break;
     AgeHeat(tables);
     const std::vector<Move> moves = Plan(tables, patience);
     if (moves.empty()) break;
@@ -65,12 +66,12 @@ Status Mover::Run(Patience patience, const std::stop_token& stop, const std::fun
   return rerouted;
 }
 
-// A round looks at every cached block, which an idle node should not do twice a second.
+// A round looks at every instance and every cached block, which an idle node should not do twice a second.
 bool Mover::IsAtRest(const TableList& tables) {
   std::vector<uint64_t> state{tables.size()};
   for (const Device* device : tiers_.devices()) {
-    state.insert(state.end(),
-                 {device->reads, device->space.capacity(), device->space.Used(), device->usable() ? 1U : 0U});
+    state.insert(state.end(), {device->reads, device->space.capacity(), device->space.Used(), device->works() ? 1U : 0U,
+                               device->leaving() ? 1U : 0U, static_cast<uint64_t>(device->standing.load())});
   }
   const Clock::time_point now = Clock::now();
   const bool same_scheme = std::exchange(scheme_, tiers_.scheme()) == tiers_.scheme();
