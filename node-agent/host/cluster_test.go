@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -43,6 +44,26 @@ type node struct {
 	tickEvery time.Duration
 	skewMs    atomic.Int64
 	deafTo    sync.Map // By node ID.
+	logged    transcript
+}
+
+// transcript keeps what a node has logged.
+type transcript struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *transcript) Write(line []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, line...)
+	return len(line), nil
+}
+
+func (t *transcript) has(text string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return bytes.Contains(t.text, []byte(text))
 }
 
 // newCluster founds shards, cut at these keys, on the first nodes. The first leads them.
@@ -105,7 +126,7 @@ func (n *node) tryStart() (err error) {
 	n.Host, err = Open(n.storage, Options{
 		Endpoint: listener.Addr().String(), LogBytes: testLogBytes, TickEvery: cmp.Or(n.tickEvery, time.Hour),
 		Now: func() time.Time { return time.Now().Add(time.Duration(n.skewMs.Load()) * time.Millisecond) },
-		Log: slog.New(slog.NewTextHandler(n.c.Output(), nil)).With("node", n.name),
+		Log: slog.New(slog.NewTextHandler(io.MultiWriter(n.c.Output(), &n.logged), nil)).With("node", n.name),
 	})
 	if err != nil {
 		listener.Close()

@@ -14,7 +14,6 @@ import (
 var (
 	errStarting = errors.New("it is starting")
 	errStopping = errors.New("it is stopping")
-	errClaimed  = errors.New("this node is busy with its replica of the shard")
 )
 
 // slot is this node's part in one shard. The zero value says that it has never had any.
@@ -48,7 +47,7 @@ func (h *Host) claim(shardID uint64) (s slot, release func(), err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.claimed[shardID] {
-		return slot{}, nil, errClaimed
+		return slot{}, nil, replica.ErrHostBusy
 	}
 	h.claimed[shardID] = true
 	return h.slots[shardID], func() {

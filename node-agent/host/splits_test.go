@@ -178,4 +178,19 @@ func TestASplitAndASnapshotOfItsChildExcludeEachOther(t *testing.T) {
 	release()
 	c.await(1)
 	c.equal(n.value("z"), "v")
+	c.equal(n.logged.has(`level=WARN msg="the replica cannot apply writes"`), true)
+	c.equal(n.logged.has("level=ERROR"), false)
+}
+
+func TestASplitThatWaitedAndThenFailsLogsAnError(t *testing.T) {
+	c := newCluster(t, 1, 1)
+	n, order := c.nodes[0], splitAtM()
+	order.Epoch = 1
+	_, release, _ := n.claim(2)
+	defer release()
+	c.give(1, order)
+	c.eventually("the split to wait", func() bool { return n.logged.has(`level=WARN msg="the replica cannot apply writes"`) })
+
+	n.setSlot(slot{RosterEntry: &kaisov1.RosterEntry{KeyspaceId: 2, ShardId: 2, ReplicaId: 1}})
+	c.eventually("the error", func() bool { return n.logged.has(`level=ERROR msg="the replica cannot apply writes"`) })
 }

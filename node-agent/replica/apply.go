@@ -2,7 +2,9 @@ package replica
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -233,8 +235,8 @@ func (a *applier) persist(step func() error) error {
 			}
 			return nil
 		}
-		if a.stall.Swap(&err) == nil {
-			a.logger.Error("the replica cannot apply writes", "error", err)
+		if before := a.stall.Swap(&err); before == nil || levelOf(err) > levelOf(*before) {
+			a.logger.Log(a.ctx, levelOf(err), "the replica cannot apply writes", "error", err)
 			a.node.Host.Notify()
 			a.Wake()
 		}
@@ -245,4 +247,12 @@ func (a *applier) persist(step func() error) error {
 			return errStopped
 		}
 	}
+}
+
+// levelOf keeps errors in the log for what an operator must look at.
+func levelOf(stall error) slog.Level {
+	if errors.Is(stall, ErrHostBusy) {
+		return slog.LevelWarn
+	}
+	return slog.LevelError
 }

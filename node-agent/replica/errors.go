@@ -12,6 +12,9 @@ import (
 // ErrLogFailed marks the Problem of a replica that a failure of the commit log has stopped.
 var ErrLogFailed = errors.New("the commit log takes no more writes (repair the device, then restart the agent)")
 
+// ErrHostBusy marks a Host's refusal that ends by itself, as when a snapshot of the same shard is on its way.
+var ErrHostBusy = errors.New("this node is busy with its replica of the shard")
+
 var (
 	errStopped   = errors.New("the replica is stopping")
 	errForgetful = fmt.Errorf("its log lacks entries that it once acknowledged, so it is %w", store.ErrCorrupt)
