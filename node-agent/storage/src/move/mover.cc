@@ -68,12 +68,13 @@ Status Mover::Run(Patience patience, const std::stop_token& stop, const std::fun
 
 // A round looks at every instance and every cached block, which an idle node should not do twice a second.
 bool Mover::IsAtRest(const TableList& tables) {
+  const Clock::time_point now = Clock::now();
   std::vector<uint64_t> state{tables.size()};
   for (const Device* device : tiers_.devices()) {
-    state.insert(state.end(), {device->reads, device->space.capacity(), device->space.Used(), device->works() ? 1U : 0U,
-                               device->leaving() ? 1U : 0U, static_cast<uint64_t>(device->standing.load())});
+    if (device->leaving()) changed_at_ = now;  // It may wait for an instance to close, which no count here shows.
+    state.insert(state.end(),
+                 {device->reads, device->space.capacity(), device->space.Used(), device->works() ? 1U : 0U});
   }
-  const Clock::time_point now = Clock::now();
   const bool same_scheme = std::exchange(scheme_, tiers_.scheme()) == tiers_.scheme();
   if (std::exchange(state_, state) != state || !same_scheme) changed_at_ = now;
   return scheme_->block_cache && now - changed_at_ > 2 * kYoungFor && now - aged_at_ < kYoungFor;
