@@ -180,6 +180,10 @@ int System::RemoveDirectory(const std::string& path) {
   return Retrying([&] { return ::rmdir(path.c_str()); });
 }
 
+int System::CheckWritable(const std::string& directory) {
+  return ::faccessat(AT_FDCWD, directory.c_str(), R_OK | W_OK | X_OK, AT_EACCESS) == 0 ? 0 : errno;
+}
+
 bool System::IsInMemory(const std::string& path) {
   struct statfs status{};
   return ::statfs(path.c_str(), &status) == 0 && (status.f_type == TMPFS_MAGIC || status.f_type == RAMFS_MAGIC);

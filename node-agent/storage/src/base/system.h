@@ -63,6 +63,8 @@ class System {
   virtual int Unlink(const std::string& path);
   virtual int MakeDirectory(const std::string& path);
   virtual int RemoveDirectory(const std::string& path);
+  // Whether this user may list the directory and change its entries. It needs no room.
+  virtual int CheckWritable(const std::string& directory);
   virtual bool IsInMemory(const std::string& path);
 
   virtual int MapForReading(int fd, size_t size, Mapping* mapping);

@@ -3,6 +3,7 @@
 #include <rocksdb/env.h>
 
 #include <algorithm>
+#include <array>
 #include <format>
 #include <iterator>
 
@@ -54,6 +55,16 @@ bool DistrustTails(const Folder& folder) {
   return any;
 }
 
+// It tells an instance's directory from one that a user has given a name like it.
+bool IsInstanceFile(std::string_view name) {
+  const auto begins = [&](std::string_view prefix) { return name.starts_with(prefix); };
+  const auto ends = [&](std::string_view suffix) { return name.ends_with(suffix); };
+  constexpr std::array kPrefixes{"CURRENT", "IDENTITY", "LOCK", "MANIFEST-", "OPTIONS-", "VLOG", "ingest-", "wrote-"};
+  constexpr std::array kPassingSuffixes{".dbtmp", ".length", ".staged"};
+  const bool is_numbered = name.find_first_not_of("0123456789") > 0 && KindOf(name) != FileKind::kMetadata;
+  return is_numbered || std::ranges::any_of(kPrefixes, begins) || std::ranges::any_of(kPassingSuffixes, ends);
+}
+
 struct Leftovers {
   std::vector<std::string> files;
   std::vector<std::string> directories;
@@ -76,13 +87,14 @@ Status FindLeftovers(System& system, const Catalogue& catalogue, const Device& d
     const auto listed = catalogue.instances().find(name.substr(0, name.find('.')));
     const bool lives = listed != catalogue.instances().end() && listed->second.serial == *serial;
     if (lives && Lists(listed->second, device)) continue;
-    // An instance writes to a new device only once that is listed.
     std::vector<std::string> files;
-    if (lives) KAISO_RETURN_IF_ERROR(ListDirectory(system, path, &files));
-    if (!catalogue.WasIssued(*serial) || !files.empty()) {
+    KAISO_RETURN_IF_ERROR(ListDirectory(system, path, &files));
+    if (!files.empty() && std::ranges::none_of(files, IsInstanceFile)) continue;
+    // An instance writes to a new device only once that is listed.
+    if (!catalogue.WasIssued(*serial) || (lives && !files.empty())) {
       return Status::Corruption(path + " is newer than the catalogue; the devices are not all from the same moment");
     }
-    leftovers->directories.push_back(path);
+    if (std::ranges::all_of(files, IsInstanceFile)) leftovers->directories.push_back(path);
   }
   return Status::OK();
 }

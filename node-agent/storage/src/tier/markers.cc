@@ -18,8 +18,12 @@ std::string About(const Device& device, std::string_view problem) {
 Status Lock(System& system, Device& device) {
   device.lock = File();
   if (const int error = File::TryOpen(system, device.path, O_RDONLY | O_DIRECTORY, &device.lock); error != 0) {
-    const char* fix = error == EACCES ? "; give this user access to the folder" : "; check the device";
+    const char* fix = error == EACCES ? "" : "; check the device";
     return Status::IOError(About(device, MessageOf(FromErrno(error, "open", device.path)) + fix));
+  }
+  // A file system that has turned read-only is a failing device, which is for the probes to judge.
+  if (system.CheckWritable(device.path) == EACCES) {
+    return Status::IOError(About(device, MessageOf(FromErrno(EACCES, "write to", device.path))));
   }
   const int error = system.Lock(device.lock.fd());
   if (error != EWOULDBLOCK) return FromErrno(error, "lock", device.path);

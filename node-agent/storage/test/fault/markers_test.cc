@@ -1,4 +1,7 @@
+#include <unistd.h>
+
 #include <filesystem>
+#include <fstream>
 
 #include "base/document.h"
 #include "fault/fault_system.h"
@@ -52,6 +55,34 @@ class Markers : public ::testing::Test {
   const std::string catalogue_ = rig_.PathOf("fast") + "/catalogue";
   Contents contents_;
 };
+
+TEST_F(Markers, ATierThatHasBecomeUnwritableIsRefused) {
+  // Root may write anywhere, so it gives the node to another user first.
+  const uid_t owner = ::geteuid() == 0 ? 65534 : ::geteuid();
+  ASSERT_EQ(::chown(rig_.folder.path().c_str(), owner, -1), 0);
+  for (const fs::path& path : fs::recursive_directory_iterator(rig_.folder.path())) {
+    ASSERT_EQ(::chown(path.c_str(), owner, -1), 0);
+  }
+  ASSERT_EQ(::seteuid(owner), 0);
+  for (const std::string tier : {"fast", "slow"}) {
+    fs::permissions(rig_.PathOf(tier), fs::perms::owner_read | fs::perms::owner_exec);
+    EXPECT_THAT(Refusal(),
+                AllOf(HasSubstr("cannot write to " + rig_.PathOf(tier)), HasSubstr("give this user access")));
+    fs::permissions(rig_.PathOf(tier), fs::perms::owner_all);
+  }
+  ASSERT_EQ(::seteuid(::getuid()), 0);
+  ExpectWhole();
+}
+
+TEST_F(Markers, AUsersFolderThatIsNamedLikeAnInstanceIsLeftAlone) {
+  const std::vector<fs::path> files{"backup.1/notes.log", "backup.2026/notes", "mixed.1/000007.sst", "mixed.1/notes"};
+  for (const fs::path& file : files) {
+    fs::create_directory(rig_.PathOf("slow") / file.parent_path());
+    std::ofstream(rig_.PathOf("slow") / file) << "mine";
+  }
+  ExpectWhole();
+  for (const fs::path& file : files) EXPECT_TRUE(fs::exists(rig_.PathOf("slow") / file)) << file;
+}
 
 TEST_F(Markers, ASecondProcessIsRefused) {
   std::unique_ptr<Node> first;
