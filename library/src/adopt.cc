@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <format>
 
 #include "base/random.h"
@@ -22,11 +23,11 @@ Status RequireEmpty(System& system, const std::string& folder, std::string_view 
   return Status::InvalidArgument(std::format("{} holds \"{}\"; {}", folder, names.front(), advice));
 }
 
-Status RequireWritable(const TierConfig& tier) {
+Status RequireWritable(System& system, const TierConfig& tier) {
   const std::string& folder = tier.devices.front().path;
-  if (::faccessat(AT_FDCWD, folder.c_str(), R_OK | W_OK | X_OK, AT_EACCESS) == 0) return Status::OK();
-  const std::string cause = MessageOf(FromErrno(errno, "write to", folder));
-  return Status::InvalidArgument(std::format("tier \"{}\": {}", tier.name, cause));
+  const Status writable = FromErrno(system.CheckWritable(folder), "write to", folder);
+  if (writable.ok()) return writable;
+  return Status::InvalidArgument(std::format("tier \"{}\": {}", tier.name, MessageOf(writable)));
 }
 
 // A new database in the wrong folder would pass for one that has lost all of its data.
@@ -79,6 +80,19 @@ Status CheckFits(const Claim& claim, const TierConfig& last) {
                                              last.name, claim.database(), bytes));
 }
 
+// A relative one would point nowhere once it is moved.
+Status RequireNoSymbolicLink(const Claim& claim) {
+  std::vector<std::string> names;
+  KAISO_RETURN_IF_ERROR(ListTieredFiles(claim.system(), claim.database(), &names));
+  for (const std::string& name : names) {
+    const std::string path = JoinPath(claim.database(), name);
+    if (std::error_code gone; std::filesystem::is_symlink(path, gone)) {
+      return Status::InvalidArgument(path + " is a symbolic link; put the file itself there");
+    }
+  }
+  return Status::OK();
+}
+
 Status PostNotice(System& system, const std::string& database) {
   bool posted = false;
   KAISO_RETURN_IF_ERROR(HasNotice(system, database, &posted));
@@ -104,7 +118,7 @@ Status PostNotice(System& system, const std::string& database) {
 Status Adopt(const std::vector<TierConfig>& tiers, Claim* claim, Layout* layout) {
   System& system = claim->system();
   KAISO_RETURN_IF_ERROR(CheckTiers(system, tiers));
-  for (const TierConfig& tier : tiers) KAISO_RETURN_IF_ERROR(RequireWritable(tier));
+  for (const TierConfig& tier : tiers) KAISO_RETURN_IF_ERROR(RequireWritable(system, tier));
   std::vector<FasterTier> faster;
   for (const TierConfig& tier : std::span(tiers).first(tiers.size() - 1)) {
     faster.push_back({tier.name, tier.devices.front().path, tier.role == TierRole::kCache});
@@ -122,6 +136,7 @@ Status Adopt(const std::vector<TierConfig>& tiers, Claim* claim, Layout* layout)
   KAISO_RETURN_IF_ERROR(claim->CheckFiles());
   File engine_lock;
   if (!claim->is_tiered()) {
+    KAISO_RETURN_IF_ERROR(RequireNoSymbolicLink(*claim));
     KAISO_RETURN_IF_ERROR(CheckFits(*claim, tiers.back()));
     KAISO_RETURN_IF_ERROR(claim->LockEngineOut(&engine_lock));
   }

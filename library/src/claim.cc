@@ -36,17 +36,28 @@ Status Claim::TakeDatabase(const std::string& folder) {
     return has_notice ? Status::Corruption(database_ + " lies on tiers, but has lost its folder \"kaiso\"")
                       : Status::OK();
   }
-  if (is_tiered() && !has_notice) {
-    std::string folders = data_folders_.front();
+  return has_notice ? Status::OK() : CheckHandedBack();
+}
+
+// Files enter "data" only after the notice is posted, and leave it before the notice goes.
+Status Claim::CheckHandedBack() const {
+  std::string folders = data_folders_.front();
+  if (is_tiered()) {
     for (const FasterTier& tier : layout_->tiers) {
       if (!tier.is_cache) folders += ", " + JoinPath(tier.path, kDataFolder);
     }
-    return Status::Corruption(std::format(
-        "{} lies on tiers, but something has changed it without them, such as a repair or best_efforts_recovery; its "
-        "tables and logs are intact in {}: copy them all into one empty folder, and run the engine's RepairDB on that",
-        database_, folders));
+  } else {
+    std::vector<std::string> names;
+    if (Status listed = ListTieredFiles(system_, folders, &names); !listed.ok() && !listed.IsPathNotFound()) {
+      return listed;
+    }
+    if (names.empty()) return Status::OK();
+    folders += ", " + database_;
   }
-  return Status::OK();
+  return Status::Corruption(std::format(
+      "{} lies on tiers, but something has changed it without them, such as a repair or best_efforts_recovery; its "
+      "tables and logs are intact in {}: copy them all into one empty folder, and run the engine's RepairDB on that",
+      database_, folders));
 }
 
 Status Claim::CheckOwner(uid_t user) const {

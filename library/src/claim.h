@@ -38,6 +38,7 @@ class Claim {
 
  private:
   Status Lock(const std::string& folder);
+  Status CheckHandedBack() const;
 
   System& system_;
   std::string database_;

@@ -208,11 +208,14 @@ class TieredFileSystem : public rocksdb::FileSystem {
     if (!path.ends_with("/LOCK") || IsFolderOf(*database_, FolderOf(path)))
       return base_->LockFile(path, options, lock, debug);
     return Status::IOError(
-        std::format("these options are for the database in {}, the last of its tiers, and not for {}",
+        std::format("these options are for the database in {}, the last of its tiers, and not for {}; if the first "
+                    "was not meant to lie on tiers, run kaiso gather on it",
                     database_->path(), DirectoryOf(path)));
   }
 
+  // An Env from an options file is never destroyed, so this is its only sign of a close.
   Status UnlockFile(rocksdb::FileLock* lock, const IOOptions& options, IODebugContext* debug) override {
+    database_->RequireEveryFile();
     return base_->UnlockFile(lock, options, debug);
   }
 

@@ -20,12 +20,6 @@ namespace {
 
 std::string LayoutPath(const std::string& database) { return JoinPath(JoinPath(database, kOwnFolder), kLayoutName); }
 
-Status ListTiered(System& system, const std::string& folder, std::vector<std::string>* names) {
-  KAISO_RETURN_IF_ERROR(ListDirectory(system, folder, names));
-  std::erase_if(*names, [](const std::string& name) { return !IsTiered(name); });
-  return Status::OK();
-}
-
 Status LinkOnce(System& system, const std::string& from, const std::string& to) {
   const int error = system.Link(from, to);
   PathInfo source;
@@ -80,10 +74,16 @@ Status HasNotice(System& system, const std::string& database, bool* has) {
   return Status::OK();
 }
 
+Status ListTieredFiles(System& system, const std::string& folder, std::vector<std::string>* names) {
+  KAISO_RETURN_IF_ERROR(ListDirectory(system, folder, names));
+  std::erase_if(*names, [](const std::string& name) { return !IsTiered(name); });
+  return Status::OK();
+}
+
 // Not by renaming, since a power cut may keep one folder's half of that alone.
 Status MoveTieredFiles(System& system, const std::string& from, const std::string& to) {
   std::vector<std::string> names;
-  KAISO_RETURN_IF_ERROR(ListTiered(system, from, &names));
+  KAISO_RETURN_IF_ERROR(ListTieredFiles(system, from, &names));
   for (const std::string& name : names)
     KAISO_RETURN_IF_ERROR(LinkOnce(system, JoinPath(from, name), JoinPath(to, name)));
   KAISO_RETURN_IF_ERROR(SyncDirectory(system, to));
@@ -93,7 +93,7 @@ Status MoveTieredFiles(System& system, const std::string& from, const std::strin
 
 Status SumTieredFiles(System& system, const std::string& folder, uint64_t* bytes) {
   std::vector<std::string> names;
-  KAISO_RETURN_IF_ERROR(ListTiered(system, folder, &names));
+  KAISO_RETURN_IF_ERROR(ListTieredFiles(system, folder, &names));
   for (const std::string& name : names) {
     const std::string path = JoinPath(folder, name);
     PathInfo info;

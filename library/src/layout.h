@@ -71,6 +71,7 @@ Status WriteTierMarker(System& system, const std::string& folder, const TierMark
 Status ReadShortFile(System& system, const std::string& path, std::string* text);
 Status HasNotice(System& system, const std::string& database, bool* has);
 
+Status ListTieredFiles(System& system, const std::string& folder, std::vector<std::string>* names);
 // Moves the tables, blob files and logs between two folders of one file system. Durability: on OK, synced.
 // A crash leaves each in one folder or both, and another call finishes the work.
 Status MoveTieredFiles(System& system, const std::string& from, const std::string& to);

@@ -83,6 +83,11 @@ TieredDatabase::~TieredDatabase() {
   if (!started_) return;
   WriteEvents();
   data_.tiers->tables().blocks().Flush();
+  RequireEveryFile();
+}
+
+void TieredDatabase::RequireEveryFile() {
+  std::scoped_lock lock(layout_mutex_);
   const std::vector<std::string> names = files().Names();
   // After a failure, the next open only checks fewer files.
   if (files().SyncDirectories().ok()) Require({names.begin(), names.end()}).PermitUncheckedError();

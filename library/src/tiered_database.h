@@ -49,6 +49,8 @@ class TieredDatabase final : private Engines {
   Status ReplaceCurrent(const std::string& draft);
   // Removes the engine's CURRENT file, as it does when it destroys or replaces the database.
   Status RemoveCurrent();
+  // For when the engine has closed: the next open is refused if any of the present files is gone.
+  void RequireEveryFile();
 
   // Plans now, and carries out every move that is due.
   Status Settle();

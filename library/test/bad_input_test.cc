@@ -96,6 +96,28 @@ TEST_F(BadInput, ALogThatIsLostAfterACrashIsNoticed) {
   EXPECT_THAT(Refusal(), HasSubstr(".log, are on none of the tiers"));
 }
 
+// As with an Env from an options file, which is never destroyed.
+TEST_F(BadInput, LostFilesAreNoticedThoughTheEnvOutlivedTheProcess) {
+  ASSERT_OK(db_->Flush({}));
+  db_.reset();
+  Save();
+  for (const std::string extension : {".log", ".sst"}) {
+    Restore();
+    fs::remove(FilesIn("fast/data", extension).front());
+    EXPECT_THAT(Refusal(), HasSubstr(extension + ", are on none of the tiers"));
+    EXPECT_THAT(GatherRefusal(), HasSubstr(extension + ", are on none of the tiers"));
+  }
+}
+
+TEST_F(BadInput, ASymbolicLinkIsNotAdopted) {
+  Close();
+  ASSERT_OK(Gather(Path("db")));
+  const fs::path table = FilesIn("db", ".sst").front();
+  fs::rename(table, Path("elsewhere"));
+  fs::create_symlink("../elsewhere", table);
+  EXPECT_THAT(Refusal(), HasSubstr(table.string() + " is a symbolic link"));
+}
+
 TEST_F(BadInput, ANewerFormatIsRefused) {
   Close();
   std::fstream(Path("db/kaiso/layout")) << "kaiso 2";

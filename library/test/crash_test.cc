@@ -7,9 +7,10 @@ namespace {
 
 class Interrupted : public Site {
  protected:
-  // Each step is cut by the power or by a kill, and the user then goes on with the tiers or without.
-  void AtEveryStep(const std::function<Status(System&)>& act) {
-    std::mt19937_64 random(PrintedSeed());
+  using Act = std::function<Status(System&)>;
+
+  // Each step is cut by the power or by a kill.
+  void AtEveryStep(const Act& act, const std::function<void()>& go_on) {
     Save();
     for (int step = 0;; ++step) {
       SCOPED_TRACE(step);
@@ -24,26 +25,73 @@ class Interrupted : public Site {
         ASSERT_GT(step, 10);
         return;
       }
-      if (random() % 4 != 0) system.Reboot(random());
-
-      if (OpenStock().ok()) {
-        ASSERT_TRUE(HoldsAll());
-        Load(1);
-      }
-      if (random() % 2 == 0) {
-        const Status opened = Open();
-        ASSERT_TRUE(opened.ok() ? HoldsAll() : opened.ToString().find("half gathered") != std::string::npos)
-            << opened.ToString();
-      }
-      Close();
-      FaultSystem unsynced;
-      ASSERT_OK(GatherFiles(unsynced, Path("db")));
-      ASSERT_OK(OpenStock());
-      ASSERT_TRUE(HoldsAll());
-      ASSERT_FALSE(fs::exists(Path("db/kaiso")));
-      ASSERT_FALSE(fs::exists(Path("fast/data")));
+      if (random_() % 4 != 0) system.Reboot(random_());
+      ASSERT_NO_FATAL_FAILURE(go_on());
       written_ = saved_;
     }
+  }
+
+  void GoOnWithTheTiersOrWithout() {
+    if (OpenStock().ok()) {
+      ASSERT_TRUE(HoldsAll());
+      Load(1);
+    }
+    if (random_() % 2 == 0) {
+      const Status opened = Open();
+      ASSERT_TRUE(opened.ok() ? HoldsAll() : opened.ToString().find("half gathered") != std::string::npos)
+          << opened.ToString();
+    }
+    Close();
+    FaultSystem unsynced;
+    ASSERT_OK(GatherFiles(unsynced, Path("db")));
+    ASSERT_OK(OpenStock());
+    ASSERT_TRUE(HoldsAll());
+    ASSERT_FALSE(fs::exists(Path("db/kaiso")));
+    ASSERT_FALSE(fs::exists(Path("fast/data")));
+  }
+
+  // As a program does that repairs whatever it cannot open. After a refusal, the user does what it says.
+  void RepairWithoutTheTiers() {
+    ASSERT_OK(OpenStock().ok() ? rocksdb::Status::OK() : rocksdb::RepairDB(Path("db"), options_));
+    Close();
+    FaultSystem unsynced;
+    const Status gathered = GatherFiles(unsynced, Path("db"));
+    if (!gathered.ok()) {
+      ASSERT_THAT(gathered.ToString(), HasSubstr("something has changed it"));
+      ASSERT_THAT(OpenTiers().ToString(), HasSubstr("something has changed it"));
+      CopyWhatIsNamed(gathered.ToString(), "rescued");
+      ASSERT_OK(rocksdb::RepairDB(Path("rescued"), options_));
+    }
+    ASSERT_OK(OpenStock(gathered.ok() ? "db" : "rescued"));
+    ASSERT_TRUE(HoldsAll());
+  }
+
+  void CopyWhatIsNamed(const std::string& refusal, const std::string& to) const {
+    fs::create_directory(Path(to));
+    std::istringstream folders(refusal.substr(refusal.find("intact in ")));
+    for (std::string folder; folders >> folder;) {
+      if (!folder.starts_with('/')) continue;
+      folder.pop_back();
+      for (const fs::path& file : fs::directory_iterator(folder)) {
+        if (IsTiered(file.filename().string())) fs::copy(file, Path(to), fs::copy_options::skip_existing);
+      }
+    }
+  }
+
+  void Adopt(const std::function<void()>& go_on) {
+    ASSERT_OK(OpenStock());
+    Fill();
+    Close();
+    AtEveryStep([&](System& system) { return OpenTiers(system); }, go_on);
+  }
+
+  void Gather(const std::function<void()>& go_on) {
+    ASSERT_OK(OpenStock());
+    Load(40);
+    ASSERT_OK(Open());
+    Fill();
+    ASSERT_OK(db_->PauseBackgroundWork());  // It stays open, so that gathering starts from a crash.
+    AtEveryStep([&](System& system) { return GatherFiles(system, Path("db")); }, go_on);
   }
 
   // Leaves two tables, and writes that only the log has.
@@ -56,23 +104,24 @@ class Interrupted : public Site {
     saved_ = written_;
   }
 
+  std::mt19937_64 random_{PrintedSeed()};
   Contents saved_;
 };
 
 TEST_F(Interrupted, AdoptionLosesNothing) {
-  ASSERT_OK(OpenStock());
-  Fill();
-  Close();
-  AtEveryStep([&](System& system) { return OpenTiers(system); });
+  Adopt([&] { GoOnWithTheTiersOrWithout(); });
 }
 
 TEST_F(Interrupted, GatheringLosesNothing) {
-  ASSERT_OK(OpenStock());
-  Load(40);
-  ASSERT_OK(Open());
-  Fill();
-  ASSERT_OK(db_->PauseBackgroundWork());  // It stays open, so that gathering starts from a crash.
-  AtEveryStep([&](System& system) { return GatherFiles(system, Path("db")); });
+  Gather([&] { GoOnWithTheTiersOrWithout(); });
+}
+
+TEST_F(Interrupted, AdoptionAndARepairLoseNothing) {
+  Adopt([&] { RepairWithoutTheTiers(); });
+}
+
+TEST_F(Interrupted, GatheringAndARepairLoseNothing) {
+  Gather([&] { RepairWithoutTheTiers(); });
 }
 
 TEST_F(Interrupted, AnOrphanDoesNotComeBackInPlaceOfANewTable) {
@@ -81,7 +130,6 @@ TEST_F(Interrupted, AnOrphanDoesNotComeBackInPlaceOfANewTable) {
   Close();
   std::ofstream(Path("db/kaiso/data/" + name)) << "the longer of the two";
   Save();
-  std::mt19937_64 random(PrintedSeed());
   for (int round = 0; round < 12; ++round) {
     Restore();
     FaultSystem system;
@@ -96,7 +144,7 @@ TEST_F(Interrupted, AnOrphanDoesNotComeBackInPlaceOfANewTable) {
     ASSERT_TRUE(fs::exists(Path("fast/data/" + name)));
     system.CutPowerAfter(0);
     Close();
-    system.Reboot(random());
+    system.Reboot(random_());
     ASSERT_OK(OpenTiers());
     ASSERT_EQ(tiers_->files().Find(name)->size, 3);
   }
