@@ -48,7 +48,7 @@ func TestPolicySendsALevelsNextFilesToAnotherTier(t *testing.T) {
 	eventually(t, "a newer scheme", func() bool { return d.status().Nodes[0].SchemeVersion > before })
 	// Or other work on the machine could pass for harm, and have the policy rolled back.
 	d.kaiso("scheme", "resume", "--policy", "pins", "--force").exits(0)
-	// A higher number than any so far marks a new file, and not an old one that migrated.
+	// A higher number than any so far marks a new file. That it is written there, and not moved there, is a storage test.
 	newest := slices.Max(append(tablesIn(t, d.fast), tablesIn(t, d.slow)...))
 	eventually(t, "a new table on the slow tier", func() bool { return slices.Max(append(tablesIn(t, d.slow), 0)) > newest })
 	eventually(t, "status to show L0 on the slow tier alone", func() bool {

@@ -37,6 +37,20 @@ TEST(Placement, WritesTheLogAndEachLevelToItsTier) {
   EXPECT_TRUE(Holds(*rig.db, contents));
 }
 
+TEST(Placement, WritesALevelsNextFileWhereANewSchemeSays) {
+  Rig rig(kTwoTiers);
+  ASSERT_OK(rig.Open());
+  Contents contents;
+  for (const int cut : {1, 0}) {
+    ASSERT_OK(rig.node->ApplyScheme(rig.SchemeOf(0, cut, 1)));
+    ASSERT_OK(Load(*rig.db, 0, 50, &contents, cut));
+    ASSERT_OK(rig.db->Flush());
+    EXPECT_EQ(rig.TablesOn("fast"), 1);  // Nothing moves, so each table lies where it was written.
+    EXPECT_EQ(rig.TablesOn("slow"), 1 - cut);
+  }
+  EXPECT_TRUE(Holds(*rig.db, contents));
+}
+
 TEST(Placement, FollowsATrivialMoveWithARealOne) {
   Rig rig(kTwoTiers);
   ASSERT_OK(rig.Open());
