@@ -37,7 +37,7 @@ demo: build ## Start a cluster, load real files, kill a node, and show placement
 
 .PHONY: build
 build: storage ## Build the programs into bin/
-	go build -o bin/ ./cli/cmd/... ./node-agent/cmd/... ./placement-controller/cmd/... ./operator/cmd/... ./loadgen/cmd/...
+	go build -ldflags=-X=kaiso.dev/kaiso/internal/version.release=$(VERSION) -o bin/ ./cli/cmd/... ./node-agent/cmd/... ./placement-controller/cmd/... ./operator/cmd/... ./loadgen/cmd/...
 
 .PHONY: storage
 storage: build/storage/build.ninja ## Build the C++ storage library alone

@@ -35,8 +35,9 @@ func TestTheArchiveWorksWhereverItIsUnpacked(t *testing.T) {
 	t.Run("programs", func(t *testing.T) {
 		requireSelfContained(t, tree)
 		requireServes(t, home)
+		release := strings.TrimSuffix(strings.TrimPrefix(filepath.Base(archives[0]), "kaiso-"), "-linux-x86_64.tar.gz")
 		for _, name := range []string{"kaiso", "kaiso-agent", "kaiso-controller", "kaiso-operator", "kaiso-loadgen"} {
-			run(t, name+" version ", tree+"/bin/"+name, "--version")
+			run(t, name+" version "+release, tree+"/bin/"+name, "--version")
 		}
 		run(t, "__start_kaiso", "bash", "-c", "source tree/share/bash-completion/completions/kaiso && complete -p kaiso")
 		run(t, "kaiso/Chart.yaml", "tar", "-tf", tree+"/share/kaiso/kaiso-chart.tar.gz")

@@ -3,10 +3,14 @@ package version
 
 import "runtime/debug"
 
-// String is the tag or commit that Go stamped on the build.
+// The Makefile sets it to the chart's appVersion.
+var release = "(devel)"
+
+// String is the release, followed by the tag or commit if Go stamped one on the build.
 func String() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
+	info, ok := debug.ReadBuildInfo()
+	if !ok || info.Main.Version == "" || info.Main.Version == "(devel)" {
+		return release
 	}
-	return "(devel)"
+	return release + " " + info.Main.Version
 }
