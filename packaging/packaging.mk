@@ -5,6 +5,7 @@ DIST_COMPRESSOR ?= gzip
 # The shell expands no ~ within quotes.
 install_prefix = $(abspath $(patsubst ~/%,$(HOME)/%,$(PREFIX)))
 
+soak: soak-install
 e2e-programs: dist
 e2e-programs: DIST_COMPRESSOR := gzip -1
 
