@@ -3,9 +3,9 @@
 #include <rocksdb/env.h>
 
 #include <algorithm>
-#include <array>
 #include <format>
 #include <iterator>
+#include <regex>
 
 #include "engine/steering.h"
 #include "fs/key_bounds.h"
@@ -56,13 +56,12 @@ bool DistrustTails(const Folder& folder) {
 }
 
 // It tells an instance's directory from one that a user has given a name like it.
-bool IsInstanceFile(std::string_view name) {
-  const auto begins = [&](std::string_view prefix) { return name.starts_with(prefix); };
-  const auto ends = [&](std::string_view suffix) { return name.ends_with(suffix); };
-  constexpr std::array kPrefixes{"CURRENT", "IDENTITY", "LOCK", "MANIFEST-", "OPTIONS-", "VLOG", "ingest-", "wrote-"};
-  constexpr std::array kPassingSuffixes{".dbtmp", ".length", ".staged"};
-  const bool is_numbered = name.find_first_not_of("0123456789") > 0 && KindOf(name) != FileKind::kMetadata;
-  return is_numbered || std::ranges::any_of(kPrefixes, begins) || std::ranges::any_of(kPassingSuffixes, ends);
+bool IsInstanceFile(const std::string& name) {
+  static const std::regex kNames(
+      R"((CURRENT|IDENTITY|LOCK|VLOG|(MANIFEST|OPTIONS)-\d{6,}|\d{6,}\.(sst|blob|log|dbtmp))"
+      R"(|\d{6,}-[0-9a-f]{16}\.(buffer|chunk)|ingest-L\d-\d+-.\.sst|wrote-(\d+|MANIFEST-\d+-\d+)))"
+      R"((\.dbtmp|\.length|\.staged)*)");
+  return std::regex_match(name, kNames);
 }
 
 struct Leftovers {
@@ -89,10 +88,13 @@ Status FindLeftovers(System& system, const Catalogue& catalogue, const Device& d
     if (lives && Lists(listed->second, device)) continue;
     std::vector<std::string> files;
     KAISO_RETURN_IF_ERROR(ListDirectory(system, path, &files));
-    if (!files.empty() && std::ranges::none_of(files, IsInstanceFile)) continue;
+    const bool may_be_own = files.empty() ? catalogue.WasIssued(*serial) : std::ranges::any_of(files, IsInstanceFile);
+    if (!may_be_own) continue;
     // An instance writes to a new device only once that is listed.
     if (!catalogue.WasIssued(*serial) || (lives && !files.empty())) {
-      return Status::Corruption(path + " is newer than the catalogue; the devices are not all from the same moment");
+      return Status::Corruption(path +
+                                " is newer than the catalogue, so the devices are not all from the same moment; or, if "
+                                "you made that folder, move it off the device");
     }
     if (std::ranges::all_of(files, IsInstanceFile)) leftovers->directories.push_back(path);
   }

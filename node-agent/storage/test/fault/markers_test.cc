@@ -6,6 +6,8 @@
 #include "base/document.h"
 #include "fault/fault_system.h"
 #include "fault/inspect.h"
+#include "fs/file_names.h"
+#include "fs/ingested.h"
 
 namespace kaiso::storage {
 namespace {
@@ -75,13 +77,33 @@ TEST_F(Markers, ATierThatHasBecomeUnwritableIsRefused) {
 }
 
 TEST_F(Markers, AUsersFolderThatIsNamedLikeAnInstanceIsLeftAlone) {
-  const std::vector<fs::path> files{"backup.1/notes.log", "backup.2026/notes", "mixed.1/000007.sst", "mixed.1/notes"};
+  const std::vector<fs::path> files{"backup.1/notes.log", "backup.2026/notes",     "mixed.1/000007.sst",
+                                    "mixed.1/notes",      "logs.1/2026-01-03.log", "keys.1/LOCKER",
+                                    "old.1/CURRENT.txt",  "cut.1/a.length"};
   for (const fs::path& file : files) {
     fs::create_directory(rig_.PathOf("slow") / file.parent_path());
     std::ofstream(rig_.PathOf("slow") / file) << "mine";
   }
+  const fs::path empty = rig_.PathOf("slow") + "/empty.2026";
+  fs::create_directory(empty);
   ExpectWhole();
   for (const fs::path& file : files) EXPECT_TRUE(fs::exists(rig_.PathOf("slow") / file)) << file;
+  EXPECT_TRUE(fs::exists(empty));
+}
+
+TEST_F(Markers, AnUnlistedInstanceIsRemovedWithEveryKindOfFile) {
+  const fs::path folder = rig_.PathOf("slow") + "/gone.1";
+  fs::create_directory(folder);
+  const std::string buffer = ValueFileName{.number = 7, .id = 0xabc}.Text();
+  const std::string chunk = ValueFileName{.number = 8, .id = 0xabc, .is_chunk = true}.Text();
+  for (const std::string& name : std::vector<std::string>{
+           "CURRENT", "IDENTITY", "LOCK", "VLOG", "MANIFEST-000005", "MANIFEST-000005.length", "OPTIONS-000007",
+           "OPTIONS-000009.dbtmp", "000001.dbtmp", "000004.log", "1000004.sst", "000011.sst.staged", "wrote-4",
+           "wrote-MANIFEST-000005-90", IngestName(6, 'u', 0), buffer, buffer + ".length", chunk}) {
+    std::ofstream(folder / name) << "left over";
+  }
+  ExpectWhole();
+  EXPECT_FALSE(fs::exists(folder));
 }
 
 TEST_F(Markers, ASecondProcessIsRefused) {
