@@ -56,7 +56,8 @@ Status Claim::CheckHandedBack() const {
   }
   return Status::Corruption(std::format(
       "{} lies on tiers, but something has changed it without them, such as a repair or best_efforts_recovery; its "
-      "tables and logs are intact in {}: copy them all into one empty folder, and run the engine's RepairDB on that",
+      "tables and logs are intact in {}: copy them in that order into one empty folder, overwriting none, and run the "
+      "engine's RepairDB on that",
       database_, folders));
 }
 

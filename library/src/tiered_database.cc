@@ -88,9 +88,9 @@ TieredDatabase::~TieredDatabase() {
 
 void TieredDatabase::RequireEveryFile() {
   std::scoped_lock lock(layout_mutex_);
-  const std::vector<std::string> names = files().Names();
+  std::set<std::string> names = files().CertainNames();
   // After a failure, the next open only checks fewer files.
-  if (files().SyncDirectories().ok()) Require({names.begin(), names.end()}).PermitUncheckedError();
+  if (files().SyncDirectories().ok()) Require(std::move(names)).PermitUncheckedError();
 }
 
 Status TieredDatabase::Create(const std::string& name, int level, std::unique_ptr<rocksdb::FSWritableFile>* writer) {
@@ -146,10 +146,8 @@ Status TieredDatabase::RemoveCurrent() {
 }
 
 std::set<std::string> TieredDatabase::Logs() const {
-  std::set<std::string> logs;
-  for (std::string& name : files().Names()) {
-    if (UseOf(name) == Use::kLog) logs.insert(std::move(name));
-  }
+  std::set<std::string> logs = files().CertainNames();
+  std::erase_if(logs, [](const std::string& name) { return UseOf(name) != Use::kLog; });
   return logs;
 }
 

@@ -124,6 +124,22 @@ TEST_F(Interrupted, GatheringAndARepairLoseNothing) {
   Gather([&] { RepairWithoutTheTiers(); });
 }
 
+TEST_F(Interrupted, ALogWhoseRemovalFailedHalfWayIsNotRequired) {
+  const std::string name = "000022.log";
+  FaultSystem system;
+  ASSERT_OK(OpenTiers(system));
+  std::unique_ptr<rocksdb::FSWritableFile> log;
+  ASSERT_OK(tiers_->Create(name, 0, &log));
+  ASSERT_OK(log->Append("record", {}, nullptr));
+  ASSERT_OK(log->Sync({}, nullptr));
+  system.Fail({.kinds = {Call::kUnlink}, .suffix = ".length"}, EIO);
+  ASSERT_FALSE(tiers_->Remove(name).ok());
+  ASSERT_FALSE(fs::exists(Path("fast/data/" + name)));
+  log.reset();
+  ASSERT_OK(tiers_->Settle());
+  ASSERT_OK(OpenTiers());
+}
+
 TEST_F(Interrupted, AnOrphanDoesNotComeBackInPlaceOfANewTable) {
   const std::string name = "000022.ldb";
   ASSERT_OK(OpenTiers());

@@ -95,6 +95,15 @@ std::vector<std::string> Folder::Names() const {
   return names;
 }
 
+std::set<std::string> Folder::CertainNames() const {
+  std::scoped_lock lock(mutex_);
+  std::set<std::string> names;
+  for (const auto& entry : files_) {
+    if (!half_removed_.contains(entry.first)) names.insert(entry.first);
+  }
+  return names;
+}
+
 void Folder::Add(const std::string& name, const std::shared_ptr<StoredFile>& file) {
   std::scoped_lock lock(file->links_mutex, mutex_);
   file->links.push_back(LinkOf(name));

@@ -83,6 +83,7 @@ class Folder {
 
   std::shared_ptr<StoredFile> Find(const std::string& name) const;  // Or null.
   std::vector<std::string> Names() const;
+  std::set<std::string> CertainNames() const;  // Without the logs whose removal failed, which may be gone.
   std::map<std::string, std::shared_ptr<StoredFile>> Files() const;
 
   // Lists a file that already exists under this name on its home.
