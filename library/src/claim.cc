@@ -57,7 +57,7 @@ Status Claim::CheckHandedBack() const {
   return Status::Corruption(std::format(
       "{} lies on tiers, but something has changed it without them, such as a repair or best_efforts_recovery; its "
       "tables and logs are intact in {}: copy them in that order into one empty folder, overwriting none, and run the "
-      "engine's RepairDB on that",
+      "engine's RepairDB on that; if the program has written since, first read \"Adopting and leaving\" in the manual",
       database_, folders));
 }
 
