@@ -31,6 +31,7 @@ type Config struct {
 	Engine               Engine            `yaml:"engine,omitempty"`
 	Replication          Replication       `yaml:"replication,omitempty"`
 	SkipProfiling        bool              `yaml:"skipProfiling,omitempty"`
+	KeepSchedulingPolicy bool              `yaml:"keepSchedulingPolicy,omitempty"`
 	Metrics              Metrics           `yaml:"metrics,omitempty"`
 	Log                  Log               `yaml:"log,omitempty"`
 }

@@ -42,8 +42,9 @@ func (p *pacer) enter(ctx context.Context) (leave func(), _ *kaisov1.Error) {
 	return func() { time.AfterFunc(min(chunkRest*time.Since(began), mostChunkRest), func() { <-p.turn }) }, nil
 }
 
-// watchCalls tells the host whether the node is busy, until the server stops.
+// watchCalls tells the host whether the node is busy, and reports the rate of calls, until the server stops.
 func (s *service) watchCalls() {
+	defer s.reportRate(0)
 	for last := int64(0); ; {
 		select {
 		case <-time.After(beat.Next(busyWindow)):
@@ -53,6 +54,16 @@ func (s *service) watchCalls() {
 		all, _ := s.calls.Totals()
 		others := int64(all) - s.pacer.chunks.Load()
 		s.shards.SetBusy(others-last >= busyCalls)
+		s.reportRate(float64(others-last) / busyWindow.Seconds())
 		last = others
+	}
+}
+
+// FollowRate has one goroutine call follow with the rate of calls a few times a second, and with 0 as the server stops.
+func (s *Server) FollowRate(follow func(callsPerSecond float64)) { s.service.followRate.Store(&follow) }
+
+func (s *service) reportRate(callsPerSecond float64) {
+	if follow := s.followRate.Load(); follow != nil {
+		(*follow)(callsPerSecond)
 	}
 }

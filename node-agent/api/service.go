@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"kaiso.dev/kaiso/internal/admission"
 	"kaiso.dev/kaiso/node-agent/host"
@@ -20,6 +21,8 @@ type service struct {
 	calls     meter.Meter
 	tracer    *tracer // Nil unless traces are exported.
 	pacer     pacer
+	// followRate is nil if nobody follows the rate of calls.
+	followRate atomic.Pointer[func(callsPerSecond float64)]
 	// Clients of low priority have gates of their own, and narrower ones.
 	gates, lowGates [readClasses]*gate
 	stopping        context.Context

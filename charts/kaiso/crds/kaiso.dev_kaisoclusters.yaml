@@ -348,6 +348,10 @@ spec:
                               pattern: ^[1-9]\d{0,5}(\.\d{1,2})?(Ki|[MGT]i?)B?$
                               type: string
                           type: object
+                        keepSchedulingPolicy:
+                          description: Keeps a busy agent from the kernel's batch
+                            policy. For nodes whose cores other programs keep busy.
+                          type: boolean
                         log:
                           description: AgentLog says what the agent logs.
                           properties:

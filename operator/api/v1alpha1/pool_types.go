@@ -84,6 +84,8 @@ type AgentSettings struct {
 	Log         AgentLog         `json:"log,omitzero"`
 	// Leaves devices unmeasured until `kaiso profile`.
 	SkipProfiling bool `json:"skipProfiling,omitempty"`
+	// Keeps a busy agent from the kernel's batch policy. For nodes whose cores other programs keep busy.
+	KeepSchedulingPolicy bool `json:"keepSchedulingPolicy,omitempty"`
 }
 
 // AgentMemory bounds the agent's memory.
