@@ -177,7 +177,7 @@ func serve(ctx context.Context, config Config, listener net.Listener, p *parts, 
 	guard := &access.Guard{Keyring: p.keyring, Needs: api.Needs, Table: p.grants.table.Load, IsAction: api.IsAction, Log: log}
 	server := api.NewServer(shards, config.Memory.parts().clientLimits(), slices.Insert(guard.ServerOptions(), 0, exports.Actions(api.IsAction))...)
 	if !config.KeepSchedulingPolicy {
-		server.FollowRate(scheduling.New().Follow)
+		server.FollowLoad(scheduling.New().Follow)
 	}
 	if exports.Traced() {
 		tasks.Go(p.trace(ctx, server, exports.Tracer(), config.Tiers, log))

@@ -42,10 +42,10 @@ func (p *pacer) enter(ctx context.Context) (leave func(), _ *kaisov1.Error) {
 	return func() { time.AfterFunc(min(chunkRest*time.Since(began), mostChunkRest), func() { <-p.turn }) }, nil
 }
 
-// watchCalls tells the host whether the node is busy, and reports the rate of calls, until the server stops.
+// watchCalls tells the host whether the node is busy, and reports its load, until the server stops.
 func (s *service) watchCalls() {
-	defer s.reportRate(0)
-	for last := int64(0); ; {
+	defer s.reportLoad(0, false)
+	for last, lastShed := int64(0), uint64(0); ; {
 		select {
 		case <-time.After(beat.Next(busyWindow)):
 		case <-s.stopping.Done():
@@ -54,16 +54,20 @@ func (s *service) watchCalls() {
 		all, _ := s.calls.Totals()
 		others := int64(all) - s.pacer.chunks.Load()
 		s.shards.SetBusy(others-last >= busyCalls)
-		s.reportRate(float64(others-last) / busyWindow.Seconds())
-		last = others
+		shed := s.calls.Outcomes(kaisov1.ErrorCode_ERROR_CODE_OVERLOADED)
+		s.reportLoad(float64(others-last)/busyWindow.Seconds(), shed != lastShed)
+		last, lastShed = others, shed
 	}
 }
 
-// FollowRate has one goroutine call follow with the rate of calls a few times a second, and with 0 as the server stops.
-func (s *Server) FollowRate(follow func(callsPerSecond float64)) { s.service.followRate.Store(&follow) }
+// LoadFollower is told the rate of calls, and whether any was refused as overloaded meanwhile.
+type LoadFollower func(callsPerSecond float64, shedding bool)
 
-func (s *service) reportRate(callsPerSecond float64) {
-	if follow := s.followRate.Load(); follow != nil {
-		(*follow)(callsPerSecond)
+// FollowLoad has one goroutine call follow a few times a second, and with no load as the server stops.
+func (s *Server) FollowLoad(follow LoadFollower) { s.service.follower.Store(&follow) }
+
+func (s *service) reportLoad(callsPerSecond float64, shedding bool) {
+	if follow := s.follower.Load(); follow != nil {
+		(*follow)(callsPerSecond, shedding)
 	}
 }

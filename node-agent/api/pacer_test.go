@@ -5,13 +5,18 @@ import (
 	"testing"
 
 	"kaiso.dev/kaiso/node-agent/meter"
+	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-func TestTheRateOfCallsIsReported(t *testing.T) {
+func TestTheLoadIsReported(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	var highest, last atomic.Int64
-	r.server.FollowRate(func(callsPerSecond float64) {
+	var sheds atomic.Int64
+	r.server.FollowLoad(func(callsPerSecond float64, shedding bool) {
+		if shedding {
+			sheds.Add(1)
+		}
 		last.Store(int64(callsPerSecond))
 		highest.Store(max(highest.Load(), last.Load()))
 	})
@@ -22,4 +27,10 @@ func TestTheRateOfCallsIsReported(t *testing.T) {
 	tally.MoveTo(r.server.Calls())
 	r.eventually("the rate to rise and fall", func() bool { return highest.Load() > 0 && last.Load() == 0 })
 	r.equal(highest.Load(), int64(calls/busyWindow.Seconds()))
+	r.equal(sheds.Load(), int64(0))
+
+	tally.Begin(1)
+	tally.Refuse(1, kaisov1.ErrorCode_ERROR_CODE_OVERLOADED)
+	tally.MoveTo(r.server.Calls())
+	r.eventually("the shedding to be reported", func() bool { return sheds.Load() == 1 })
 }

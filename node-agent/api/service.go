@@ -21,8 +21,7 @@ type service struct {
 	calls     meter.Meter
 	tracer    *tracer // Nil unless traces are exported.
 	pacer     pacer
-	// followRate is nil if nobody follows the rate of calls.
-	followRate atomic.Pointer[func(callsPerSecond float64)]
+	follower  atomic.Pointer[LoadFollower] // Or nil.
 	// Clients of low priority have gates of their own, and narrower ones.
 	gates, lowGates [readClasses]*gate
 	stopping        context.Context

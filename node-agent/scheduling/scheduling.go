@@ -28,9 +28,9 @@ func New() *Policy {
 	return &Policy{pinned: err != nil || attributes.Policy != unix.SCHED_NORMAL}
 }
 
-// Follow sets the policy that suits this rate.
-func (p *Policy) Follow(callsPerSecond float64) {
-	busy := callsPerSecond >= float64(busyCallsPerCore*runtime.GOMAXPROCS(0))
+// Follow sets the policy that suits this load. An agent that sheds calls must see each as it comes, or it answers them too late.
+func (p *Policy) Follow(callsPerSecond float64, shedding bool) {
+	busy := !shedding && callsPerSecond >= float64(busyCallsPerCore*runtime.GOMAXPROCS(0))
 	if p.pinned || busy == p.batch {
 		return
 	}

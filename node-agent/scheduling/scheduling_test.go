@@ -61,12 +61,19 @@ func spareThread(t *testing.T, attributes unix.SchedAttr) int {
 func TestEveryThreadFollowsTheRate(t *testing.T) {
 	policy := New()
 	for range 2 {
-		policy.Follow(busyRate - 1)
+		policy.Follow(busyRate-1, false)
 		expectPolicies(t, unix.SCHED_NORMAL)
-		policy.Follow(busyRate)
+		policy.Follow(busyRate, false)
 		expectPolicies(t, unix.SCHED_BATCH)
 	}
-	policy.Follow(0)
+	policy.Follow(0, false)
+	expectPolicies(t, unix.SCHED_NORMAL)
+}
+
+func TestSheddingEndsTheBatchPolicy(t *testing.T) {
+	policy := New()
+	policy.Follow(busyRate, false)
+	policy.Follow(3*busyRate, true)
 	expectPolicies(t, unix.SCHED_NORMAL)
 }
 
@@ -74,8 +81,8 @@ func TestThePolicyThatAProcessWasStartedWithStays(t *testing.T) {
 	moveThreads(unix.SCHED_NORMAL, unix.SCHED_BATCH)
 	defer moveThreads(unix.SCHED_BATCH, unix.SCHED_NORMAL)
 	policy := New()
-	policy.Follow(busyRate)
-	policy.Follow(0)
+	policy.Follow(busyRate, false)
+	policy.Follow(0, false)
 	expectPolicies(t, unix.SCHED_BATCH)
 }
 
@@ -83,7 +90,7 @@ func TestAThreadKeepsItsNicenessAndAnyOtherPolicy(t *testing.T) {
 	nice, idle := spareThread(t, unix.SchedAttr{Nice: 19}), spareThread(t, unix.SchedAttr{Policy: unix.SCHED_IDLE, Nice: 19})
 	policy := New()
 	for _, rate := range []float64{busyRate, 0} {
-		policy.Follow(rate)
+		policy.Follow(rate, false)
 		if got, err := unix.SchedGetAttr(nice, 0); err != nil || got.Nice != 19 || (got.Policy == unix.SCHED_BATCH) != (rate > 0) {
 			t.Errorf("at %v calls a second, the nice thread has %+v, %v", rate, got, err)
 		}
