@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
@@ -12,6 +13,23 @@ import (
 )
 
 var busyRate = float64(busyCallsPerCore * runtime.GOMAXPROCS(0))
+
+// TestMain leaves the runtime threads to spare, since one that is born during a change may miss it.
+func TestMain(m *testing.M) {
+	const spares = 16
+	var locked, done sync.WaitGroup
+	locked.Add(spares)
+	for range spares {
+		done.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			locked.Done()
+			locked.Wait()
+		})
+	}
+	done.Wait()
+	m.Run()
+}
 
 func expectPolicies(t *testing.T, policies ...uint32) {
 	t.Helper()
