@@ -6,14 +6,10 @@ import (
 	"time"
 
 	"kaiso.dev/kaiso/internal/apierror"
-	"kaiso.dev/kaiso/internal/beat"
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
 const (
-	// A node is busy if it has answered this many calls in the last window, chunks aside.
-	busyCalls  = 3
-	busyWindow = 250 * time.Millisecond
 	// After a paced chunk, its leader's node rests this many times as long as that took, up to the most.
 	chunkRest     = 4
 	mostChunkRest = 5 * time.Second
@@ -40,34 +36,4 @@ func (p *pacer) enter(ctx context.Context) (leave func(), _ *kaisov1.Error) {
 	}
 	began := time.Now()
 	return func() { time.AfterFunc(min(chunkRest*time.Since(began), mostChunkRest), func() { <-p.turn }) }, nil
-}
-
-// watchCalls tells the host whether the node is busy, and reports its load, until the server stops.
-func (s *service) watchCalls() {
-	defer s.reportLoad(0, false)
-	for last, lastShed := int64(0), uint64(0); ; {
-		select {
-		case <-time.After(beat.Next(busyWindow)):
-		case <-s.stopping.Done():
-			return
-		}
-		all, _ := s.calls.Totals()
-		others := int64(all) - s.pacer.chunks.Load()
-		s.shards.SetBusy(others-last >= busyCalls)
-		shed := s.calls.Outcomes(kaisov1.ErrorCode_ERROR_CODE_OVERLOADED)
-		s.reportLoad(float64(others-last)/busyWindow.Seconds(), shed != lastShed)
-		last, lastShed = others, shed
-	}
-}
-
-// LoadFollower is told the rate of calls, and whether any was refused as overloaded meanwhile.
-type LoadFollower func(callsPerSecond float64, shedding bool)
-
-// FollowLoad has one goroutine call follow a few times a second, and with no load as the server stops.
-func (s *Server) FollowLoad(follow LoadFollower) { s.service.follower.Store(&follow) }
-
-func (s *service) reportLoad(callsPerSecond float64, shedding bool) {
-	if follow := s.follower.Load(); follow != nil {
-		(*follow)(callsPerSecond, shedding)
-	}
 }
