@@ -16,7 +16,7 @@ const (
 // watchCalls tells the host whether the node is busy, and reports its load, until the server stops.
 func (s *service) watchCalls() {
 	defer s.reportLoad(0, false)
-	for last, lastShed := int64(0), uint64(0); ; {
+	for last, lastFollowed, lastShed := int64(0), s.shards.Followed(), uint64(0); ; {
 		select {
 		case <-time.After(beat.Next(busyWindow)):
 		case <-s.stopping.Done():
@@ -25,13 +25,14 @@ func (s *service) watchCalls() {
 		all, _ := s.calls.Totals()
 		others := int64(all) - s.pacer.chunks.Load()
 		s.shards.SetBusy(others-last >= busyCalls)
-		shed := s.calls.Outcomes(kaisov1.ErrorCode_ERROR_CODE_OVERLOADED)
-		s.reportLoad(float64(others-last)/busyWindow.Seconds(), shed != lastShed)
-		last, lastShed = others, shed
+		followed, shed := s.shards.Followed(), s.calls.Outcomes(kaisov1.ErrorCode_ERROR_CODE_OVERLOADED)
+		s.reportLoad((float64(others-last)+float64(followed-lastFollowed))/busyWindow.Seconds(), shed != lastShed)
+		last, lastFollowed, lastShed = others, followed, shed
 	}
 }
 
 // LoadFollower is told the rate of calls, and whether any was refused as overloaded meanwhile.
+// A write that is replicated to this node counts as a call.
 type LoadFollower func(callsPerSecond float64, shedding bool)
 
 // FollowLoad has one goroutine call follow a few times a second, and with no load as the server stops.

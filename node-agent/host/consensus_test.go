@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,6 +26,49 @@ func TestALeaderThatIsCutOffAcknowledgesAndReadsNothing(t *testing.T) {
 	c.write(put("k", "second"), others...)
 	c.heal()
 	c.equal([]string{old.value("k"), old.value("lonely")}, []string{"second", absent})
+}
+
+// One of the two is the follower that the leader has come to rely on.
+func TestCrowdedWritesOutlastEitherFollowerAndReachBoth(t *testing.T) {
+	c := newCluster(t, 3, 3)
+	var written atomic.Uint64
+	var done atomic.Bool
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	defer done.Store(true)
+	for range 16 {
+		writers.Go(func() {
+			for !done.Load() {
+				c.write(increment("n"))
+				written.Add(1)
+			}
+		})
+	}
+	goOn := func() {
+		goal := written.Load() + 3000
+		c.eventually("more writes", func() bool { return written.Load() >= goal })
+	}
+	for _, follower := range c.nodes[1:] {
+		goOn()
+		c.isolate(follower)
+		goOn()
+		c.heal()
+		follower.value("n")
+	}
+	done.Store(true)
+	writers.Wait()
+	for _, n := range c.nodes {
+		c.equal(n.value("n"), written.Load())
+	}
+}
+
+func TestOnlyFollowersCountAWriteAsFollowed(t *testing.T) {
+	c := newCluster(t, 3, 3)
+	c.write(put("k", "v"))
+	for i, n := range c.nodes {
+		n.value("k")
+		c.equal(n.Followed(), min(i, 1))
+	}
 }
 
 func TestAFollowerNamesItsLeader(t *testing.T) {

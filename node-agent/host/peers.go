@@ -51,6 +51,9 @@ func (h peerHandler) AcceptSnapshot(offered *kaisov1.ShardDescriptor) (string, f
 // SetBusy tells the peers whether this node serves clients.
 func (h *Host) SetBusy(busy bool) { h.network.SetBusy(busy) }
 
+// Followed counts the writes that this node has applied for callers elsewhere.
+func (h *Host) Followed() uint64 { return h.node.Followed.Load() }
+
 // Busy reports whether a node with one of a shard's replicas serves clients.
 func (h *Host) Busy(d *kaisov1.ShardDescriptor) bool {
 	return slices.ContainsFunc(d.Members, func(m *kaisov1.Member) bool { return h.network.Busy(m.NodeId) })

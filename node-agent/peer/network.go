@@ -21,11 +21,13 @@ import (
 	kaisov1 "kaiso.dev/kaiso/proto/kaiso/v1"
 )
 
-// Message is for one shard's replica on another node. The two flags are only carried.
+// Message is for one shard's replica on another node. Sleep and Absent are only carried.
 type Message struct {
 	ShardID       uint64
 	Raft          *raftpb.Message
 	Sleep, Absent bool
+	// Unhurried lets it wait a moment for company. It keeps its place in the order.
+	Unhurried bool
 }
 
 // State is what is known of a peer.

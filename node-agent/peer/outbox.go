@@ -2,6 +2,7 @@ package peer
 
 import (
 	"sync"
+	"time"
 
 	"kaiso.dev/kaiso/internal/limits"
 )
@@ -10,11 +11,15 @@ const (
 	// These bound what waits for one peer or is being sent to it. Two of the largest messages fit.
 	maxQueuedBytes    = 2 * limits.MessageBytes
 	maxQueuedMessages = 16 << 10
+	// Unhurried messages leave after this long, at this size, or with any other.
+	lingerTime  = 10 * time.Millisecond
+	lingerBytes = 512 << 10
 )
 
 // outbox holds the messages for one peer. Any goroutine puts, and one takes.
 type outbox struct {
-	ready chan struct{}
+	ready  chan struct{}
+	linger *time.Timer
 
 	mu              sync.Mutex
 	open            bool
@@ -22,7 +27,10 @@ type outbox struct {
 	bytes, messages int // Of those that wait, and those taken but not yet released.
 }
 
-func newOutbox() *outbox { return &outbox{ready: make(chan struct{}, 1)} }
+func newOutbox() *outbox {
+	ready := make(chan struct{}, 1)
+	return &outbox{ready: ready, linger: time.AfterFunc(lingerTime, func() { signal(ready) })}
+}
 
 func (o *outbox) put(m Message) bool {
 	size := m.sizeBound()
@@ -33,8 +41,11 @@ func (o *outbox) put(m Message) bool {
 	}
 	o.bytes += size
 	o.messages++
-	if o.waiting = append(o.waiting, m); len(o.waiting) == 1 {
+	o.waiting = append(o.waiting, m)
+	if !m.Unhurried || o.bytes >= lingerBytes {
 		signal(o.ready)
+	} else if len(o.waiting) == 1 {
+		o.linger.Reset(lingerTime)
 	}
 	return true
 }
@@ -43,6 +54,7 @@ func (o *outbox) put(m Message) bool {
 func (o *outbox) take(spare []Message) []Message {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.linger.Stop()
 	taken := o.waiting
 	o.waiting = spare
 	return taken

@@ -106,6 +106,7 @@ func (a *applier) apply(entry *raftpb.Entry) error {
 		}
 	}
 	writes := writesOf(entry, command)
+	a.node.Followed.Add(uint64(len(writes.Commands)))
 	if len(writes.Commands) > 0 && a.Gather(writes) {
 		if a.gathered = true; a.Applied() == writes.Position {
 			return nil

@@ -140,6 +140,7 @@ func (l *loop) tick() {
 		c.missed++
 	}
 	l.witnesses.reset()
+	l.scribes.resetAfter(l.lastIndex)
 	l.raft.Tick()
 	l.eagerTicks--
 	l.campaignIfEager()

@@ -38,6 +38,9 @@ func (l *loop) receive(m inbound) {
 	} else if !m.Sleep {
 		l.rouse()
 	}
+	if message.GetType() == raftpb.MsgAppResp {
+		l.noteScribe(message)
+	}
 	if l.admits(message) {
 		_ = l.raft.Step(message) // It fails only for a sender that is no member.
 	}
@@ -109,7 +112,7 @@ func (l *loop) send(m *raftpb.Message) {
 	case m.GetType() == raftpb.MsgPreVote && l.orphanTicks < reluctantTicks && l.unwell():
 	case m.GetType() == raftpb.MsgHeartbeat && l.witnesses.spares(m):
 	case m.GetType() == raftpb.MsgApp && l.canWait(to, m):
-	case !l.node.Peers.Send(to.nodeID, peer.Message{ShardID: l.shardID, Raft: m}):
+	case !l.node.Peers.Send(to.nodeID, peer.Message{ShardID: l.shardID, Raft: m, Unhurried: l.unhurried(m)}):
 		l.raft.ReportUnreachable(m.GetTo())
 	}
 }

@@ -60,6 +60,8 @@ type Node struct {
 	// Flushes bounds the flushes that the commit log causes at once, each of which takes a thread.
 	Flushes chan struct{}
 	Log     *slog.Logger
+	// Followed counts the writes that were applied here for callers elsewhere.
+	Followed atomic.Uint64
 }
 
 // Replica is one shard on this node. Its methods are safe for concurrent use, also after Stop.

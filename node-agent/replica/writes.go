@@ -62,6 +62,7 @@ type batch struct {
 type writing struct {
 	queue   []*Proposal
 	pending []*batch // In the log, and not known to be committed.
+	scribes scribes
 	stampAt time.Time
 	// majorityFull says that a write needs a follower whose tiers are full, as of the last tick.
 	majorityFull bool
