@@ -13,13 +13,14 @@ import (
 const packBytes = 256 << 10
 
 // lane queues calls for one packed stream, and matches replies to them. Whoever removes
-// a call from calls ends its attempt, with one send on its done channel.
+// a call from calls ends its attempt, with one wake.
 type lane struct {
 	agent *agent
 	// freeSlots holds a token for each further call that may be in flight.
 	freeSlots chan struct{}
 	// hasUnsent wakes the sender.
 	hasUnsent chan struct{}
+	woken     woken
 
 	mu      sync.Mutex
 	calls   map[uint64]*call
@@ -37,6 +38,7 @@ func newLane(agent *agent, maxInFlight int) *lane {
 		agent: agent, calls: map[uint64]*call{},
 		freeSlots: make(chan struct{}, maxInFlight), hasUnsent: make(chan struct{}, 1),
 	}
+	l.woken.caughtUp = make(chan struct{}, 1)
 	for range maxInFlight {
 		l.freeSlots <- struct{}{}
 	}
@@ -65,6 +67,7 @@ func (l *lane) exchange(c *call) *Error {
 	if !l.enqueue(c) {
 		return closedError()
 	}
+	defer l.woken.resume()
 	if cancelled := c.ctx.Done(); cancelled != nil {
 		select {
 		case failure := <-c.done:
@@ -95,16 +98,9 @@ func (l *lane) enqueue(c *call) bool {
 		l.expireBy(c.deadline)
 	}
 	if len(l.unsent) == 1 {
-		l.wakeSender()
+		signal(l.hasUnsent)
 	}
 	return true
-}
-
-func (l *lane) wakeSender() {
-	select {
-	case l.hasUnsent <- struct{}{}:
-	default:
-	}
 }
 
 // abandon ends a call's attempt, unless its reply has just come. l.mu is held.
@@ -117,7 +113,7 @@ func (l *lane) abandon(c *call, failure *Error) {
 		i := slices.Index(l.unsent, c)
 		l.unsent = slices.Delete(l.unsent, i, i+1)
 	}
-	c.done <- failure.withOutcome(c.sent)
+	l.woken.wake(c, failure.withOutcome(c.sent))
 }
 
 func (l *lane) interrupt(c *call, cause error) {
@@ -159,7 +155,7 @@ func (l *lane) takePack(pack []byte) []byte {
 		pack = appendCall(pack, l.unsent[taken], now)
 	}
 	if l.unsent = slices.Delete(l.unsent, 0, taken); len(l.unsent) > 0 {
-		l.wakeSender()
+		signal(l.hasUnsent)
 	}
 	return pack
 }
@@ -188,7 +184,7 @@ func (l *lane) run() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, c := range l.calls {
-		c.done <- failure.withOutcome(c.sent && failure.mayHaveApplied)
+		l.woken.wake(c, failure.withOutcome(c.sent && failure.mayHaveApplied))
 	}
 	clear(l.calls)
 	l.unsent, l.running, l.nextExpiry = nil, false, time.Time{}

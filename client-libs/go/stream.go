@@ -72,7 +72,8 @@ func (l *lane) send(ctx context.Context, stream grpc.ClientStream) {
 			return
 		}
 		// The scheduler runs a woken goroutine next, ahead of the other callers that the last
-		// replies woke. Yielding lets their calls join this message, and delays nothing else.
+		// replies woke. Waiting for those, and yielding to the last, lets their calls join this message.
+		l.woken.await()
 		runtime.Gosched()
 		pack := buffers.Pool.Get(0)
 		if *pack = l.takePack(*pack); len(*pack) == 0 {
@@ -102,7 +103,7 @@ func (l *lane) receive(stream grpc.ClientStream) error {
 
 func (l *lane) deliver(r reply) {
 	if c := l.claim(r.id); c != nil {
-		c.done <- r.decodeFor(c)
+		l.woken.wake(c, r.decodeFor(c))
 	}
 }
 
