@@ -51,7 +51,7 @@ func (h peerHandler) AcceptSnapshot(offered *kaisov1.ShardDescriptor) (string, f
 // SetBusy tells the peers whether this node serves clients.
 func (h *Host) SetBusy(busy bool) { h.network.SetBusy(busy) }
 
-// Followed counts the writes that this node has applied for callers elsewhere.
+// Followed counts the writes that this node has applied from the log alone, with no caller waiting here.
 func (h *Host) Followed() uint64 { return h.node.Followed.Load() }
 
 // Busy reports whether a node with one of a shard's replicas serves clients.

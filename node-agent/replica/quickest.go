@@ -71,7 +71,9 @@ func (l *loop) noteScribe(answer *raftpb.Message) {
 }
 
 // unhurried reports whether a message may wait for the next. A lone writer's never does.
+// Nor does any while the group has a change or a handover to make, for which its members must keep up.
 func (l *loop) unhurried(m *raftpb.Message) bool {
 	crowded := len(l.pending) > 1 || len(l.pending) == 1 && len(l.pending[0].proposals) > 1
-	return crowded && l.scribes.brisk && m.GetType() == raftpb.MsgApp && l.scribes.excludes(m.GetTo())
+	return crowded && l.scribes.brisk && m.GetType() == raftpb.MsgApp && l.scribes.excludes(m.GetTo()) &&
+		!l.orderStands() && !l.unwell()
 }

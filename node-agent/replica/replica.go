@@ -60,7 +60,7 @@ type Node struct {
 	// Flushes bounds the flushes that the commit log causes at once, each of which takes a thread.
 	Flushes chan struct{}
 	Log     *slog.Logger
-	// Followed counts the writes that were applied here for callers elsewhere.
+	// Followed counts the writes that were applied with no caller waiting here: other leaders', and those replayed.
 	Followed atomic.Uint64
 }
 
