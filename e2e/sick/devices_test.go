@@ -1,7 +1,10 @@
 package sick
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,16 +29,27 @@ func TestANodeWhoseSlowTierHangsOrFailsGivesUpItsShardsUntilItIsWell(t *testing.
 		rig.Must(t, fault(victim.Slow))
 
 		// These may fail, but a call that outlived its deadline would never return.
+		acknowledged := map[string]bool{}
 		awaitStatus(t, c, victim, "the node to be flagged", func(s *kaisov1.NodeStatus) bool {
 			ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 			defer cancel()
 			for number := 0; number < keys && ctx.Err() == nil; number++ {
-				_, _ = keyspace.Put(ctx, append(keyOf(number), '+'), valueOf(keyOf(number), round))
+				key := fmt.Appendf(keyOf(number), "+%d", round)
+				if _, err := keyspace.Put(ctx, key, valueOf(key, round)); err == nil {
+					acknowledged[string(key)] = true
+				} else if !errors.Is(err, context.DeadlineExceeded) {
+					t.Errorf("a put gave up before its deadline: %v", err)
+				}
 			}
 			return strings.Contains(s.GetSickness(), victim.Slow)
 		})
 		writeAll(t, keyspace, round+1)
 		readAll(t, keyspace, round+1)
+		for key := range acknowledged {
+			if entry, err := keyspace.Get(t.Context(), []byte(key)); err != nil || !bytes.Equal(entry.Value, valueOf([]byte(key), round)) {
+				t.Errorf("the acknowledged put of %s is not there: %v", key, err)
+			}
+		}
 		awaitStatus(t, c, victim, "the node to be up and lead nothing", func(s *kaisov1.NodeStatus) bool {
 			return s.GetState() == kaisov1.NodeState_NODE_STATE_UP && s.GetLeaders() == 0
 		})
