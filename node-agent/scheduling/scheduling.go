@@ -28,7 +28,8 @@ func New() *Policy {
 	return &Policy{pinned: err != nil || attributes.Policy != unix.SCHED_NORMAL}
 }
 
-// Follow sets the policy that suits this load. An agent that sheds calls must see each as it comes, or it answers them too late.
+// Follow sets the policy that suits this load. In an overload, the batch policy would let new calls crowd out the
+// threads that wake from reading a device, so that gets would be begun and then refused.
 func (p *Policy) Follow(callsPerSecond float64, shedding bool) {
 	busy := !shedding && callsPerSecond >= float64(busyCallsPerCore*runtime.GOMAXPROCS(0))
 	if p.pinned || busy == p.batch {
